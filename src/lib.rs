@@ -1,0 +1,4 @@
+#![allow(dead_code, unused_imports)]
+mod model;
+#[cfg(test)]
+mod testing;

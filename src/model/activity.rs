@@ -1,0 +1,117 @@
+//! What a server is doing, and what it was told to do.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Lock, MutationId, PartName, ServerTime, SyncMode, TableName, TaskName, seconds};
+
+/// What a statement asks for, as far as a diagnosis cares.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Demand {
+    Sync(SyncMode),
+    Stop(Lock),
+    Start(Lock),
+    /// Creating, attaching or restarting a table, which leaves it with no locks.
+    Reload,
+    /// An ALTER, DELETE, UPDATE or TRUNCATE, which may wait for replicas.
+    Alter,
+    Optimize,
+    Other,
+}
+
+/// A statement's text, and what was understood of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Query {
+    pub text: String,
+    pub demand: Demand,
+    /// `None` for the server-wide form, and where the text names no table.
+    pub table: Option<TableName>,
+    /// True on the initiator of an `ON CLUSTER` statement, which does no work itself.
+    pub on_cluster: bool,
+    /// Set on each host that runs an `ON CLUSTER` task.
+    pub task: Option<TaskName>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Process {
+    pub query_id: String,
+    pub user: String,
+    pub elapsed: f64,
+    pub cancelled: bool,
+    /// Sent by chtriage itself.
+    pub ours: bool,
+    pub query: Query,
+}
+
+impl Process {
+    pub fn age(&self) -> Duration {
+        seconds(self.elapsed)
+    }
+}
+
+/// A finished statement, from `query_log`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Logged {
+    pub at: ServerTime,
+    pub user: String,
+    pub address: String,
+    pub elapsed: f64,
+    pub exception: String,
+    pub query: Query,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
+pub enum WorkKind {
+    Merge,
+    Mutation,
+    Fetch,
+}
+
+/// A merge, mutation or fetch that is running.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    #[serde(flatten)]
+    pub table: TableName,
+    pub kind: WorkKind,
+    pub part: PartName,
+    pub is_ttl: bool,
+    pub elapsed: f64,
+    /// From 0 to 1.
+    pub progress: f64,
+    /// Bytes handled so far. Unlike `progress`, it moves in every phase of a merge.
+    pub bytes: u64,
+    /// The sending host, for a fetch.
+    pub sender: String,
+}
+
+/// An unfinished mutation, with all its commands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mutation {
+    #[serde(flatten)]
+    pub table: TableName,
+    pub id: MutationId,
+    pub command: String,
+    pub created: ServerTime,
+    pub parts_to_do: u64,
+    pub failed_part: PartName,
+    pub failure: String,
+    /// Why its parts were not assigned. Servers before 26.2 do not say.
+    pub postpone_reasons: BTreeSet<String>,
+}
+
+/// The first unfinished `ON CLUSTER` task of one host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DdlHead {
+    pub host: String,
+    pub port: u16,
+    pub task: TaskName,
+    pub started: bool,
+    pub created: ServerTime,
+    /// How many tasks wait behind it.
+    pub behind: u64,
+    pub query: Query,
+}

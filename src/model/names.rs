@@ -1,0 +1,91 @@
+//! One type for each kind of name, so that they cannot be mixed up.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! names {
+    ($($(#[$doc:meta])* $name:ident),+ $(,)?) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(Arc<str>);
+
+        impl std::ops::Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(name: &str) -> Self {
+                Self(name.into())
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(name: String) -> Self {
+                Self(name.into())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    )+};
+}
+
+names! {
+    /// A node's host, as `system.clusters` has it, and its HTTP port.
+    NodeId,
+    /// What `serverUUID()` answers. It survives restarts and tells apart nodes on one host.
+    ServerUuid,
+    /// A replicated table's `zookeeper_path`. Tables that share one are replicas of each other.
+    KeeperPath,
+    /// A replica's name under its Keeper path.
+    ReplicaName,
+    /// A queue entry's Keeper node, such as `queue-0000010131`.
+    EntryName,
+    /// A data part, such as `202606_0_153_4`.
+    PartName,
+    PartitionId,
+    MutationId,
+    /// An `ON CLUSTER` task, such as `query-0000000042`.
+    TaskName,
+    /// An export's transaction id. It is opaque, and unique only within a shard.
+    TransactionId,
+    FailpointName,
+    FindingId,
+    /// One execution of a remedy, as the journal knows it.
+    RunId,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TableName {
+    pub database: Arc<str>,
+    pub table: Arc<str>,
+}
+
+impl TableName {
+    pub fn new(database: &str, table: &str) -> Self {
+        Self { database: database.into(), table: table.into() }
+    }
+}
+
+impl fmt::Display for TableName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.database, self.table)
+    }
+}
+
+/// Six hex digits that are the same in every run and release (FNV-1a).
+pub fn short_hash(text: &str) -> String {
+    let hash = text.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    });
+    format!("{:06x}", (hash ^ (hash >> 24) ^ (hash >> 48)) & 0xff_ffff)
+}

@@ -1,0 +1,87 @@
+//! Data parts, and what their names say.
+
+use serde::{Deserialize, Serialize};
+
+use super::{PartName, PartitionId};
+
+/// A part name taken apart: `PARTITION_FIRST_LAST_LEVEL[_MUTATION]`.
+struct Blocks<'a> {
+    partition: &'a str,
+    first: u64,
+    last: u64,
+    level: u64,
+    mutation: u64,
+}
+
+impl PartName {
+    fn blocks(&self) -> Option<Blocks<'_>> {
+        let mut pieces = self.split('_');
+        let partition = pieces.next().filter(|partition| !partition.is_empty())?;
+        let mut number = || pieces.next().map(|piece| piece.parse::<u64>().ok());
+        let (first, last, level) = (number()??, number()??, number()??);
+        let mutation = number().unwrap_or(Some(0))?;
+        number().is_none().then_some(Blocks { partition, first, last, level, mutation })
+    }
+
+    pub fn is_well_formed(&self) -> bool {
+        self.blocks().is_some()
+    }
+
+    pub fn partition(&self) -> Option<PartitionId> {
+        self.blocks().map(|blocks| blocks.partition.into())
+    }
+
+    /// Whether this part is `other`, or one that `other` was merged or mutated into.
+    pub fn covers(&self, other: &Self) -> bool {
+        match (self.blocks(), other.blocks()) {
+            (Some(this), Some(other)) => {
+                this.partition == other.partition
+                    && this.first <= other.first
+                    && this.last >= other.last
+                    && this.level >= other.level
+                    && this.mutation >= other.mutation
+            }
+            _ => self == other,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    pub name: PartName,
+    /// An inactive part is outdated: clean-up or a restart will remove it.
+    pub active: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_merged_part_covers_its_sources_only() {
+        let merged = PartName::from("202606_0_153_4");
+        assert!(merged.covers(&"202606_7_7_0".into()));
+        assert!(!merged.covers(&"202607_7_7_0".into()));
+        assert!(!merged.covers(&"202606_150_154_1".into()));
+        assert!(!merged.covers(&"202606_0_153_4_200".into()));
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn every_name_covers_itself(name in "\\PC*|[a-z0-9]{0,3}(_[0-9]{0,21}){0,6}") {
+            let name = PartName::from(name);
+            prop_assert!(name.covers(&name));
+        }
+
+        #[test]
+        fn covering_follows_the_block_range(a in 0..9u8, b in 9..18u8, block in 0..20u8) {
+            let merged = PartName::from(format!("p_{a}_{b}_1"));
+            let inserted = PartName::from(format!("p_{block}_{block}_0"));
+            prop_assert_eq!(merged.covers(&inserted), (a..=b).contains(&block));
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The replication queue.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+use super::{EntryName, PartName, Reason, ReplicaName, ServerTime, TableName};
+
+#[derive(
+    Clone,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumString,
+)]
+#[serde(from = "String", into = "String")]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
+pub enum EntryType {
+    #[default]
+    GetPart,
+    AttachPart,
+    MergeParts,
+    MutatePart,
+    DropRange,
+    DropPart,
+    ReplaceRange,
+    AlterMetadata,
+    #[strum(default)]
+    Other(String),
+}
+
+impl From<String> for EntryType {
+    fn from(name: String) -> Self {
+        name.parse().unwrap_or(Self::Other(name))
+    }
+}
+
+impl From<EntryType> for String {
+    fn from(kind: EntryType) -> Self {
+        kind.to_string()
+    }
+}
+
+impl EntryType {
+    pub fn is_fetch(&self) -> bool {
+        matches!(self, Self::GetPart | Self::AttachPart)
+    }
+
+    pub fn is_merge_or_mutation(&self) -> bool {
+        matches!(self, Self::MergeParts | Self::MutatePart)
+    }
+
+    pub fn is_drop(&self) -> bool {
+        matches!(self, Self::DropRange | Self::DropPart | Self::ReplaceRange)
+    }
+
+    pub fn noun(&self) -> &str {
+        match self {
+            Self::GetPart => "fetch",
+            Self::AttachPart => "attach",
+            Self::MergeParts => "merge",
+            Self::MutatePart => "mutation",
+            Self::DropRange | Self::DropPart => "drop",
+            Self::ReplaceRange => "replace",
+            Self::AlterMetadata => "alter",
+            Self::Other(name) => name,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub name: EntryName,
+    pub kind: EntryType,
+    pub part: PartName,
+    pub source_parts: Vec<PartName>,
+    pub source_replica: ReplicaName,
+    pub is_ttl: bool,
+    pub executing: bool,
+    pub created: ServerTime,
+    pub tries: u32,
+    pub attempted: ServerTime,
+    pub exception: String,
+    pub postponements: u32,
+    pub postponed: ServerTime,
+    pub reason: String,
+}
+
+impl Entry {
+    /// Why the entry is waiting now. The server never clears a reason, so most are history.
+    pub fn current_reason(&self) -> Option<Reason> {
+        // Times are whole seconds. In a tie, a recorded failure is the better witness.
+        let newer = self.postponed > self.attempted
+            || (self.postponed == self.attempted && self.exception.is_empty());
+        (newer && !self.executing && !self.reason.is_empty()).then(|| Reason::of(&self.reason))
+    }
+
+    /// The entry's place in line.
+    pub fn sequence(&self) -> u64 {
+        self.name.rsplit('-').next().and_then(|digits| digits.parse().ok()).unwrap_or(0)
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let subject: &str = if self.part.is_empty() { &self.name } else { &self.part };
+        write!(f, "{} {subject}", self.kind.noun())
+    }
+}
+
+/// Entries of one table that share a type, a reason family and an error code.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QueueGroup {
+    #[serde(flatten)]
+    pub table: TableName,
+    pub count: u64,
+    pub last_attempt: ServerTime,
+    pub last_postponement: ServerTime,
+    /// The oldest few, oldest first; all of them when they are executing.
+    pub entries: Vec<Entry>,
+}
+
+impl QueueGroup {
+    /// How many waiting entries of a group are listed.
+    pub const LISTED: usize = 3;
+
+    pub fn oldest(&self) -> Option<&Entry> {
+        self.entries.first()
+    }
+
+    /// Each listed entry, with the number that it stands for: the last speaks for the unlisted.
+    pub fn weighted(&self) -> impl Iterator<Item = (&Entry, u64)> {
+        let listed = self.entries.len();
+        let unlisted = self.count.saturating_sub(listed as u64);
+        self.entries
+            .iter()
+            .zip(1..)
+            .map(move |(entry, place)| (entry, if place == listed { 1 + unlisted } else { 1 }))
+    }
+}

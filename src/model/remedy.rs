@@ -1,0 +1,109 @@
+//! A cure as a value: its steps, and how each is taken back.
+
+use serde::{Deserialize, Serialize};
+
+use super::{NodeId, RunId, Statement};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Remedy {
+    pub name: String,
+    pub approach: Approach,
+    /// What the operator types to confirm: a table's or a failpoint's name.
+    pub target: String,
+    pub summary: String,
+    pub steps: Vec<Step>,
+    pub risks: Vec<String>,
+}
+
+/// What a remedy does as a whole, which decides the guards that it faces beyond its steps' own.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Approach {
+    Plain,
+    /// Empties a frozen queue and leaves the table frozen.
+    Drain,
+    /// Ends a freeze.
+    Lift,
+    /// Takes back what an earlier run left changed.
+    Restore(RunId),
+    /// Accepts what an earlier run left changed.
+    Keep(RunId),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub node: NodeId,
+    pub statement: Statement,
+    pub purpose: String,
+    pub undo: Option<Undo>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Undo {
+    pub statement: Statement,
+    /// A temporary change is undone after success too. A lasting one only after failure.
+    pub temporary: bool,
+}
+
+impl Remedy {
+    pub fn new(name: &str, target: impl ToString, summary: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            approach: Approach::Plain,
+            target: target.to_string(),
+            summary: summary.into(),
+            steps: Vec::new(),
+            risks: Vec::new(),
+        }
+    }
+
+    pub fn steps(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
+        self.steps.extend(steps);
+        self
+    }
+
+    pub fn risk(mut self, risk: impl Into<String>) -> Self {
+        self.risks.push(risk.into());
+        self
+    }
+
+    pub fn approach(self, approach: Approach) -> Self {
+        Self { approach, ..self }
+    }
+
+    /// Everything that a successful run sends: the steps, then the undo of the temporary ones.
+    pub fn script(&self) -> Vec<Step> {
+        let mut temporary: Vec<_> =
+            self.steps.iter().rev().filter(|step| step.is_temporary()).collect();
+        temporary.sort_by_key(|step| step.is_undone_last());
+        self.steps.iter().cloned().chain(temporary.into_iter().filter_map(Step::reversed)).collect()
+    }
+}
+
+impl Step {
+    pub fn new(node: &NodeId, statement: Statement, purpose: impl Into<String>) -> Self {
+        Self { node: node.clone(), statement, purpose: purpose.into(), undo: None }
+    }
+
+    pub fn temporary(self, undo: Statement) -> Self {
+        Self { undo: Some(Undo { statement: undo, temporary: true }), ..self }
+    }
+
+    pub fn lasting(self, undo: Statement) -> Self {
+        Self { undo: Some(Undo { statement: undo, temporary: false }), ..self }
+    }
+
+    pub fn is_temporary(&self) -> bool {
+        self.undo.as_ref().is_some_and(|undo| undo.temporary)
+    }
+
+    /// Settings go back first: a STOP while merges are still assigned would deadlock the table.
+    pub fn is_undone_last(&self) -> bool {
+        matches!(self.statement, Statement::Start(..))
+    }
+
+    /// The step that takes this one back.
+    pub fn reversed(&self) -> Option<Self> {
+        let undo = self.undo.as_ref()?;
+        Some(Self::new(&self.node, undo.statement.clone(), "put it back as it was found"))
+    }
+}

@@ -1,0 +1,49 @@
+//! Facts about a server as a whole.
+
+use serde::{Deserialize, Serialize};
+
+use super::{FailpointName, ServerTime, ServerUuid};
+
+/// The cheapest read. It needs no grant, and decides whether a node is up.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pulse {
+    pub now: ServerTime,
+    pub uptime: u32,
+    pub version: String,
+    pub uuid: ServerUuid,
+}
+
+impl Pulse {
+    pub fn started(&self) -> ServerTime {
+        ServerTime(self.now.0.saturating_sub(self.uptime))
+    }
+
+    /// Whether the server restarted since `earlier`. Both clocks round, hence the slack.
+    pub fn restarted_since(&self, earlier: &Self) -> bool {
+        self.uptime < earlier.uptime || self.started().since(earlier.started()).as_secs() > 2
+    }
+}
+
+/// What the login may do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Access {
+    pub user: String,
+    pub readonly: u8,
+    /// Without `SHOW TABLES`, system tables drop rows and report no error.
+    pub sees_all_tables: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Disk {
+    pub name: String,
+    pub unreserved: u64,
+    pub total: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failpoint {
+    pub name: FailpointName,
+    /// `once`, `regular`, `pauseable_once` or `pauseable`.
+    pub kind: String,
+    pub enabled: bool,
+}

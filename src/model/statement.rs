@@ -1,0 +1,119 @@
+//! Every change that chtriage can ask of a server. Each names one table or one failpoint.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter};
+
+use super::{Entry, EntryType, ExportKey, FailpointName, MutationId, Setting, TableName};
+
+/// What `SYSTEM STOP …` can stop. It displays as its SQL words.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumIter,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Lock {
+    #[strum(to_string = "MERGES")]
+    Merges,
+    #[strum(to_string = "TTL MERGES")]
+    TtlMerges,
+    #[strum(to_string = "FETCHES")]
+    Fetches,
+    #[strum(to_string = "REPLICATED SENDS")]
+    Sends,
+    #[strum(to_string = "REPLICATION QUEUES")]
+    Queues,
+    #[strum(to_string = "PULLING REPLICATION LOG")]
+    LogPulling,
+    #[strum(to_string = "MOVES")]
+    Moves,
+}
+
+impl Lock {
+    /// Whether this lock keeps the entry from running on the replica that has both.
+    pub fn holds(self, entry: &Entry) -> bool {
+        match self {
+            Self::Merges => entry.kind.is_merge_or_mutation(),
+            Self::TtlMerges => entry.is_ttl,
+            Self::Fetches => entry.kind.is_fetch(),
+            Self::Queues => true,
+            Self::Sends | Self::LogPulling | Self::Moves => false,
+        }
+    }
+
+    pub fn needs_replication(self) -> bool {
+        !matches!(self, Self::Merges | Self::TtlMerges | Self::Moves)
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
+pub enum SyncMode {
+    Default,
+    Strict,
+    Lightweight,
+    Pull,
+}
+
+impl SyncMode {
+    pub fn waits_for(self, kind: &EntryType) -> bool {
+        match self {
+            Self::Default | Self::Strict => true,
+            Self::Lightweight => kind.is_fetch() || kind.is_drop(),
+            Self::Pull => false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Statement {
+    Start(TableName, Lock),
+    Stop(TableName, Lock),
+    /// Sets each setting to its value, or resets it where that is `None`.
+    Configure(TableName, Vec<(Setting, Option<u64>)>),
+    Sync(TableName, SyncMode),
+    KillMutation(TableName, MutationId),
+    RestartReplica(TableName),
+    DisableFailpoint(FailpointName),
+    KillExport(ExportKey),
+    /// Exports the task's partition again, by force.
+    Export {
+        replaces: ExportKey,
+        experimental_iceberg: bool,
+    },
+}
+
+impl Statement {
+    pub fn table(&self) -> Option<&TableName> {
+        match self {
+            Self::Start(table, _)
+            | Self::Stop(table, _)
+            | Self::Configure(table, _)
+            | Self::Sync(table, _)
+            | Self::KillMutation(table, _)
+            | Self::RestartReplica(table) => Some(table),
+            Self::KillExport(task) | Self::Export { replaces: task, .. } => Some(&task.source),
+            Self::DisableFailpoint(_) => None,
+        }
+    }
+}
+
+/// What a server says to a statement that it accepted.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reply {
+    /// A KILL's `kill_status`; `None` when it matched nothing.
+    pub kill_status: Option<String>,
+}

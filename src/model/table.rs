@@ -1,0 +1,158 @@
+//! MergeTree tables: their settings, and their health as replicas.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumIter, EnumString, IntoStaticStr};
+
+use super::{KeeperPath, ReplicaName, TableName};
+
+/// The MergeTree settings that can hold work back.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    Display,
+    EnumIter,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Setting {
+    MaxReplicatedMergesInQueue,
+    AlwaysFetchMergedPart,
+    SharedMergeTreeDisableMergesAndMutationsAssignment,
+    MaxReplicatedMutationsInQueue,
+    MaxBytesToMergeAtMaxSpaceInPool,
+    MaxPartsToMergeAtOnce,
+    PartsToDelayInsert,
+    PartsToThrowInsert,
+    MaxPartsInTotal,
+    MaxAvgPartSizeForTooManyParts,
+}
+
+impl Setting {
+    /// The settings that a migration uses to freeze a table.
+    pub const FREEZE: [Self; 3] = [
+        Self::MaxReplicatedMergesInQueue,
+        Self::AlwaysFetchMergedPart,
+        Self::SharedMergeTreeDisableMergesAndMutationsAssignment,
+    ];
+
+    /// Whether this value keeps a table with that engine from merging or mutating.
+    pub fn halts(self, value: u64, engine: Engine) -> bool {
+        match self {
+            Self::MaxReplicatedMergesInQueue | Self::MaxReplicatedMutationsInQueue => {
+                engine == Engine::Replicated && value == 0
+            }
+            Self::AlwaysFetchMergedPart => engine == Engine::Replicated && value != 0,
+            Self::SharedMergeTreeDisableMergesAndMutationsAssignment => {
+                engine == Engine::Shared && value != 0
+            }
+            Self::MaxBytesToMergeAtMaxSpaceInPool => value == 0,
+            Self::MaxPartsToMergeAtOnce => value == 1,
+            _ => false,
+        }
+    }
+}
+
+pub type Settings = BTreeMap<Setting, u64>;
+
+/// What the server gives a table that does not set a value itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Defaults {
+    pub plain: Settings,
+    pub replicated: Settings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Origin {
+    Table,
+    Server,
+}
+
+/// A setting's value on one replica, and who chose it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Effective {
+    pub value: u64,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Engine {
+    Plain,
+    Replicated,
+    Shared,
+}
+
+/// What rarely changes about a table on one node.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Table {
+    pub name: TableName,
+    pub engine: Engine,
+    pub seat: Option<Seat>,
+    pub in_replicated_database: bool,
+    pub overrides: Settings,
+}
+
+/// A replica's place in Keeper.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seat {
+    pub path: KeeperPath,
+    pub replica: ReplicaName,
+}
+
+impl Table {
+    /// Whether one `ALTER … SETTING` reaches every replica, so that none can be changed alone.
+    pub fn shares_settings(&self) -> bool {
+        self.in_replicated_database || self.engine == Engine::Shared
+    }
+}
+
+/// The in-memory state of a replica. Quiet, healthy replicas are left out of a reading.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ReplicaState {
+    #[serde(flatten)]
+    pub table: TableName,
+    pub read_only: bool,
+    pub session_expired: bool,
+    pub queue_size: u32,
+    /// Seconds behind; 0 for a replica that never started.
+    pub delay: u32,
+    pub pull_exception: String,
+}
+
+/// What only Keeper knows about a replica.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeeperState {
+    #[serde(flatten)]
+    pub table: TableName,
+    pub inactive: Vec<ReplicaName>,
+    pub active: Vec<ReplicaName>,
+    /// Entries of the shared log that this replica has not pulled.
+    pub unpulled: u64,
+    pub exception: String,
+}
+
+/// A table's most crowded partition.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Crowding {
+    #[serde(flatten)]
+    pub table: TableName,
+    pub partition: super::PartitionId,
+    pub parts: u64,
+    pub parts_in_table: u64,
+    pub average_bytes: u64,
+    pub smallest_bytes: u64,
+    pub disk: String,
+}
