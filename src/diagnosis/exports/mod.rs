@@ -1,0 +1,272 @@
+//! Export tasks: one report for each, however many replicas mirror it.
+
+mod pending;
+mod wording;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use strum::Display;
+
+use super::inquiry::Inquiry;
+use crate::model::*;
+
+/// A task that ended badly is worth a finding for this long, counted from its last sign of life.
+const RECENT: Duration = Duration::from_secs(86_400);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Phase {
+    Uploading,
+    Committing,
+    Unknown,
+    Ended,
+}
+
+/// Whether a replica still has an exported part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Holding {
+    Active,
+    Outdated,
+    Gone,
+    Unread,
+}
+
+#[derive(Clone, Debug)]
+pub struct ExportReport {
+    /// The freshest of the replicas' rows, and whose it is.
+    pub task: ExportTask,
+    pub reporter: NodeId,
+    pub shard: u32,
+    /// Every replica of the source table.
+    pub nodes: Vec<NodeId>,
+    pub generation: Generation,
+    pub phase: Phase,
+    pub age: Duration,
+    /// `None` where the generation cannot tell.
+    pub parts_done: Option<u64>,
+    pub uploads: Vec<(NodeId, Upload)>,
+    pub timeout: Option<ExportTimeout>,
+    /// For each part, one holding for each of `nodes`. Empty once the task has ended.
+    pub holdings: Vec<(PartName, Vec<Holding>)>,
+    pub files: Vec<String>,
+    pub commit: Option<Commit>,
+    pub failpoint: Option<FailpointName>,
+    pub experimental_iceberg: bool,
+    pub finding: Option<(Kind, FindingId)>,
+}
+
+impl ExportReport {
+    /// How long until the timeout kills it.
+    pub fn time_left(&self) -> Option<Duration> {
+        let timeout =
+            self.timeout.filter(|timeout| timeout.seconds > 0 && self.phase != Phase::Ended)?;
+        Some(Duration::from_secs(timeout.seconds).saturating_sub(self.age))
+    }
+
+    pub fn is_stalled_on(&self, table: &TableName) -> bool {
+        self.task.key.source == *table && matches!(self.finding, Some((Kind::ExportStalled, _)))
+    }
+
+    /// The nodes that hold any exported part in this way.
+    fn nodes_with(&self, wanted: Holding) -> Vec<&NodeId> {
+        let holds = |place: usize| {
+            self.holdings.iter().any(|(_, holdings)| holdings.get(place) == Some(&wanted))
+        };
+        self.nodes
+            .iter()
+            .enumerate()
+            .filter(|&(place, _)| holds(place))
+            .map(|(_, node)| node)
+            .collect()
+    }
+}
+
+/// The replicas' rows of one task.
+type Rows<'a> = Vec<(&'a NodeHistory, &'a ExportTask)>;
+
+pub fn examine(inquiry: &Inquiry<'_>) -> (Vec<ExportReport>, Vec<Finding>) {
+    // Transaction ids may collide between shards.
+    let mut tasks = BTreeMap::<(&str, &ExportKey), Rows<'_>>::new();
+    for node in inquiry.history.nodes() {
+        for task in node.exports().iter().flat_map(|exports| &exports.tasks) {
+            let seat =
+                node.replica(&task.key.source).and_then(|replica| replica.table.seat.as_ref());
+            tasks
+                .entry((seat.map_or(&node.id, |seat| &seat.path), &task.key))
+                .or_default()
+                .push((node, task));
+        }
+    }
+    let (mut reports, mut findings) = (Vec::new(), Vec::new());
+    for ((shard, key), rows) in tasks {
+        let Some(mut report) = report(inquiry, &rows) else { continue };
+        let subject = format!("{shard}\0{}", key.transaction);
+        let finding = match report.task.status {
+            ExportStatus::Pending => pending::judge(inquiry, &report, &subject),
+            _ if is_recent_failure(inquiry, &report.reporter, &report.task) => {
+                Some(wording::failed(&report, &subject))
+            }
+            _ => None,
+        };
+        report.finding = finding.as_ref().map(|finding| (finding.kind, finding.id.clone()));
+        reports.push(report);
+        findings.extend(finding);
+    }
+    reports.sort_by_key(|report| {
+        (
+            report.finding.is_none(),
+            report.phase == Phase::Ended,
+            std::cmp::Reverse(report.task.created),
+        )
+    });
+    (reports, findings)
+}
+
+fn is_recent_failure(inquiry: &Inquiry<'_>, reporter: &NodeId, task: &ExportTask) -> bool {
+    let last_sign =
+        task.latest_exception().map_or(task.created, |exception| exception.at.max(task.created));
+    let Some(node) = inquiry.history.node(reporter) else { return false };
+    let is_redone = node.exports().iter().flat_map(|exports| &exports.tasks).any(|later| {
+        let (theirs, ours) = (&later.key, &task.key);
+        later.created > task.created
+            && (&theirs.source, &theirs.destination, &theirs.partition)
+                == (&ours.source, &ours.destination, &ours.partition)
+    });
+    // Where exceptions have no time, a task that the default timeout killed is a day old already.
+    let undated = task.latest_exception().is_some_and(|exception| !exception.at.is_set());
+    matches!(task.status, ExportStatus::Failed | ExportStatus::Killed)
+        && !is_redone
+        && node.age(last_sign) < if undated { 2 * RECENT } else { RECENT }
+}
+
+fn report<'a>(inquiry: &Inquiry<'a>, rows: &Rows<'a>) -> Option<ExportReport> {
+    // Mirrors lag, and a task only moves on. Of equals the first is taken, so that plans stay put.
+    let freshness = |(node, task): &&(&NodeHistory, &ExportTask)| {
+        (node.is_up(), task.status != ExportStatus::Pending, task.exception_count, task.files.len())
+    };
+    let &(freshest, task) = rows.iter().rev().max_by_key(freshness)?;
+    let node = rows.iter().map(|&(node, _)| node).find(|node| node.is_up()).unwrap_or(freshest);
+    let key = &task.key;
+    let set = node
+        .replica(&key.source)
+        .map(|replica| inquiry.history.replica_set(replica))
+        .unwrap_or_default();
+    let mut nodes: Vec<_> = set.iter().map(|replica| replica.id().clone()).collect();
+    if set.is_empty() {
+        nodes.push(node.id.clone());
+    } else if set.iter().any(|replica| replica.table.seat.is_some()) {
+        nodes.extend(inquiry.silent_neighbours(node).cloned());
+    }
+    let histories: Vec<_> = nodes.iter().filter_map(|id| inquiry.history.node(id)).collect();
+
+    let is_pending = task.status == ExportStatus::Pending;
+    if is_pending || is_recent_failure(inquiry, &node.id, task) {
+        histories
+            .iter()
+            .for_each(|&node| _ = inquiry.need(node, Source::ExportDetail(key.clone().into())));
+    }
+    if is_pending {
+        histories.iter().for_each(|&node| _ = inquiry.need(node, Source::Uploads));
+        inquiry.need_parts(&set, Some(key.partition.clone()));
+    }
+    if task.status != ExportStatus::Completed
+        && (task.exception_count > 0 && is_pending || is_recent_failure(inquiry, &node.id, task))
+    {
+        inquiry.need(node, Source::ExportCommit(key.clone().into()));
+    }
+    let details: Vec<_> = histories.iter().filter_map(|node| node.export_detail(key)).collect();
+    let is_ours = |upload: &&Upload| {
+        is_pending
+            && upload.source == key.source
+            && upload.destination == key.destination
+            && task.parts.contains(&upload.part)
+    };
+    let uploads: Vec<_> = histories
+        .iter()
+        .flat_map(|node| {
+            node.uploads().iter().filter(is_ours).map(|upload| (node.id.clone(), upload.clone()))
+        })
+        .collect();
+    let generation = freshest.exports()?.generation;
+    let parts_done =
+        parts_done(task, generation, details.iter().find_map(|detail| detail.unprocessed));
+    let tries_to_commit = task.exceptions.iter().any(|exception| exception.part.is_empty());
+
+    let listed = task.files.values().flatten().filter(|path| *path != ExportTask::UNREADABLE);
+    let mut files: Vec<_> =
+        listed.chain(details.iter().flat_map(|detail| &detail.logged_files)).cloned().collect();
+    files.sort();
+    files.dedup();
+    Some(ExportReport {
+        phase: match parts_done {
+            _ if !is_pending => Phase::Ended,
+            _ if tries_to_commit => Phase::Committing,
+            Some(done) if done >= task.parts_count => Phase::Committing,
+            None if uploads.is_empty() && task.exceptions.is_empty() => Phase::Unknown,
+            _ => Phase::Uploading,
+        },
+        holdings: if is_pending { holdings(task, &histories) } else { Vec::new() },
+        timeout: details.iter().map(|detail| detail.timeout).min_by_key(|timeout| timeout.origin),
+        commit: match node.current(&Source::ExportCommit(key.clone().into())) {
+            Some(Reading::Commit(commit)) => Some(commit.clone()),
+            _ => None,
+        },
+        failpoint: task
+            .latest_exception()
+            .filter(|_| is_pending)
+            .and_then(|exception| failpoint_in(&exception.message)),
+        experimental_iceberg: details.iter().any(|detail| detail.experimental_iceberg),
+        task: task.clone(),
+        reporter: node.id.clone(),
+        shard: node.shard,
+        age: node.age(task.created),
+        finding: None,
+        nodes,
+        generation,
+        parts_done,
+        uploads,
+        files,
+    })
+}
+
+/// `parts_to_do` stands at `parts_count` for good on some generations, so only a lower one counts.
+fn parts_done(task: &ExportTask, generation: Generation, unprocessed: Option<u64>) -> Option<u64> {
+    let lists_files =
+        generation >= Generation::G3 && !task.files.contains_key(&ExportTask::UNREADABLE.into());
+    match unprocessed {
+        _ if task.status == ExportStatus::Completed => Some(task.parts_count),
+        _ if task.parts_to_do < task.parts_count => Some(task.parts_count - task.parts_to_do),
+        _ if lists_files => Some(task.files.len() as u64),
+        unprocessed => Some(task.parts_count.saturating_sub(unprocessed?)),
+    }
+}
+
+fn holdings(task: &ExportTask, nodes: &[&NodeHistory]) -> Vec<(PartName, Vec<Holding>)> {
+    let lists: Vec<_> = nodes
+        .iter()
+        .map(|node| node.replica(&task.key.source)?.parts(Some(task.key.partition.clone())))
+        .collect();
+    let holding = |parts: Option<&[Part]>, name: &PartName| {
+        let Some(parts) = parts else { return Holding::Unread };
+        match parts.binary_search_by(|part| part.name.cmp(name)) {
+            Ok(place) if parts[place].active => Holding::Active,
+            Ok(_) => Holding::Outdated,
+            Err(_) => Holding::Gone,
+        }
+    };
+    task.parts
+        .iter()
+        .map(|name| (name.clone(), lists.iter().map(|&parts| holding(parts, name)).collect()))
+        .collect()
+}
+
+/// The name in `Failpoint: some_name`. One-shot failpoints describe themselves in a sentence instead.
+fn failpoint_in(message: &str) -> Option<FailpointName> {
+    let (_, rest) = message.split_once("Failpoint")?;
+    let name = rest
+        .trim_start_matches([':', ' '])
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .next()?;
+    name.contains('_').then(|| name.into())
+}

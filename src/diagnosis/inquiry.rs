@@ -1,0 +1,119 @@
+//! What every rule works with: the history, the measure of patience, and a way to ask for more.
+
+use std::{cell::RefCell, collections::BTreeSet, time::Duration};
+
+use crate::model::*;
+
+/// Two looks at least this far apart are needed to say that nothing moves.
+const GLANCE: Duration = Duration::from_millis(1500);
+/// How long a repeating error may be a passing one.
+const GRACE: Duration = Duration::from_secs(20);
+/// The stretch over which rates are measured.
+pub const RATE_WINDOW: Duration = Duration::from_secs(60);
+
+pub struct Inquiry<'a> {
+    pub history: &'a History,
+    pub stuck_after: Duration,
+    follow_ups: RefCell<BTreeSet<(NodeId, Source)>>,
+    undecided: RefCell<BTreeSet<&'a NodeId>>,
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn new(history: &'a History, stuck_after: Duration) -> Self {
+        Self { history, stuck_after, follow_ups: RefCell::default(), undecided: RefCell::default() }
+    }
+
+    pub fn into_follow_ups(self) -> BTreeSet<(NodeId, Source)> {
+        self.follow_ups.into_inner()
+    }
+
+    /// Asks for a costly source, and says whether there is anything more to wait for.
+    pub fn need(&self, node: &NodeHistory, source: Source) -> bool {
+        let answered = node.has_answered(&source) || !node.is_up();
+        self.follow_ups.borrow_mut().insert((node.id.clone(), source));
+        answered
+    }
+
+    /// Asks each replica which parts of a partition it has.
+    pub fn need_parts(&self, replicas: &[Replica<'_>], partition: Option<PartitionId>) -> bool {
+        let ask = |replica: &Replica<'_>| {
+            self.need(replica.node, replica.parts_source(partition.clone()))
+        };
+        replicas.iter().map(ask).filter(|answered| !answered).count() == 0
+    }
+
+    /// Notes that something on this node is old, and has not been watched long enough to judge.
+    pub fn defer(&self, node: &'a NodeHistory) {
+        self.undecided.borrow_mut().insert(&node.id);
+    }
+
+    pub fn undecided(&self) -> Vec<NodeId> {
+        self.undecided.borrow().iter().map(|&id| id.clone()).collect()
+    }
+
+    pub fn grace(&self) -> Duration {
+        GRACE.min(self.stuck_after)
+    }
+
+    /// Whether something of this age has made no progress for too long. What it did before the
+    /// watch began is unknown, so its age stands in for that.
+    pub fn is_stalled(
+        &self,
+        node: &'a NodeHistory,
+        age: Duration,
+        progress: Option<&Trend>,
+    ) -> bool {
+        let Some(progress) = progress.filter(|_| age >= self.stuck_after) else { return false };
+        if let Some(quiet) = progress.since_change() {
+            return quiet >= self.stuck_after;
+        }
+        let watched_enough = progress.watched() >= GLANCE;
+        if !watched_enough {
+            self.defer(node);
+        }
+        watched_enough
+    }
+
+    /// The replicas of this table that cannot serve their parts now.
+    pub fn absentees(&self, replica: Replica<'a>) -> Vec<Absentee<'a>> {
+        let peers = self.history.replica_set(replica);
+        let peer_named =
+            |name| peers.iter().copied().find(|peer| peer.replica_name() == Some(name));
+        // A node that never answered has not said which replica it is.
+        let silent: Vec<_> = self.silent_neighbours(replica.node).collect();
+        let keeper = replica.keeper_state();
+        let inactive = keeper.into_iter().flat_map(|state| &state.inactive);
+        let unaccounted = keeper.into_iter().flat_map(|state| &state.active);
+        let unaccounted =
+            unaccounted.filter(|name| !silent.is_empty() && peer_named(name).is_none());
+        let down = peers.iter().filter(|peer| !peer.node.is_up() || peer.is_read_only());
+        let names: BTreeSet<_> = inactive
+            .chain(unaccounted)
+            .chain(down.filter_map(|peer| peer.replica_name()))
+            .collect();
+        let others = names.into_iter().filter(|&name| Some(name) != replica.replica_name());
+        let locate = |name| {
+            let known = peer_named(name);
+            let nodes = known.map_or_else(|| silent.clone(), |peer| vec![peer.id()]);
+            Absentee { name, known, nodes }
+        };
+        others.map(locate).collect()
+    }
+
+    /// The nodes of the same shard whose tables have never been read.
+    pub fn silent_neighbours(&self, node: &'a NodeHistory) -> impl Iterator<Item = &'a NodeId> {
+        let members =
+            self.history.topology.members.iter().filter(|member| member.shard == node.shard);
+        let unread = |id: &&NodeId| {
+            self.history.node(id).is_some_and(|other| !other.is_up() && other.tables().is_empty())
+        };
+        members.map(|member| &member.id).filter(unread)
+    }
+}
+
+pub struct Absentee<'a> {
+    pub name: &'a ReplicaName,
+    pub known: Option<Replica<'a>>,
+    /// Where it is, or may be.
+    pub nodes: Vec<&'a NodeId>,
+}

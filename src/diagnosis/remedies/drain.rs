@@ -1,0 +1,139 @@
+//! Emptying a frozen queue with the smallest change.
+
+use super::{configure, is_blocked_by_stop, once_where_shared, strict_sync};
+use crate::model::{text::list, *};
+
+/// One entry for each part that a merge in this shard is to make.
+pub fn queued_merges<'a>(set: &[Replica<'a>]) -> impl Iterator<Item = &'a Entry> {
+    let mut merges: Vec<_> = set
+        .iter()
+        .flat_map(|replica| replica.listed())
+        .filter(|entry| entry.kind == EntryType::MergeParts)
+        .collect();
+    merges.sort_by_key(|&entry| &entry.part);
+    merges.dedup_by_key(|entry| &entry.part);
+    merges.into_iter()
+}
+
+/// Whether the replica has the merged part. Until its parts are read, a done entry stands for that.
+pub fn has_result(replica: Replica<'_>, merge: &Entry) -> bool {
+    replica.has_part(&merge.part).unwrap_or_else(|| {
+        replica.node.is_up()
+            && !replica.has_unlisted_entries()
+            && replica.listed().all(|entry| entry.part != merge.part)
+    })
+}
+
+pub fn keep_freeze(table: &TableName, sets: &[Vec<Replica<'_>>]) -> Remedy {
+    let summary = "Let the queued merges finish, then put the freeze back as it was.";
+    let mut remedy = Remedy::new("drain-keep-freeze", table, summary).approach(Approach::Drain);
+    let mut turns = Vec::new();
+    for set in sets {
+        remedy.steps.extend(pins(set));
+        let maker = maker(set);
+        let queued = set.iter().filter(|replica| !replica.queue().is_empty());
+        turns.extend(queued.map(|&replica| (replica, maker == Some(replica))));
+    }
+    // A waiter resumes the moment its own queue is empty, so its turn comes as late as it can.
+    turns.sort_by_key(|&(replica, makes)| (!makes, is_awaited(replica)));
+    for &(replica, makes) in &turns {
+        if makes && replica.is_halted_by(Setting::AlwaysFetchMergedPart) {
+            let (change, undo) =
+                configure(replica, vec![(Setting::AlwaysFetchMergedPart, Some(0))]);
+            remedy.steps.push(
+                Step::new(replica.id(), change, "let this replica make the part that nobody has")
+                    .temporary(undo),
+            );
+        }
+        if is_blocked_by_stop(replica) {
+            let start = Step::new(
+                replica.id(),
+                Statement::Start(table.clone(), Lock::Merges),
+                "let its queued merge run",
+            );
+            remedy.steps.push(start.temporary(Statement::Stop(table.clone(), Lock::Merges)));
+        }
+        remedy.steps.push(strict_sync(replica));
+    }
+    let awaited: Vec<_> = turns
+        .iter()
+        .filter(|(replica, _)| is_awaited(*replica))
+        .map(|(replica, _)| replica.id())
+        .collect();
+    if !awaited.is_empty() {
+        remedy = remedy
+            .risk(format!("The migration that waits on {} will resume at once.", list(awaited)));
+    }
+    if turns.iter().any(|&(replica, makes)| makes && is_awaited(replica)) && turns.len() > 1 {
+        remedy = remedy.risk(
+            "The part has to be made where a sync waits, which returns before the peers have it.",
+        );
+    }
+    remedy.risk("The freeze may be deliberate. The queued merge replaces its source parts.")
+}
+
+pub fn let_one_merge(table: &TableName, sets: &[Vec<Replica<'_>>]) -> Remedy {
+    let summary = "Let one replica of each shard merge from now on; the others go on fetching.";
+    let makers: Vec<_> = sets.iter().filter_map(|set| maker(set)).collect();
+    let changes = makers.iter().map(|&maker| {
+        let (change, undo) = configure(maker, vec![(Setting::AlwaysFetchMergedPart, Some(0))]);
+        (maker, Step::new(maker.id(), change, "let this replica make merged parts").lasting(undo))
+    });
+    let queued = sets.iter().flatten().filter(|replica| !replica.queue().is_empty());
+    Remedy::new("let-one-replica-merge", table, summary)
+        .approach(Approach::Lift)
+        .steps(once_where_shared(changes))
+        .steps(queued.map(|&replica| strict_sync(replica)))
+        .risk("The setting may be deliberate. That replica takes on the work of merging.")
+}
+
+/// One replica without the freeze would keep assigning merges, and deadlock the table again.
+fn pins(set: &[Replica<'_>]) -> Vec<Step> {
+    let unfrozen =
+        set.iter().filter(|replica| !replica.is_halted_by(Setting::MaxReplicatedMergesInQueue));
+    once_where_shared(unfrozen.map(|&replica| {
+        let (change, undo) =
+            configure(replica, vec![(Setting::MaxReplicatedMergesInQueue, Some(0))]);
+        (
+            replica,
+            Step::new(
+                replica.id(),
+                change,
+                "stop it assigning new merges, which would deadlock again; this stays",
+            )
+            .lasting(undo),
+        )
+    }))
+}
+
+/// The replica that is to make the parts that nobody has, if there are any.
+fn maker<'a>(set: &[Replica<'a>]) -> Option<Replica<'a>> {
+    let unmade: Vec<_> = queued_merges(set)
+        .filter(|merge| !set.iter().any(|&replica| has_result(replica, merge)))
+        .collect();
+    // Entries beyond the sample may be unmade too.
+    let hides_merges = |replica: &Replica<'_>| {
+        replica.has_unlisted_entries() && set.iter().all(|peer| !peer.queue().is_empty())
+    };
+    if unmade.is_empty() && !set.iter().any(hides_merges) {
+        return None;
+    }
+    let lacks_sources = |replica: Replica<'_>| {
+        unmade
+            .iter()
+            .flat_map(|merge| &merge.source_parts)
+            .any(|source| replica.has_part(source) == Some(false))
+    };
+    let candidates = set.iter().copied().filter(|replica| !replica.queue().is_empty());
+    candidates.min_by_key(|&replica| {
+        (
+            lacks_sources(replica),
+            is_awaited(replica),
+            replica.is_halted_by(Setting::AlwaysFetchMergedPart),
+        )
+    })
+}
+
+fn is_awaited(replica: Replica<'_>) -> bool {
+    replica.syncs().any(|sync| !sync.ours)
+}

@@ -1,0 +1,56 @@
+//! Mutations that fail on every try, or that no replica assigns.
+
+use crate::{
+    diagnosis::{
+        docket::{Case, Harm},
+        freezes::halting_settings,
+        inquiry::Inquiry,
+        remedies,
+        trace::culprit,
+    },
+    model::{text::brief, *},
+};
+
+pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
+    let replicas = case.replicas();
+    // Each shard numbers its mutations on its own, and one KILL serves a whole shard.
+    let sets = remedies::replica_sets(inquiry.history, &replicas);
+    let one_of_each = sets
+        .iter()
+        .filter_map(|set| set.iter().find(|&replica| replicas.contains(replica)).copied());
+    finding.evidence = super::details(case);
+    if case.kind == Kind::MutationFailing {
+        let culprits: Vec<_> =
+            one_of_each.filter_map(|replica| Some((replica, culprit(replica)?))).collect();
+        let Some((_, first)) = culprits.first() else { return };
+        finding.summary =
+            format!("mutation {} keeps failing: {}", first.id, brief(&first.command, 80));
+        finding.advice.push("If the error can be mended, mend it: the mutation is retried by itself. Otherwise kill it.".into());
+        finding.remedies.push(remedies::kill_mutations(&culprits));
+        return;
+    }
+    let waiting = case.victims.iter().find_map(|victim| match victim.what {
+        Harm::Mutation(mutation) => Some(mutation),
+        _ => None,
+    });
+    let detail = case.causes.first().map_or("", |cause| &cause.detail);
+    finding.summary =
+        format!("mutation {} never starts: {detail}", waiting.map_or("", |mutation| &mutation.id));
+    let halted = replicas.iter().filter(|replica| replica.has_freeze_settings());
+    finding.evidence.extend(
+        halted.map(|&replica| {
+            format!("{} has {}", replica.id(), halting_settings(replica).join(", "))
+        }),
+    );
+    finding.advice.push(
+        "If the mutation is wanted, let it be assigned. If it is a mistake, kill it first.".into(),
+    );
+    let everywhere =
+        finding.table.as_ref().map(|table| inquiry.history.tables_named(table)).unwrap_or_default();
+    if everywhere.iter().any(|&replica| !remedies::own_freeze(replica).is_empty()) {
+        finding.remedies.push(remedies::lift_freeze(&everywhere));
+    }
+    let firsts: Vec<_> =
+        one_of_each.filter_map(|replica| Some((replica, replica.mutations().first()?))).collect();
+    finding.remedies.push(remedies::kill_mutations(&firsts));
+}

@@ -1,0 +1,106 @@
+//! Causes that more than one kind of wait can lead to.
+
+use crate::{
+    diagnosis::{
+        docket::Cause,
+        inquiry::{Absentee, Inquiry},
+        locks::{Stop, last_order, stop_on},
+    },
+    model::{text::brief, *},
+};
+
+/// From this many troubled tables on, a server-wide STOP is one finding for its node.
+const MANY_TABLES: usize = 3;
+
+pub fn lock_cause(stop: Stop<'_>) -> Cause<'_> {
+    let Stop { replica, lock, .. } = stop;
+    let kind = match lock {
+        Lock::Merges if replica.listed().any(|entry| lock.holds(entry)) => {
+            Kind::MergeFreezeDeadlock
+        }
+        Lock::Merges => Kind::MergesStopped,
+        Lock::TtlMerges => Kind::TtlMergesStopped,
+        Lock::Fetches => Kind::FetchesStopped,
+        Lock::Sends => Kind::SendsStopped,
+        Lock::Queues => Kind::QueueStopped,
+        Lock::LogPulling => Kind::LogPullingStopped,
+        Lock::Moves => Kind::MovesStopped,
+    };
+    let cause = Cause::of_table(kind, replica, format!("STOP {lock} on {}", replica.id()));
+    let widespread = stop.is_server_wide() && replica.node.replica_states().len() >= MANY_TABLES;
+    if widespread && lock != Lock::Merges { cause.about(replica.id()) } else { cause }
+}
+
+/// A STOP that its effect proves, whatever `query_log` says.
+pub fn proven_lock(replica: Replica<'_>, lock: Lock) -> Cause<'_> {
+    lock_cause(stop_on(replica, lock).unwrap_or(Stop {
+        lock,
+        replica,
+        witness: None,
+        logged: None,
+    }))
+}
+
+pub fn read_only_cause(replica: Replica<'_>) -> Option<Cause<'_>> {
+    let state = replica.state().filter(|state| state.read_only || state.session_expired)?;
+    Some(if state.session_expired {
+        let detail = format!("{} has lost its Keeper session", replica.id());
+        Cause::of_table(Kind::KeeperLost, replica, detail).about("")
+    } else {
+        Cause::of_table(
+            Kind::ReplicaReadOnly,
+            replica,
+            format!("the table is read-only on {}", replica.id()),
+        )
+    })
+}
+
+/// A replica that does not pull the log has an empty queue and no delay.
+pub fn pulling_cause<'a>(inquiry: &Inquiry<'a>, replica: Replica<'a>) -> Option<Cause<'a>> {
+    let exception =
+        &replica.state().filter(|state| !state.pull_exception.is_empty())?.pull_exception;
+    let cancelled = exception.contains("Log pulling is cancelled");
+    let order = last_order(replica, Lock::LogPulling).map(|order| &order.query.demand);
+    // The exception outlives its cause, so Keeper has to confirm that the replica is behind.
+    if cancelled && order.is_none() {
+        inquiry.need(replica.node, Source::Peers(replica.name().clone()));
+    }
+    let behind = replica.keeper_state().map_or(0, |state| state.unpulled);
+    if cancelled
+        && (behind > 0 || order == Some(&Demand::Stop(Lock::LogPulling)))
+        && !is_lifted(order, behind)
+    {
+        return Some(proven_lock(replica, Lock::LogPulling));
+    }
+    let detail = || format!("{} cannot pull the log: {}", replica.id(), brief(exception, 200));
+    (!cancelled && behind >= FAR_BEHIND)
+        .then(|| Cause::of_table(Kind::LogPullingFailing, replica, detail()))
+}
+
+/// A healthy replica of a busy table is often a few entries behind.
+const FAR_BEHIND: u64 = 20;
+
+fn is_lifted(order: Option<&Demand>, behind: u64) -> bool {
+    behind < FAR_BEHIND && order.is_some_and(|order| *order != Demand::Stop(Lock::LogPulling))
+}
+
+/// Why a replica that has what `observer` needs cannot hand it over.
+pub fn absence_cause<'a>(kind: Kind, observer: Replica<'a>, absentee: &Absentee<'a>) -> Cause<'a> {
+    let reachable = absentee.known.filter(|peer| peer.node.is_up());
+    reachable.and_then(read_only_cause).unwrap_or_else(|| Cause {
+        kind,
+        subject: absentee.name.to_string(),
+        nodes: if absentee.nodes.is_empty() { vec![observer.id()] } else { absentee.nodes.clone() },
+        replica: Some(observer),
+        detail: format!("replica {} is absent", absentee.name),
+    })
+}
+
+pub fn disk_cause(replica: Replica<'_>) -> Cause<'_> {
+    Cause::of_node(Kind::DiskFull, replica, format!("too little free space on {}", replica.id()))
+}
+
+/// The fetch pool serves the whole server.
+pub fn backlog(replica: Replica<'_>) -> Cause<'_> {
+    Cause::of_node(Kind::FetchBacklog, replica, format!("{} is catching up", replica.id()))
+}

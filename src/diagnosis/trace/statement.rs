@@ -1,0 +1,275 @@
+//! What running statements and `ON CLUSTER` tasks wait for.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{Blocker, Blockers, Trace, Verdict, causes};
+use crate::{
+    diagnosis::{
+        docket::{Cause, Docket, Harm, Victim},
+        inquiry::Inquiry,
+    },
+    model::{
+        text::{brief, count},
+        *,
+    },
+};
+
+/// Other statements than syncs may well be done in this long without waiting for anything.
+const BRIEF: Duration = Duration::from_secs(1);
+/// By now every client has given up on an `ON CLUSTER` statement.
+const TASK_TIMEOUT: Duration = Duration::from_secs(180);
+const MOST_AWAITED: usize = 20;
+
+#[derive(Clone, Debug)]
+pub struct WaitReport {
+    pub node: NodeId,
+    pub process: Process,
+    pub verdict: Verdict,
+    /// The first of the entries that it waits for, and how many there are in all.
+    pub awaited: Vec<String>,
+    pub awaited_count: u64,
+    pub findings: Vec<FindingId>,
+}
+
+pub(super) fn trace_all<'a>(
+    inquiry: &Inquiry<'a>,
+    blockers: &Blockers<'a>,
+    docket: &mut Docket<'a>,
+) -> Vec<WaitReport> {
+    let mut reports = Vec::new();
+    for node in inquiry.history.nodes() {
+        for process in node.processes() {
+            let waiter = Waiter { query: &process.query, node, age: process.age() };
+            let traces = waiter.traces(inquiry, blockers);
+            let (awaited, awaited_count) = waiter.awaited(inquiry);
+            reports.push(WaitReport {
+                node: node.id.clone(),
+                process: process.clone(),
+                verdict: match traces.is_empty() {
+                    false => Verdict::Stuck,
+                    true if waiter.age >= inquiry.stuck_after => Verdict::Slow(Default::default()),
+                    true => Verdict::Harmless,
+                },
+                awaited,
+                awaited_count,
+                findings: traces
+                    .iter()
+                    .filter_map(|trace| Some(trace.cause.as_ref()?.finding_id()))
+                    .collect(),
+            });
+            // Our own sync is bounded, and part of the cure.
+            if !process.ours {
+                let steps = steps_of(inquiry.history, node, process);
+                for trace in traces {
+                    file(
+                        docket,
+                        trace,
+                        &steps,
+                        Victim {
+                            what: Harm::Statement(process),
+                            node,
+                            age: Some(waiter.age),
+                            path: Vec::new(),
+                        },
+                    );
+                }
+            }
+        }
+        for head in node.ddl_heads() {
+            trace_task(inquiry, blockers, docket, node, head);
+        }
+    }
+    reports.sort_by_key(|report| report.verdict.rank());
+    reports
+}
+
+fn file<'a>(docket: &mut Docket<'a>, trace: Trace<'a>, steps: &[String], victim: Victim<'a>) {
+    let Some((last, first)) = steps.split_last() else { return };
+    let path = first.iter().cloned().chain(trace.path_from(last.clone())).collect();
+    if let Some(cause) = trace.cause {
+        docket.file(cause, Some(Victim { path, ..victim }));
+    }
+}
+
+/// A host's run of a task hangs below the initiator's statement, if that is still waiting.
+fn steps_of(history: &History, node: &NodeHistory, process: &Process) -> Vec<String> {
+    let statement =
+        |node: &NodeHistory, query: &Query| format!("{} on {}", brief(&query.text, 100), node.id);
+    let Some(task) = &process.query.task else { return vec![statement(node, &process.query)] };
+    let initiator = history.nodes().find_map(|node| {
+        let asks_the_same = |other: &&Process| {
+            let (theirs, ours) = (&other.query, &process.query);
+            theirs.on_cluster && theirs.demand == ours.demand && theirs.table == ours.table
+        };
+        Some(statement(node, &node.processes().iter().find(asks_the_same)?.query))
+    });
+    initiator.into_iter().chain([task_label(task, &process.query, &node.id)]).collect()
+}
+
+fn task_label(task: &TaskName, query: &Query, host: &str) -> String {
+    let text = query
+        .text
+        .split_once("*/")
+        .filter(|_| query.task.is_some())
+        .map_or(&*query.text, |(_, text)| text);
+    format!("DDL task {task} ({}) on {host}", brief(text, 80))
+}
+
+/// A host runs its `ON CLUSTER` tasks one at a time, so all wait for the first.
+fn trace_task<'a>(
+    inquiry: &Inquiry<'a>,
+    blockers: &Blockers<'a>,
+    docket: &mut Docket<'a>,
+    reader: &'a NodeHistory,
+    head: &'a DdlHead,
+) {
+    let on_host = || {
+        inquiry
+            .history
+            .nodes()
+            .filter(|node| node.id.rsplit_once(':').is_some_and(|(host, _)| host == head.host))
+    };
+    let running = |node: &'a NodeHistory| {
+        node.processes().iter().find(|process| process.query.task.as_ref() == Some(&head.task))
+    };
+    let worker = on_host().find(|&node| running(node).is_some()).or_else(|| on_host().next());
+    let (age, query) = (
+        reader.age(head.created),
+        worker.and_then(running).map_or(&head.query, |process| &process.query),
+    );
+    let traces = worker
+        .map(|node| Waiter { query, node, age }.traces(inquiry, blockers))
+        .unwrap_or_default();
+    let label = task_label(&head.task, query, worker.map_or(&head.host, |node| &node.id));
+    let behind = (head.behind > 0)
+        .then(|| format!("{} for {}", count(head.behind, "later ON CLUSTER task"), head.host));
+    let steps: Vec<_> = behind.into_iter().chain([label]).collect();
+    let victim = Victim {
+        what: Harm::Tasks(head.behind + 1),
+        node: worker.unwrap_or(reader),
+        age: Some(age),
+        path: Vec::new(),
+    };
+
+    // The queue is read rarely. A task whose table is busy and sound may be long done.
+    let is_working = worker
+        .zip(query.table.as_ref())
+        .and_then(|(node, table)| node.replica(table))
+        .is_some_and(|replica| replica.work().next().is_some());
+    let age_when_read = age.saturating_sub(
+        reader.read_at(&Source::DdlQueue).map_or(age, |at| inquiry.history.now.since(at)),
+    );
+    if traces.is_empty()
+        && age_when_read >= TASK_TIMEOUT.min(inquiry.stuck_after)
+        && (head.behind > 0 || !is_working)
+    {
+        let detail = match worker {
+            Some(node) if !node.is_up() => format!("{} is down", node.id),
+            _ if is_working => "its table is merging or fetching".into(),
+            _ if head.started => "it has started, and holds the host's only DDL thread".into(),
+            _ => format!("{}:{} has not taken it up", head.host, head.port),
+        };
+        let nodes = vec![&victim.node.id];
+        let cause = Cause {
+            kind: Kind::DdlQueueBlocked,
+            subject: head.task.to_string(),
+            nodes,
+            replica: None,
+            detail,
+        };
+        return file(docket, Trace::stuck("", cause), &steps, victim);
+    }
+    for trace in traces {
+        file(docket, trace, &steps, victim.clone());
+    }
+}
+
+struct Waiter<'a> {
+    query: &'a Query,
+    node: &'a NodeHistory,
+    age: Duration,
+}
+
+impl<'a> Waiter<'a> {
+    /// The replicas on which it has to finish.
+    fn scope(&self, history: &'a History) -> Vec<Replica<'a>> {
+        let Some(table) = &self.query.table else { return Vec::new() };
+        match self.node.replica(table) {
+            _ if self.query.on_cluster => history.tables_named(table),
+            replica => replica.into_iter().collect(),
+        }
+    }
+
+    fn waits_for(&self, replica: Replica<'_>, entry: &Entry) -> bool {
+        match self.query.demand {
+            // Only a strict sync waits for entries that came after it. Ages are whole seconds.
+            Demand::Sync(mode) => {
+                let was_there =
+                    replica.node.age(entry.created) + Duration::from_secs(3) >= self.age;
+                mode.waits_for(&entry.kind) && (mode == SyncMode::Strict || was_there)
+            }
+            Demand::Optimize => entry.kind == EntryType::MergeParts,
+            Demand::Alter => {
+                entry.kind.is_drop()
+                    || matches!(entry.kind, EntryType::AlterMetadata | EntryType::MutatePart)
+            }
+            _ => false,
+        }
+    }
+
+    fn awaited(&self, inquiry: &Inquiry<'a>) -> (Vec<String>, u64) {
+        let (mut labels, mut total) = (Vec::new(), 0);
+        for replica in self.scope(inquiry.history) {
+            let entries = replica.queue().iter().flat_map(QueueGroup::weighted);
+            for (entry, stands_for) in entries.filter(|(entry, _)| self.waits_for(replica, entry)) {
+                labels.extend((labels.len() < MOST_AWAITED).then(|| super::label(replica, entry)));
+                total += stands_for;
+            }
+        }
+        (labels, total)
+    }
+
+    /// One trace for each cause that holds it up.
+    fn traces(&self, inquiry: &Inquiry<'a>, blockers: &Blockers<'a>) -> Vec<Trace<'a>> {
+        let is_sync = matches!(self.query.demand, Demand::Sync(_));
+        if !is_sync && self.age < BRIEF {
+            return Vec::new();
+        }
+        let on = |replica: Replica<'a>| {
+            let holds_up = move |blocker: &&Blocker<'a>| match blocker.entry {
+                Some(entry) => self.waits_for(replica, entry),
+                None => self.query.demand == Demand::Alter,
+            };
+            // Mutations come last in the list, and make the fuller chain.
+            let blocked = blockers
+                .on(replica)
+                .iter()
+                .filter(holds_up)
+                .map(|blocker| (blocker.entry.is_some(), blocker.seen_from("")));
+            let unable = causes::read_only_cause(replica)
+                .or_else(|| causes::pulling_cause(inquiry, replica));
+            let mut found: Vec<_> =
+                blocked.chain(unable.map(|cause| (true, Trace::stuck("", cause)))).collect();
+            found.sort_by_key(|&(is_entry, _)| is_entry);
+            found.into_iter().map(|(_, trace)| trace)
+        };
+        let scope = self.scope(inquiry.history);
+        let mut traces: Vec<_> = scope.iter().flat_map(|&replica| on(replica)).collect();
+        // With alter_sync or mutations_sync at 2 it waits for the peers, once it is done here.
+        if let ([], [replica], false) = (&traces[..], &scope[..], is_sync)
+            && replica.work().next().is_none()
+        {
+            traces.extend(inquiry.history.replica_set(*replica).into_iter().flat_map(on));
+            let absentees = inquiry.absentees(*replica);
+            let absent = absentees.iter().filter(|_| self.age >= inquiry.grace());
+            traces.extend(absent.map(|absentee| {
+                Trace::stuck("", causes::absence_cause(Kind::ReplicaInactive, *replica, absentee))
+            }));
+        }
+        let mut distinct = BTreeMap::new();
+        for trace in traces {
+            distinct.entry(trace.cause.as_ref().map(Cause::finding_id)).or_insert(trace);
+        }
+        distinct.into_values().collect()
+    }
+}

@@ -1,0 +1,45 @@
+//! Whether running merges and fetches move.
+
+use std::time::Duration;
+
+use super::Trace;
+use crate::{
+    diagnosis::{docket::Cause, inquiry::Inquiry},
+    model::{text::span, *},
+};
+
+pub fn hung<'a>(inquiry: &Inquiry<'a>, node: &'a NodeHistory, work: &Work) -> Option<Cause<'a>> {
+    let progress = node.trend(&Source::Work, &Gauge::Work(work.table.clone(), work.part.clone()));
+    inquiry.is_stalled(node, seconds(work.elapsed), progress).then_some(())?;
+    let kind = if work.kind == WorkKind::Fetch { Kind::FetchHung } else { Kind::MergeHung };
+    let from =
+        if work.sender.is_empty() { String::new() } else { format!(" from {}", work.sender) };
+    let detail = format!(
+        "the {} of {}{from} stands at {:.0}% after {}",
+        work.kind,
+        work.part,
+        work.progress * 100.0,
+        span(seconds(work.elapsed)),
+    );
+    Some(Cause::of_node(kind, node.replica(&work.table)?, detail))
+}
+
+/// The wait for a slot in a pool, which is a fault only if everything in the pool is hung.
+/// `None` when the pool is idle.
+pub fn pool<'a>(
+    inquiry: &Inquiry<'a>,
+    node: &'a NodeHistory,
+    why: &'a str,
+    uses_pool: impl Fn(&Work) -> bool,
+) -> Option<Trace<'a>> {
+    let mut running = node.work().iter().filter(|work| uses_pool(work));
+    let first = hung(inquiry, node, running.next()?);
+    Some(match first.filter(|_| running.all(|work| hung(inquiry, node, work).is_some())) {
+        Some(cause) => Trace::stuck(why, cause).behind(format!("a free slot on {}", node.id), why),
+        None => Trace::passing(why),
+    })
+}
+
+pub fn time_left(work: &Work) -> Option<Duration> {
+    (work.progress > 0.0).then(|| seconds(work.elapsed * (1.0 - work.progress) / work.progress))
+}
