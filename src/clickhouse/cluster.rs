@@ -1,0 +1,156 @@
+//! A real cluster behind the `Cluster` trait.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use secrecy::{ExposeSecret, SecretString};
+use tokio::{sync::watch, task::JoinHandle, time::Instant};
+use url::Url;
+
+use super::{
+    discovery::{Contact, Discovery},
+    endpoint::{Caller, within},
+    link::wrong_server,
+    read::Reader,
+    transport::{self, TlsError, TlsFiles},
+};
+use crate::{
+    model::{Fault, FaultKind, Moment, NodeId, Reading, Reply, Source, Statement, Topology},
+    watch::Cluster,
+};
+
+const REDISCOVER_EVERY: Duration = Duration::from_secs(20);
+const SEARCH_AGAIN_EVERY: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Debug)]
+pub struct Connection {
+    pub urls: Vec<Url>,
+    pub user: String,
+    pub password: Option<SecretString>,
+    pub cluster: Option<String>,
+    pub tls: TlsFiles,
+    /// Bounds one read.
+    pub timeout: Duration,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    #[error(transparent)]
+    Tls(#[from] TlsError),
+    #[error("the server has no cluster of that name; give --cluster one of: {0}")]
+    NoSuchCluster(String),
+}
+
+pub struct ClickHouse {
+    discovery: Arc<Discovery>,
+    following: JoinHandle<()>,
+    /// Time is counted from here, so that a step of the system clock distorts no rate.
+    epoch: (Moment, Instant),
+}
+
+impl ClickHouse {
+    /// Returns once one URL has answered, or all have failed. Discovery goes on behind it.
+    pub async fn connect(connection: &Connection) -> Result<Self, ConnectError> {
+        let discovery = Arc::new(Discovery::new(
+            caller(connection)?,
+            &connection.urls,
+            connection.cluster.clone(),
+        ));
+        let mut contact = discovery.contact.subscribe();
+        let epoch = (Moment(chrono::Utc::now().timestamp_millis()), Instant::now());
+        let cluster = Self { following: tokio::spawn(follow(discovery.clone())), discovery, epoch };
+        match contact.wait_for(Option::is_some).await.as_deref() {
+            Ok(Some(Contact::NoSuchCluster(known))) => {
+                Err(ConnectError::NoSuchCluster(known.clone()))
+            }
+            _ => Ok(cluster),
+        }
+    }
+
+    /// Why the first URL failed, if none of them answered at the start.
+    pub fn unreachable(&self) -> Option<Fault> {
+        match &*self.discovery.contact.borrow() {
+            Some(Contact::Failed(fault)) => Some(fault.clone()),
+            _ => None,
+        }
+    }
+
+    fn reader(&self, node: &NodeId) -> Result<Arc<Reader>, Fault> {
+        let reader = self.discovery.state().directory.reader(node);
+        reader.unwrap_or_else(|| Err(Fault::new(FaultKind::Unreachable, "it has left the cluster")))
+    }
+}
+
+impl Drop for ClickHouse {
+    fn drop(&mut self) {
+        self.following.abort();
+    }
+}
+
+#[async_trait]
+impl Cluster for ClickHouse {
+    fn now(&self) -> Moment {
+        self.epoch.0 + self.epoch.1.elapsed()
+    }
+
+    fn topology(&self) -> watch::Receiver<Arc<Topology>> {
+        self.discovery.topology.subscribe()
+    }
+
+    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, Fault> {
+        let reader = self.reader(node)?;
+        let answer = within(reader.link.endpoint.timeout(), reader.read(source)).await;
+        let misrouted = answer.as_ref().is_err_and(|fault| *fault == wrong_server());
+        if misrouted && reader.link.relay.is_none() {
+            self.discovery.state().balanced.insert(reader.link.endpoint.address());
+        }
+        if misrouted || *source == Source::Pulse {
+            reader.set_lost(answer.is_err(), misrouted);
+        }
+        answer
+    }
+
+    async fn execute(
+        &self,
+        node: &NodeId,
+        statement: &Statement,
+        wait: Duration,
+    ) -> Result<Reply, Fault> {
+        self.reader(node)?.link.execute(statement, wait).await
+    }
+}
+
+fn caller(connection: &Connection) -> Result<Caller, TlsError> {
+    let secure = connection.urls.iter().any(|url| url.scheme() == "https");
+    let client = transport::client(&connection.tls, secure, connection.timeout)?
+        .with_product_info(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
+        .with_user(&connection.user);
+    let client = match &connection.password {
+        Some(password) => client.with_password(password.expose_secret()),
+        None if connection.tls.identity.is_some() && connection.user != "default" => {
+            client.with_header("X-ClickHouse-SSL-Certificate-Auth", "on")
+        }
+        None => client,
+    };
+    let password = connection.password.clone().unwrap_or_default();
+    Ok(Caller { client, password, timeout: connection.timeout })
+}
+
+async fn follow(discovery: Arc<Discovery>) {
+    loop {
+        discovery.round().await;
+        let finished = Instant::now();
+        loop {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            let due = |resident: &super::directory::Resident| match &resident.reader {
+                Ok(reader) if reader.is_misrouted() => Duration::ZERO,
+                Ok(reader) if !reader.is_lost() => REDISCOVER_EVERY,
+                _ => SEARCH_AGAIN_EVERY,
+            };
+            let pause = discovery.state().directory.residents.values().map(due).min();
+            if finished.elapsed() >= pause.unwrap_or(SEARCH_AGAIN_EVERY) {
+                break;
+            }
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Finding the way to one member of a cluster.
+
+use std::sync::Arc;
+
+use futures_util::future::{Either, join, select};
+
+use super::greeting::{Place, greet, own_port};
+use crate::{
+    clickhouse::{
+        directory::url_host,
+        endpoint::{Caller, Endpoint},
+        link::{IDENTITY, Identity, Link, Relay},
+    },
+    model::{Fault, FaultKind, ServerUuid},
+};
+
+pub struct Search<'a> {
+    pub caller: &'a Caller,
+    /// The server that listed the place.
+    pub entry: &'a Link,
+    pub place: &'a Place,
+    pub index: usize,
+    /// Another member has the same host, so an answer from that host proves nothing.
+    pub shares_host: bool,
+}
+
+/// A link, and the server's HTTP port.
+pub type Found = (Link, u16);
+
+impl Search<'_> {
+    /// Tries the entry's own port on the member's host, and meanwhile asks the entry.
+    pub async fn run(&self) -> Result<Found, Fault> {
+        let guess = Box::pin(self.direct(self.entry.endpoint.port(), None));
+        match select(guess, Box::pin(self.ask_entry())).await {
+            Either::Left((Ok(found), _)) => Ok(found),
+            Either::Left((Err(fault), asked)) => {
+                asked.await.map_err(|relay| self.neither(fault, &relay))
+            }
+            Either::Right((Ok(found), _)) if found.0.relay.is_none() => Ok(found),
+            Either::Right((asked, guess)) => match guess.await {
+                Ok(found) => Ok(found),
+                Err(fault) => asked.map_err(|relay| self.neither(fault, &relay)),
+            },
+        }
+    }
+
+    /// Reaches the member through the entry, then directly if the port it reports is open to us.
+    async fn ask_entry(&self) -> Result<Found, Fault> {
+        let relay = Relay { cluster: self.place.cluster.clone(), index: self.index };
+        let mut link = Link { relay: Some(relay), ..self.entry.clone() };
+        let (entry, identity) = (&self.entry.endpoint, format!("SELECT {IDENTITY}"));
+        let (identity, port) =
+            join(link.select_one::<Identity>(&identity), own_port(&link, entry.url.scheme())).await;
+        link.uuid = identity?.uuid;
+        let port = port.unwrap_or(entry.port());
+        let direct = self.direct(port, Some(&link.uuid)).await;
+        Ok(direct.unwrap_or((link, port)))
+    }
+
+    /// Always with the entry's scheme: discovery never leaves TLS.
+    async fn direct(&self, port: u16, expected: Option<&ServerUuid>) -> Result<Found, Fault> {
+        let unreachable = |message: &str| Fault::new(FaultKind::Unreachable, message);
+        let address =
+            format!("{}://{}:{port}", self.entry.endpoint.url.scheme(), url_host(&self.place.host));
+        let url =
+            address.parse().map_err(|_| unreachable("its host name is not valid in a URL"))?;
+        let endpoint = Arc::new(Endpoint::new(url, self.caller));
+        let greeting = greet(&endpoint, "is_local").await?;
+        let local = greeting.places.unwrap_or_default();
+        let confirmed = match expected {
+            Some(uuid) => *uuid == greeting.uuid,
+            None if local.is_empty() => !self.shares_host && greeting.uuid != self.entry.uuid,
+            None => local.iter().any(|place| place.key() == self.place.key()),
+        };
+        if confirmed && !greeting.balanced {
+            Ok((Link { endpoint, uuid: greeting.uuid, relay: None }, port))
+        } else {
+            Err(unreachable("its HTTP port is not known"))
+        }
+    }
+
+    fn neither(&self, direct: Fault, relayed: &Fault) -> Fault {
+        let entry = self.entry.endpoint.address();
+        let relayed = crate::model::text::brief(&relayed.message, 160);
+        Fault::new(direct.kind, format!("{direct}. Through {entry}: {relayed}"))
+    }
+}

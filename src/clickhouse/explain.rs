@@ -1,0 +1,126 @@
+//! Turns a failed request into its cause and the next step.
+
+use std::error::Error as _;
+
+use clickhouse::error::Error;
+use url::Url;
+
+use super::code;
+use crate::model::{
+    Fault, FaultKind,
+    text::{brief, error_code},
+};
+
+pub fn failure(error: &Error, url: &Url) -> Fault {
+    match error {
+        Error::BadResponse(body) => reply(body),
+        Error::InvalidParams(_) => Fault::new(
+            FaultKind::Unreachable,
+            "the request cannot be built: check the user and password for control characters",
+        ),
+        _ => network(error, url),
+    }
+}
+
+/// A reply that is not the rows that were asked for.
+pub fn reply(body: &str) -> Fault {
+    if body.contains("is for clickhouse-client") {
+        let words = body.split("You must use port ").nth(1);
+        let port = words.and_then(|words| words.split(' ').next()).unwrap_or("8123");
+        let message = format!("this is ClickHouse's native port; use its HTTP port, {port}");
+        return Fault::new(FaultKind::Unreachable, message);
+    }
+    let from_code = body.find("Code: ").map(|at| &body[at..]);
+    let Some((code, text)) = from_code.and_then(|text| Some((error_code(text)?, text))) else {
+        // A gateway may have passed the request on before it gave up.
+        return Fault::new(FaultKind::Lost, foreign_page(body));
+    };
+    let text = exception(text);
+    let message = match code {
+        code::AUTHENTICATION_FAILED | code::REQUIRED_PASSWORD => format!(
+            "authentication failed (code {code}): wrong user or password; \
+             check --user and --password, or use --ask-password"
+        ),
+        code::ACCESS_DENIED => match text.split_once("necessary to have ") {
+            Some((_, grant)) => format!("the login lacks {grant}"),
+            None => text,
+        },
+        _ => text,
+    };
+    Fault::new(FaultKind::Refused(code), message)
+}
+
+/// A server exception without its stack trace and version.
+pub fn exception(text: &str) -> String {
+    let cut = [", Stack trace", " (version "].iter().filter_map(|tail| text.find(tail)).min();
+    brief(&text[..cut.unwrap_or(text.len())].replace("DB::Exception: ", ""), 1000)
+}
+
+fn foreign_page(body: &str) -> String {
+    if body.contains("plain HTTP request") || body.contains("HTTP request to an HTTPS") {
+        return "this port speaks TLS; use https://".into();
+    }
+    let outside_tags =
+        body.split('<').map(|piece| piece.split_once('>').map_or(piece, |(_, text)| text));
+    let text = brief(&outside_tags.take(200).collect::<Vec<_>>().join(" "), 100);
+    format!(
+        "a proxy or another service answered, not ClickHouse: \"{text}\"; check the URL and the proxy"
+    )
+}
+
+fn network(error: &Error, url: &Url) -> Fault {
+    let causes: Vec<_> = std::iter::successors(error.source(), |&cause| cause.source()).collect();
+    let chain = causes.iter().map(ToString::to_string).collect::<Vec<_>>().join(": ");
+    let root = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
+    let has = |fragment: &str| chain.contains(fragment);
+    let host = url.host_str().unwrap_or_default();
+    let message = if has("dns error") {
+        format!("DNS cannot resolve {host}; check the spelling")
+    } else if has("refused") {
+        "connection refused; check that the server runs, and that this is its HTTP port".into()
+    } else if has("UnknownIssuer") || has("BadSignature") {
+        "the TLS certificate comes from an unknown authority; name it with --ca-cert".into()
+    } else if has("invalid peer certificate") {
+        format!("the TLS certificate is not accepted for {host}: {root}")
+    } else if has("CertificateRequired") || has("received fatal alert") {
+        format!("the server refused TLS ({root}); it may want --client-cert and --client-key")
+    } else if has("corrupt message") || has("tls handshake eof") {
+        "this port does not speak TLS; use http://, or the HTTPS port".into()
+    } else if has("(Connect)") {
+        format!("cannot connect: {root}")
+    } else if has("SendRequest") && url.scheme() == "http" {
+        format!("no HTTP reply ({root}); if this port speaks TLS, use https://")
+    } else {
+        format!("the reply was cut short: {root}")
+    };
+    Fault::new(if has("(Connect)") { FaultKind::Unreachable } else { FaultKind::Lost }, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_missing_grant_is_named() {
+        let fault = reply(
+            "Code: 497. DB::Exception: u: Not enough privileges. To execute this query, it's \
+             necessary to have the grant SELECT ON system.merges. (ACCESS_DENIED) (version 25.8.1)",
+        );
+        assert_eq!(fault.code(), Some(497));
+        assert_eq!(
+            fault.message,
+            "the login lacks the grant SELECT ON system.merges. (ACCESS_DENIED)"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn any_reply_gets_a_short_message(body in crate::testing::awkward_text(), times in 1..200usize) {
+            prop_assert!(reply(&body.repeat(times)).message.chars().count() <= 1000);
+        }
+    }
+}
