@@ -3,5 +3,6 @@ mod model;
 mod diagnosis;
 mod watch;
 mod clickhouse;
+mod actions;
 #[cfg(test)]
 mod testing;

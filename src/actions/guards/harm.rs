@@ -1,0 +1,189 @@
+//! Where a cure can harm, or hang.
+
+use super::{replica_of, touched};
+use crate::{
+    actions::Plan,
+    diagnosis::{Verdict, stop_on},
+    model::{text::brief, *},
+    watch::Snapshot,
+};
+
+pub fn needs(history: &History, remedy: &Remedy) -> Vec<(NodeId, Source)> {
+    let mut wanted = Vec::new();
+    for replica in touched(history, remedy) {
+        let table = || replica.name().clone();
+        let ask = |source| (replica.id().clone(), source);
+        wanted.extend(replica.has_unlisted_entries().then(|| ask(Source::Entries(table()))));
+        wanted.extend(
+            (remedy.approach != Approach::Plain && replica.table.seat.is_some())
+                .then(|| ask(Source::Peers(table()))),
+        );
+        wanted.extend((remedy.approach == Approach::Lift).then(|| ask(Source::PartReads(table()))));
+    }
+    wanted
+}
+
+pub fn check(snapshot: &Snapshot, details: &History, plan: &mut Plan) {
+    let Plan { remedy, hazards, refusals, .. } = plan;
+    for step in &remedy.steps {
+        let Some(replica) = replica_of(details, step) else { continue };
+        if thaws(&step.statement) {
+            // A changed setting lets this replica assign work to all of them.
+            let reach = if matches!(step.statement, Statement::Configure(..)) {
+                details.replica_set(replica)
+            } else {
+                vec![replica]
+            };
+            hazards
+                .extend(reach.into_iter().flat_map(|replica| released(replica, &step.statement)));
+        }
+        match step.statement {
+            Statement::Sync(_, mode) => {
+                hazards.extend(predicted_hang(snapshot, remedy, step, mode))
+            }
+            Statement::Configure(..) if step.is_temporary() && replica.table.shares_settings() => {
+                remedy.risks.push(
+                    "Here one ALTER reaches every replica, so each may make the part itself."
+                        .into(),
+                );
+            }
+            _ => {}
+        }
+    }
+    if remedy.approach == Approach::Lift {
+        hazards.extend(touched(details, remedy).into_iter().flat_map(migration_at_work));
+    }
+    if remedy.approach == Approach::Drain {
+        let unread = touched(details, remedy)
+            .into_iter()
+            .filter(|replica| replica.node.current(&Source::Queue).is_none());
+        refusals
+            .extend(unread.map(|replica| format!("The queue of {} cannot be read.", replica.id())));
+    }
+}
+
+/// Whether the statement can set a held mutation or TTL merge going.
+fn thaws(statement: &Statement) -> bool {
+    match statement {
+        Statement::Start(_, lock) => {
+            matches!(lock, Lock::Merges | Lock::TtlMerges | Lock::Queues | Lock::LogPulling)
+        }
+        Statement::Configure(_, changes) => changes.iter().any(|&(setting, value)| {
+            value.is_none_or(|value| {
+                !setting.halts(value, Engine::Replicated) && !setting.halts(value, Engine::Shared)
+            })
+        }),
+        Statement::RestartReplica(_) => true,
+        _ => false,
+    }
+}
+
+/// STOP MERGES is also the emergency brake for a mistaken DELETE.
+fn released(replica: Replica<'_>, statement: &Statement) -> Vec<String> {
+    let is_restart = matches!(statement, Statement::RestartReplica(_));
+    if is_restart
+        && [Lock::Merges, Lock::Queues].into_iter().all(|lock| stop_on(replica, lock).is_none())
+    {
+        return Vec::new();
+    }
+    let table = replica.name();
+    if let Some(fault) = replica.node.fault(&Source::Mutations) {
+        return vec![format!(
+            "The mutations that it would release on {} cannot be read: {fault}.",
+            replica.id()
+        )];
+    }
+    // Deleting expired rows is all that START TTL MERGES is asked for.
+    if matches!(statement, Statement::Start(_, Lock::TtlMerges)) {
+        return Vec::new();
+    }
+    let mutations = replica.mutations().iter().map(|mutation| {
+        format!(
+            "It releases mutation {} of {table}: {}.",
+            mutation.id,
+            brief(&mutation.command, 300)
+        )
+    });
+    let ttl_merges = replica.entries().filter(|entry| entry.is_ttl && !entry.executing).take(5);
+    mutations
+        .chain(ttl_merges.map(|entry| {
+            format!("It releases a TTL merge of {table}, which deletes rows: {}.", entry.part)
+        }))
+        .collect()
+}
+
+/// A migration resumes the moment its sync returns, and then copies parts by name.
+fn migration_at_work(replica: Replica<'_>) -> Vec<String> {
+    let (node, id) = (replica.node, replica.id());
+    let waiting = replica.syncs().filter(|sync| !sync.ours).map(|_| {
+        format!("Another client's sync waits on {id}. It would resume at once, while its parts merge away; drain-keep-freeze does not do that.")
+    });
+    let source = Source::PartReads(replica.name().clone());
+    let reading = match node.current(&source) {
+        Some(Reading::Log(reads)) if reads.is_empty() => None,
+        Some(Reading::Log(_)) => Some(format!(
+            "A query on {id} reads this table by _part, now or in the last 15 minutes. Merges would take its parts away."
+        )),
+        _ => node.fault(&source).map(|fault| {
+            format!("Whether anything on {id} reads this table by _part cannot be told: {fault}.")
+        }),
+    };
+    let unseen = node
+        .fault(&Source::Processes)
+        .map(|fault| format!("Whether a sync waits on {id} cannot be told: {fault}."));
+    waiting.chain(reading).chain(unseen).collect()
+}
+
+fn predicted_hang(
+    snapshot: &Snapshot,
+    remedy: &Remedy,
+    step: &Step,
+    mode: SyncMode,
+) -> Option<String> {
+    let Snapshot { history, diagnosis, .. } = snapshot;
+    let replica = replica_of(history, step)?;
+    let fetches_for_good = |peer: &Replica<'_>| {
+        peer.server_default(Setting::AlwaysFetchMergedPart).is_some_and(|value| value != 0)
+    };
+    let only_resets = remedy.steps.iter().all(|step| !matches!(&step.statement, Statement::Configure(_, changes) if changes.iter().any(|(_, value)| value.is_some())));
+    let cures_freeze = match remedy.approach {
+        Approach::Drain => true,
+        Approach::Lift => {
+            !(only_resets && history.replica_set(replica).iter().all(fetches_for_good))
+        }
+        _ => false,
+    };
+    let hang = |blocker: String, finding: Option<&Finding>| {
+        let instead = match finding.and_then(|finding| Some((finding, finding.remedies.first()?))) {
+            Some((finding, cure)) => {
+                format!("Run `chtriage fix {}` ({}) instead.", finding.id, cure.name)
+            }
+            None => "Deal with that first; `chtriage check` says how.".into(),
+        };
+        format!("A {mode} sync on {} is bound to hang: {blocker}. {instead}", step.node)
+    };
+    let stuck = diagnosis
+        .entries
+        .iter()
+        .filter(|report| report.node == step.node && report.verdict == Verdict::Stuck);
+    let blocked = stuck.into_iter().find_map(|report| {
+        let ((_, table, entry), (kind, id)) = (report.resolve(history)?, report.cause.as_ref()?);
+        let is_cured =
+            cures_freeze && matches!(kind, Kind::MergeFreezeDeadlock | Kind::MergesStopped);
+        (table == replica.name() && mode.waits_for(&entry.kind) && !is_cured).then(|| {
+            hang(format!("{} ({entry}) is stuck, as {kind}", entry.name), diagnosis.finding(id))
+        })
+    });
+    blocked.or_else(|| {
+        let is_here = |finding: &&Finding| {
+            finding.nodes.contains(&step.node)
+                && finding.table.as_ref().is_none_or(|table| table == replica.name())
+        };
+        let stopped = diagnosis
+            .findings
+            .iter()
+            .filter(is_here)
+            .find(|finding| finding.kind == Kind::LogPullingStopped)?;
+        Some(hang("it does not pull the log".into(), Some(stopped)))
+    })
+}
