@@ -4,5 +4,8 @@ mod diagnosis;
 mod watch;
 mod clickhouse;
 mod actions;
+mod simulator;
+mod sandbox;
+mod recording;
 #[cfg(test)]
 mod testing;

@@ -1,0 +1,139 @@
+//! Reading a recording, as far as it is whole.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read},
+    path::Path,
+    time::Duration,
+};
+
+use flate2::bufread::MultiGzDecoder;
+
+use super::{FORMAT, Header, VERSION};
+use crate::{
+    diagnosis::Timeline,
+    model::{Event, History, Moment},
+    watch::Snapshot,
+};
+
+/// Of the text, uncompressed. A quiet 2×2 cluster reaches it after about a week.
+pub const SIZE_LIMIT: u64 = 1 << 30;
+const LINE_LIMIT: u64 = 128 << 20;
+/// A timeline is rebuilt from at most this many diagnoses.
+const MOST_LOOKS: u32 = 2000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is not a chtriage recording; --record FILE makes one")]
+    Foreign,
+    #[error("it has version {0}, which needs a newer chtriage")]
+    Newer(u32),
+    #[error("it holds no readings")]
+    Empty,
+    #[error("it is over the limit of 1 GiB uncompressed, or 128 MiB in one line")]
+    TooLarge,
+}
+
+pub struct Recording {
+    pub events: Vec<Event>,
+    /// It ends in the middle of a line, or is damaged from there on.
+    pub is_cut: bool,
+}
+
+impl Recording {
+    pub fn open(path: &Path) -> Result<Self, LoadError> {
+        let file = File::open(path)?;
+        if file.metadata()?.len() > SIZE_LIMIT {
+            return Err(LoadError::TooLarge);
+        }
+        Self::read(BufReader::new(file))
+    }
+
+    pub fn read(mut input: impl BufRead) -> Result<Self, LoadError> {
+        let is_compressed = input.fill_buf()?.starts_with(&[0x1f, 0x8b]);
+        if is_compressed {
+            Self::parse(BufReader::new(MultiGzDecoder::new(input)))
+        } else {
+            Self::parse(input)
+        }
+    }
+
+    fn parse(mut text: impl BufRead) -> Result<Self, LoadError> {
+        let mut line = Vec::new();
+        let _ = text.by_ref().take(1024).read_until(b'\n', &mut line);
+        match serde_json::from_slice::<Header>(&line).ok().filter(|header| header.format == FORMAT)
+        {
+            Some(Header { version: VERSION, .. }) => {}
+            Some(Header { version, .. }) => return Err(LoadError::Newer(version)),
+            None => return Err(LoadError::Foreign),
+        }
+        let (mut events, mut size) = (Vec::<Event>::new(), 0);
+        let is_cut = loop {
+            line.clear();
+            let Ok(length) = text.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line) else {
+                break true;
+            };
+            size += length as u64;
+            if size > SIZE_LIMIT || length as u64 == LINE_LIMIT {
+                return Err(LoadError::TooLarge);
+            }
+            match serde_json::from_slice::<Event>(&line) {
+                // Seeking relies on the order.
+                Ok(event) => events.push(Event {
+                    at: event.at.max(events.last().map_or(event.at, |last| last.at)),
+                    ..event
+                }),
+                Err(_) => break length > 0,
+            }
+        };
+        if events.is_empty() { Err(LoadError::Empty) } else { Ok(Self { events, is_cut }) }
+    }
+
+    pub fn start(&self) -> Moment {
+        self.events.first().map(|event| event.at).unwrap_or_default()
+    }
+
+    pub fn end(&self) -> Moment {
+        self.events.last().map(|event| event.at).unwrap_or_default()
+    }
+
+    /// The cluster as the recording leaves it, with the timeline that led there.
+    pub fn judge_end(&self, stuck_after: Duration) -> Snapshot {
+        let mut cursor = Cursor::default();
+        cursor.advance(self, self.end(), stuck_after);
+        Snapshot { timeline: cursor.timeline, ..Snapshot::judge(cursor.history, stuck_after) }
+    }
+}
+
+/// A place in a recording, and everything up to it.
+#[derive(Default)]
+pub struct Cursor {
+    played: usize,
+    pub history: History,
+    pub timeline: Timeline,
+}
+
+impl Cursor {
+    pub fn advance(
+        &mut self,
+        recording: &Recording,
+        until: Moment,
+        stuck_after: Duration,
+    ) -> Snapshot {
+        let stride =
+            (recording.end().since(recording.start()) / MOST_LOOKS).max(Duration::from_secs(1));
+        let mut looked = self.history.now.max(recording.start());
+        for event in recording.events[self.played..].iter().take_while(|event| event.at <= until) {
+            if event.at.since(looked) >= stride {
+                Snapshot::follow(self.history.clone(), stuck_after, &mut self.timeline);
+                looked = event.at;
+            }
+            self.history.apply(event);
+            self.played += 1;
+        }
+        self.history.now = self.history.now.max(until);
+        Snapshot::follow(self.history.clone(), stuck_after, &mut self.timeline)
+    }
+}

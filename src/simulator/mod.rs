@@ -1,0 +1,131 @@
+//! A built-in 2×2 cluster: a model of the two founding incidents' mechanisms, not a film of them.
+
+mod export;
+mod observe;
+mod scenario;
+mod world;
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+pub use scenario::Scenario;
+use tokio::{sync::watch, time::Instant};
+
+use self::world::World;
+use crate::{
+    model::*,
+    watch::{Cluster, Playback, Steering, Tempo},
+};
+
+const TIMEOUT_EXCEEDED: u32 = 159;
+
+pub struct Simulator {
+    topology: watch::Sender<Arc<Topology>>,
+    state: Mutex<State>,
+}
+
+struct State {
+    world: World,
+    now: Moment,
+    /// The real time at which `now` was last moved.
+    wound: Instant,
+    tempo: Tempo,
+}
+
+impl Simulator {
+    /// It opens at `now` with the scenario's fault already present.
+    pub fn new(scenario: Scenario, now: Moment) -> Arc<Self> {
+        let world = scenario.stage(ServerTime((now.0 / 1000).try_into().unwrap_or(0)));
+        let member = |node: &world::Node| Member {
+            id: node.id.clone(),
+            shard: node.shard,
+            route: Route::Direct,
+        };
+        let topology = Topology {
+            cluster: Some("demo".into()),
+            members: world.nodes.iter().map(member).collect(),
+            ..Topology::default()
+        };
+        let state = State { world, now, wound: Instant::now(), tempo: Tempo::default() };
+        Arc::new(Self { topology: watch::Sender::new(topology.into()), state: state.into() })
+    }
+
+    /// The state, with every second up to now played.
+    fn state(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let passed = std::mem::replace(&mut state.wound, Instant::now()).elapsed();
+        state.now = state.now + state.tempo.scale(passed);
+        while i64::from(state.world.now.0) < state.now.0 / 1000 {
+            state.world.tick();
+        }
+        state
+    }
+
+    async fn sync(
+        &self,
+        place: usize,
+        table: &TableName,
+        mode: SyncMode,
+        wait: Duration,
+    ) -> Result<Reply, Fault> {
+        let began = self.now();
+        while self.state().world.nodes[place].holds_up(table, mode) {
+            if self.now().since(began) >= wait {
+                let message = "Code: 159. SYNC REPLICA: command timed out. (TIMEOUT_EXCEEDED)";
+                return Err(Fault::new(FaultKind::Refused(TIMEOUT_EXCEEDED), message));
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Ok(Reply::default())
+    }
+}
+
+#[async_trait]
+impl Cluster for Simulator {
+    fn now(&self) -> Moment {
+        self.state().now
+    }
+
+    fn topology(&self) -> watch::Receiver<Arc<Topology>> {
+        self.topology.subscribe()
+    }
+
+    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, Fault> {
+        let world = &self.state().world;
+        Ok(observe::read(world, world.place_of(node)?, source))
+    }
+
+    async fn execute(
+        &self,
+        node: &NodeId,
+        statement: &Statement,
+        wait: Duration,
+    ) -> Result<Reply, Fault> {
+        let place = self.state().world.place_of(node)?;
+        match statement {
+            Statement::Sync(table, mode) => self.sync(place, table, *mode, wait).await,
+            _ => Ok(self.state().world.obey(place, statement, "operator")),
+        }
+    }
+}
+
+impl Playback for Simulator {
+    fn label(&self) -> String {
+        format!("SIMULATED{}", self.state().tempo)
+    }
+
+    fn narration(&self) -> Option<String> {
+        Some(scenario::narrate(&self.state().world).into())
+    }
+
+    fn steer(&self, steering: Steering) {
+        let mut state = self.state();
+        state.tempo.steer(steering);
+        if let Steering::Jump(seconds) = steering {
+            state.now = state.now + Duration::from_secs(seconds.try_into().unwrap_or(0));
+        }
+    }
+}
