@@ -1,11 +1,26 @@
-#![allow(dead_code, unused_imports)]
-mod model;
-mod diagnosis;
-mod watch;
-mod clickhouse;
+//! A terminal console that names the root cause of a stuck ClickHouse cluster, and cures it safely.
+//!
+//! The command line is the interface. This library offers only its entry point.
+
 mod actions;
-mod simulator;
-mod sandbox;
+mod cli;
+mod clickhouse;
+mod config;
+mod diagnosis;
+#[cfg(feature = "harness")]
+#[doc(hidden)]
+pub mod harness;
+mod model;
 mod recording;
+mod report;
+mod sandbox;
+mod simulator;
 #[cfg(test)]
 mod testing;
+mod ui;
+mod watch;
+
+/// Runs `chtriage` with the process's own arguments.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

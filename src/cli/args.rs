@@ -1,0 +1,213 @@
+//! The command line. Scripts rely on it: add to it freely, and never rename or remove.
+
+use std::{path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::{
+    actions::Action,
+    config::{duration, positive_duration},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  chtriage demo                                 Both founding incidents, with no server
+  chtriage --url ch-1 --allow-actions           The console, on the cluster that holds ch-1
+  chtriage check --url ch-1 --format json       Exit 0 ok, 1 warning, 2 critical, 3 unknown
+  chtriage fix 3f9a1c --url ch-1 --dry-run      The plan for a finding
+  chtriage act start-merges app.events --url ch-1 --allow-actions";
+
+/// Names the root cause of a stuck ClickHouse cluster, and cures it safely
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub connection: ConnectionArgs,
+    #[command(flatten)]
+    pub authority: AuthorityArgs,
+    #[command(flatten)]
+    pub look: LookArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Judge the cluster once; exit 0 ok, 1 warning, 2 critical, 3 unknown
+    #[command(after_help = "Example:\n  chtriage check --url ch-1 --format markdown > incident.md")]
+    Check {
+        #[arg(long, value_enum, default_value = "text")]
+        format: Format,
+        /// How long to watch before judging
+        #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "4s")]
+        observe: Duration,
+        /// The journal to search for unfinished remedies
+        #[arg(long, value_name = "FILE")]
+        journal: Option<PathBuf>,
+        #[command(flatten)]
+        connection: ConnectionArgs,
+    },
+    /// Run a finding's remedy
+    #[command(
+        after_help = "Example:\n  chtriage fix 3f9a1c --url ch-1 --remedy lift-freeze --allow-actions"
+    )]
+    Fix {
+        /// As `chtriage check` prints it
+        finding_id: String,
+        /// Another remedy than the recommended one
+        #[arg(long, value_name = "NAME")]
+        remedy: Option<String>,
+        /// How long to watch before judging
+        #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "4s")]
+        observe: Duration,
+        #[command(flatten)]
+        connection: ConnectionArgs,
+        #[command(flatten)]
+        change: ChangeArgs,
+    },
+    /// Run one guarded action
+    #[command(
+        after_help = "Example:\n  chtriage act start-fetches app.events --url ch-1 --node ch-2:8123 --allow-actions"
+    )]
+    Act {
+        action: Action,
+        /// DATABASE.TABLE, unless the action says otherwise
+        target: String,
+        /// Act on this node only, and not on every node that has the target; repeatable
+        #[arg(long = "node", value_name = "NODE_ID")]
+        nodes: Vec<String>,
+        #[command(flatten)]
+        connection: ConnectionArgs,
+        #[command(flatten)]
+        change: ChangeArgs,
+    },
+    /// Open the console on a staged incident
+    Demo {
+        /// With none, both founding incidents at once
+        scenario: Option<String>,
+        /// Stage it on a throwaway cluster of real servers; needs a clickhouse binary
+        #[arg(long)]
+        real: bool,
+        /// List the scenarios
+        #[arg(long)]
+        list: bool,
+        /// Write what is seen and done to this file
+        #[arg(long, value_name = "FILE")]
+        record: Option<PathBuf>,
+        #[command(flatten)]
+        look: LookArgs,
+    },
+    /// Open a recording in the console
+    Replay {
+        file: PathBuf,
+        /// How long without progress makes a wait a fault [default: 5m]
+        #[arg(long, value_name = "DURATION", value_parser = duration)]
+        stuck_after: Option<Duration>,
+        #[command(flatten)]
+        look: LookArgs,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Connection")]
+pub struct ConnectionArgs {
+    /// Any one node: HOST, HOST:PORT or a URL; repeatable [default: http://localhost:8123]
+    #[arg(long = "url", value_name = "URL")]
+    pub urls: Vec<String>,
+    #[arg(long)]
+    pub user: Option<String>,
+    /// Other users of this machine can see it; prefer --ask-password or CLICKHOUSE_PASSWORD
+    #[arg(long, allow_hyphen_values = true)]
+    pub password: Option<String>,
+    /// Prompt for the password
+    #[arg(long, conflicts_with = "password")]
+    pub ask_password: bool,
+    /// The name in system.clusters [default: the largest that holds the node]
+    #[arg(long)]
+    pub cluster: Option<String>,
+    /// A profile of the config file, or a connection of clickhouse-client's
+    #[arg(long)]
+    pub profile: Option<String>,
+    /// [default: chtriage/config.toml in the XDG config folder]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Trust this PEM authority beside the system's
+    #[arg(long, value_name = "FILE")]
+    pub ca_cert: Option<PathBuf>,
+    /// A PEM client certificate
+    #[arg(long, value_name = "FILE")]
+    pub client_cert: Option<PathBuf>,
+    /// Its PEM key
+    #[arg(long, value_name = "FILE")]
+    pub client_key: Option<PathBuf>,
+    /// Bounds one read [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    pub timeout: Option<Duration>,
+    /// How long without progress makes a wait a fault [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub stuck_after: Option<Duration>,
+    /// How often each node is read [default: 2s]
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    pub refresh: Option<Duration>,
+    /// Write what is seen and done to this file
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// A simulated incident, in place of a server
+    #[arg(long, value_name = "SCENARIO", conflicts_with_all = ["urls", "profile", "replay"])]
+    pub demo: Option<String>,
+    /// A recording, in place of a server
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["urls", "profile", "record"])]
+    pub replay: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Changes")]
+pub struct AuthorityArgs {
+    /// Without this, nothing is ever changed
+    #[arg(long)]
+    pub allow_actions: bool,
+    /// [default: chtriage/journal.jsonl in the XDG state folder]
+    #[arg(long, value_name = "FILE")]
+    pub journal: Option<PathBuf>,
+    /// Bounds a sync [default: 2m]
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    pub wait: Option<Duration>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Changes")]
+pub struct ChangeArgs {
+    #[command(flatten)]
+    pub authority: AuthorityArgs,
+    /// Stands for the typed confirmation
+    #[arg(long)]
+    pub yes: bool,
+    /// Print the plan, and stop
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Override a check that predicts a hang or warns of harm
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Display")]
+pub struct LookArgs {
+    /// dark, light, high-contrast, colour-blind-safe, terminal, or a file of your own
+    #[arg(long, value_name = "NAME|FILE")]
+    pub theme: Option<String>,
+    /// Draw with ASCII characters only
+    #[arg(long)]
+    pub ascii: bool,
+}

@@ -1,0 +1,73 @@
+//! Opening the console.
+
+use std::{io::IsTerminal, process::ExitCode};
+
+use color_eyre::eyre::{Result, bail};
+
+use super::{
+    args::{AuthorityArgs, ConnectionArgs, LookArgs},
+    open::{self, Live},
+    signals::Signals,
+};
+use crate::{
+    config::Config,
+    recording::Player,
+    ui::{self, Look, Session},
+};
+
+pub async fn open(
+    connection: &ConnectionArgs,
+    authority: &AuthorityArgs,
+    look: &LookArgs,
+) -> Result<ExitCode> {
+    let config = Config::load(connection.config.as_deref())?;
+    let look = look_of(look, &config)?;
+    let recording = open::recording(connection)?;
+    connection.demo.as_deref().map(super::demo::scenario).transpose()?;
+    need_terminal(&match (&connection.demo, &connection.replay) {
+        (Some(scenario), _) => format!("chtriage check --demo {scenario}"),
+        (_, Some(file)) => format!("chtriage check --replay {}", file.display()),
+        _ => "chtriage check".into(),
+    })?;
+    let Some((recording, stuck_after)) = recording else {
+        let live = open::live(connection, &config, authority).await?;
+        return show(live, look, &mut Signals::catch()?).await;
+    };
+    let (player, snapshots) = Player::start(recording, stuck_after);
+    let session = Session { snapshots, gate: None, playback: Some(player), recorder: None };
+    ui::run(session, look, Signals::catch()?.next()).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn show(live: Live, look: Look, signals: &mut Signals) -> Result<ExitCode> {
+    if let Some(why) = &live.unreachable {
+        bail!("{why}");
+    }
+    let (snapshots, gate) = (live.gate.watch.snapshots(), Some(live.gate.clone()));
+    let session = Session {
+        snapshots,
+        gate,
+        playback: live.playback.clone(),
+        recorder: live.recorder.as_ref(),
+    };
+    let last_run = ui::run(session, look, signals.next()).await;
+    live.close();
+    if let Some(run) = last_run?.filter(|run| run.leftovers().next().is_some()) {
+        super::complain(&crate::report::topics::aftermath(&run).plain());
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn look_of(args: &LookArgs, config: &Config) -> Result<Look> {
+    Ok(Look::for_terminal(
+        args.theme.as_deref().or(config.theme.as_deref()),
+        args.ascii || config.ascii,
+    )?)
+}
+
+pub fn need_terminal(instead: &str) -> Result<()> {
+    if !(std::io::stdin().is_terminal() && std::io::stdout().is_terminal()) {
+        bail!("the console needs a terminal. Without one, run `{instead}`");
+    }
+    Ok(())
+}

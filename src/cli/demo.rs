@@ -1,0 +1,94 @@
+//! Staged incidents: their list, and those on a throwaway cluster of real servers.
+
+use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
+
+use color_eyre::eyre::{Result, bail, eyre};
+use strum::{EnumMessage, IntoEnumIterator};
+
+use super::{
+    args::{ConnectionArgs, LookArgs},
+    complain, console,
+    open::Subject,
+    signals::Signals,
+};
+use crate::{
+    clickhouse::{ClickHouse, Connection},
+    config::{Config, DEFAULT_STUCK_AFTER},
+    sandbox::{Incident, Layout, Sandbox},
+    simulator::Scenario,
+};
+
+pub fn scenario(name: &str) -> Result<Scenario> {
+    name.parse().map_err(|_| match name.parse::<Incident>() {
+        Ok(_) => eyre!("{name} is staged on real servers only: run `chtriage demo {name} --real`"),
+        Err(_) => eyre!("there is no scenario {name}; `chtriage demo --list` names them"),
+    })
+}
+
+pub fn list() -> String {
+    let line = |name: String, about: Option<&str>| Some(format!("  {name:30}{}\n", about?.trim()));
+    let simulated: String = Scenario::iter()
+        .filter_map(|scenario| line(scenario.to_string(), scenario.get_documentation()))
+        .collect();
+    let real: String = Incident::iter()
+        .filter_map(|incident| line(incident.to_string(), incident.get_documentation()))
+        .collect();
+    format!(
+        "Simulated; all but the exports can also be staged with --real:\n{simulated}\nOnly with --real:\n{real}"
+    )
+}
+
+pub async fn real(
+    name: Option<&str>,
+    record: Option<PathBuf>,
+    look: &LookArgs,
+) -> Result<ExitCode> {
+    let incident = match name.filter(|&name| name != Scenario::Both.to_string()) {
+        None => Some(Incident::MergeFreezeDeadlock),
+        Some(name) => name.parse().map(Some).or_else(|_| scenario(name).map(|_| None))?,
+    };
+    let look = console::look_of(look, &Config::load(None)?)?;
+    crate::sandbox::find_binary()?;
+    console::need_terminal("chtriage check --demo SCENARIO")?;
+    let mut signals = Signals::catch()?;
+    complain("Starting a throwaway cluster on loopback…");
+    let sandbox = tokio::select! {
+        sandbox = stage(incident) => sandbox?,
+        () = signals.next() => bail!("interrupted; the cluster is removed"),
+    };
+    // No variable or file of the user's has a say in where this connects.
+    let connection = Connection {
+        urls: vec![sandbox.servers[1].url().parse()?],
+        user: "default".into(),
+        password: None,
+        cluster: None,
+        tls: Default::default(),
+        timeout: Duration::from_secs(5),
+    };
+    let subject =
+        Subject::throwaway(Arc::new(ClickHouse::connect(&connection).await?), DEFAULT_STUCK_AFTER);
+    console::show(
+        subject.watch(&ConnectionArgs { record, ..ConnectionArgs::default() }, None)?,
+        look,
+        &mut signals,
+    )
+    .await
+}
+
+/// `None` stands for the export scenarios.
+async fn stage(incident: Option<Incident>) -> Result<Sandbox> {
+    let mut sandbox =
+        Sandbox::start(&if incident.is_some() { Layout::new(2, 2) } else { Layout::new(1, 1) })
+            .await?;
+    let Some(incident) = incident else {
+        let has_exports = sandbox.servers[0].sql("EXISTS TABLE system.exports").await? == "1";
+        let lack = if has_exports {
+            "the sandbox has no Iceberg store to export to"
+        } else {
+            "this ClickHouse binary lacks EXPORT PARTITION, a feature of Altinity Antalya"
+        };
+        bail!("{lack}. Run the scenario without --real");
+    };
+    incident.stage(&mut sandbox).await?;
+    Ok(sandbox)
+}

@@ -1,0 +1,184 @@
+//! The commands, and how each ends.
+
+mod args;
+mod change;
+mod console;
+mod demo;
+mod open;
+mod signals;
+
+use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
+
+use clap::{CommandFactory, Parser};
+use color_eyre::eyre::Result;
+
+use self::args::{AuthorityArgs, Cli, Command, ConnectionArgs, Format};
+use crate::{
+    actions::Request,
+    clickhouse::mask_secrets,
+    config::Config,
+    model::{Status, text::printable},
+    report,
+};
+
+/// For usage and config errors too: to a monitoring system, 2 means critical.
+const UNKNOWN: u8 = 3;
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => {
+            complain(&error.to_string());
+            return UNKNOWN.into();
+        }
+        Err(help) => return help.print().map_or(UNKNOWN.into(), |()| ExitCode::SUCCESS),
+    };
+    let _ = color_eyre::install();
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
+    let outcome = runtime.map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(run(cli));
+        // A name lookup that hangs must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        complain(&format!("chtriage: {error:#}"));
+        UNKNOWN.into()
+    })
+}
+
+async fn run(cli: Cli) -> Result<ExitCode> {
+    match cli.command {
+        None => console::open(&cli.connection, &cli.authority, &cli.look).await,
+        Some(Command::Check { format, observe, journal, connection }) => {
+            check(&connection, journal, observe, format).await
+        }
+        Some(Command::Fix { finding_id, remedy, observe, connection, change }) => {
+            change::run(
+                &Request::Fix { finding: finding_id.into(), remedy },
+                observe,
+                &connection,
+                &change,
+            )
+            .await
+        }
+        Some(Command::Act { action, target, nodes, connection, change }) => {
+            let request =
+                Request::Act { action, target, nodes: nodes.into_iter().map(Into::into).collect() };
+            change::run(&request, Duration::ZERO, &connection, &change).await
+        }
+        Some(Command::Demo { list: true, .. }) => say(&demo::list()),
+        Some(Command::Demo { scenario, real: true, record, look, .. }) => {
+            demo::real(scenario.as_deref(), record, &look).await
+        }
+        Some(Command::Demo { scenario, record, look, .. }) => {
+            let demo =
+                Some(scenario.unwrap_or_else(|| crate::simulator::Scenario::default().to_string()));
+            console::open(
+                &ConnectionArgs { demo, record, ..ConnectionArgs::default() },
+                &AuthorityArgs::none(),
+                &look,
+            )
+            .await
+        }
+        Some(Command::Replay { file, stuck_after, look }) => {
+            console::open(
+                &ConnectionArgs { replay: Some(file), stuck_after, ..ConnectionArgs::default() },
+                &AuthorityArgs::none(),
+                &look,
+            )
+            .await
+        }
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "chtriage", &mut script);
+            say(&String::from_utf8_lossy(&script))
+        }
+        Some(Command::Man) => say(&manual()?),
+    }
+}
+
+async fn check(
+    connection: &ConnectionArgs,
+    journal: Option<PathBuf>,
+    observe: Duration,
+    format: Format,
+) -> Result<ExitCode> {
+    let snapshot = match open::recording(connection)? {
+        Some((recording, stuck_after)) => {
+            if recording.is_cut {
+                complain("chtriage: the recording was cut short, and is judged as far as it goes");
+            }
+            recording.judge_end(stuck_after)
+        }
+        None => {
+            let config = Config::load(connection.config.as_deref())?;
+            let live = open::live(
+                connection,
+                &config,
+                &AuthorityArgs { journal, ..AuthorityArgs::none() },
+            )
+            .await?;
+            let snapshot = live
+                .gate
+                .watch
+                .observe(if live.unreachable.is_some() { Duration::ZERO } else { observe })
+                .await;
+            live.unreachable.iter().for_each(|why| complain(&format!("chtriage: {why}")));
+            live.close();
+            snapshot
+        }
+    };
+    say(&match format {
+        Format::Text => report::text(&snapshot),
+        Format::Json => report::json(&snapshot),
+        Format::Markdown => report::markdown(&snapshot),
+    })?;
+    Ok(ExitCode::from(match snapshot.diagnosis.status() {
+        Status::Ok => 0,
+        Status::Warning => 1,
+        Status::Critical => 2,
+        Status::Unknown => UNKNOWN,
+    }))
+}
+
+/// One page, with a section for each command.
+fn manual() -> Result<String> {
+    let mut page = Vec::new();
+    clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+    for command in Cli::command().get_subcommands() {
+        writeln!(page, ".SH \"CHTRIAGE {}\"", command.get_name().to_uppercase())?;
+        let help = command
+            .clone()
+            .bin_name(format!("chtriage {}", command.get_name()))
+            .term_width(72)
+            .render_long_help()
+            .to_string();
+        writeln!(page, ".nf\n{}\n.fi", help.replace('\\', "\\e").replace('-', "\\-"))?;
+    }
+    Ok(String::from_utf8_lossy(&page).into())
+}
+
+/// A reader that has gone away, as `head` does, is no error.
+fn say(text: &str) -> Result<ExitCode> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(color_eyre::Report::new(error).wrap_err("cannot write the output"))
+        }
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+fn complain(message: &str) {
+    for line in mask_secrets(message).lines() {
+        let _ = writeln!(std::io::stderr(), "{}", printable(line));
+    }
+}
+
+impl AuthorityArgs {
+    fn none() -> Self {
+        Self { allow_actions: false, journal: None, wait: None }
+    }
+}

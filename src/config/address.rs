@@ -1,0 +1,127 @@
+//! Addresses as people type them.
+
+use std::net::Ipv6Addr;
+
+use percent_encoding::percent_decode_str;
+use secrecy::SecretString;
+use url::Url;
+
+use super::ConfigError;
+
+pub struct Address {
+    /// With no credentials in it.
+    pub url: Url,
+    pub user: Option<String>,
+    pub password: Option<SecretString>,
+}
+
+impl Address {
+    pub fn parse(text: &str) -> Result<Self, ConfigError> {
+        let text = text.trim();
+        let (scheme, rest) = match text.split_once("://") {
+            Some((scheme, rest))
+                if scheme.chars().all(|c| c.is_ascii_alphanumeric() || c == '+') =>
+            {
+                (Some(scheme.to_lowercase()), rest)
+            }
+            _ => (None, text),
+        };
+        // Cut by hand: people paste passwords with `/`, `#` and `@` in them, unescaped.
+        let query_start = ["?user=", "?password="]
+            .iter()
+            .filter_map(|key| rest.find(key))
+            .min()
+            .unwrap_or(rest.len());
+        let (login, place) = match rest[..query_start].rfind('@') {
+            Some(at) => (&rest[..at], &rest[at + 1..]),
+            None => ("", rest),
+        };
+        let place =
+            if place.parse::<Ipv6Addr>().is_ok() { format!("[{place}]") } else { place.into() };
+        let authority = place.split(['/', '?', '#']).next().unwrap_or_default();
+        let port =
+            authority.rsplit_once(':').map(|(_, port)| port).filter(|port| !port.ends_with(']'));
+        let chosen = match scheme.as_deref() {
+            Some(scheme @ ("http" | "https")) => scheme,
+            Some(other) => {
+                return Err(ConfigError(format!(
+                    "{other}:// is not HTTP; give http://HOST:8123 or https://HOST:8443"
+                )));
+            }
+            None if matches!(port, Some("8443" | "443")) => "https",
+            None => "http",
+        };
+        // The text is not repeated: a mistyped one may hold a password anywhere.
+        let invalid = |why: &dyn std::fmt::Display| {
+            ConfigError(format!(
+                "an address is not valid ({why}); write HOST, HOST:PORT or http://HOST:PORT"
+            ))
+        };
+        if authority.is_empty() {
+            return Err(invalid(&"it has no host"));
+        }
+        let mut url =
+            Url::parse(&format!("{chosen}://{place}")).map_err(|error| invalid(&error))?;
+        if scheme.is_none() && port.is_none() {
+            url.set_port(Some(8123)).map_err(|()| invalid(&"it cannot have a port"))?;
+        }
+        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let in_query = |key: &str| {
+            url.query_pairs().find(|(name, _)| name == key).map(|(_, value)| value.into_owned())
+        };
+        let (user, password) =
+            login.split_once(':').map_or((login, None), |(user, password)| (user, Some(password)));
+        let user = Some(decode(user)).filter(|user| !user.is_empty()).or_else(|| in_query("user"));
+        let password = password.map(decode).or_else(|| in_query("password")).map(Into::into);
+        url.set_query(None);
+        url.set_fragment(None);
+        Ok(Self { url, user, password })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use secrecy::ExposeSecret;
+
+    use super::*;
+
+    #[test]
+    fn every_usual_spelling() {
+        for (text, url) in [
+            ("ch-1", "http://ch-1:8123/"),
+            (" ch-1:18123 ", "http://ch-1:18123/"),
+            ("ch-1:80", "http://ch-1/"),
+            ("ch-1:8443", "https://ch-1:8443/"),
+            ("::1", "http://[::1]:8123/"),
+            ("[::1]", "http://[::1]:8123/"),
+            ("[::1]:8124", "http://[::1]:8124/"),
+            ("HTTPS://lb/clickhouse?user=u&password=p@ss", "https://lb/clickhouse"),
+        ] {
+            assert_eq!(Address::parse(text).unwrap().url.as_str(), url, "{text}");
+        }
+        assert!(
+            ["", "tcp://h:9000", "h:99999", "http://"]
+                .iter()
+                .all(|text| Address::parse(text).is_err())
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_password_stays_out_of_the_url(password in "Zq[a-z/#@:!+]{1,12}") {
+            let address = Address::parse(&format!("https://me:{password}@h:8443")).unwrap();
+            prop_assert_eq!(address.url.as_str(), "https://h:8443/");
+            prop_assert_eq!(address.password.as_ref().map(ExposeSecret::expose_secret), Some(password.as_str()));
+        }
+
+        #[test]
+        fn no_error_repeats_a_password(noise in crate::testing::awkward_text()) {
+            if let Err(error) = Address::parse(&format!("me:Zq9secret@{noise}")) {
+                prop_assert!(!error.0.contains("Zq9"));
+            }
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! A snapshot as text, JSON or Markdown, and the documents that the console shows too.
+
+mod doc;
+mod json;
+mod markdown;
+pub mod topics;
+
+pub use doc::{Doc, Line, Role};
+pub use json::json;
+pub use markdown::markdown;
+
+use crate::{
+    model::{Severity, text::count},
+    watch::Snapshot,
+};
+
+pub fn text(snapshot: &Snapshot) -> String {
+    let Snapshot { diagnosis, .. } = snapshot;
+    let mut doc = Doc::default();
+    doc.text(format!("{}: {}", diagnosis.status().to_string().to_uppercase(), headline(snapshot)));
+    for finding in &diagnosis.findings {
+        doc.heading(format!("[{}] {}: {}", finding.severity, finding.title(), finding.summary));
+        doc.append(topics::finding(finding));
+        if !finding.remedies.is_empty() {
+            doc.heading("To see the plan").code(format!("chtriage fix {} --dry-run", finding.id));
+        }
+    }
+    doc.section("Not seen", diagnosis.gaps.iter().map(topics::gap));
+    doc.section("Nodes", topics::nodes(&snapshot.history));
+    doc.section("Notes", diagnosis.notes.iter().cloned());
+    doc.plain()
+}
+
+fn headline(Snapshot { history, diagnosis, .. }: &Snapshot) -> String {
+    let alarms =
+        diagnosis.findings.iter().filter(|finding| finding.severity > Severity::Info).count();
+    let unseen =
+        diagnosis.gaps.first().map(|gap| format!("; {}", topics::gap(gap))).unwrap_or_default();
+    let up = history.nodes().filter(|node| node.is_up()).count();
+    format!(
+        "{}, {up} of {} up{unseen}",
+        count(alarms, "fault"),
+        count(history.nodes().count(), "node")
+    )
+}

@@ -1,0 +1,149 @@
+//! The documents for a finding, a plan and a run.
+
+use super::{Doc, Role};
+use crate::{
+    actions::{Plan, Progress},
+    clickhouse::sql,
+    model::{
+        text::{list, span},
+        *,
+    },
+};
+
+pub fn finding(finding: &Finding) -> Doc {
+    let mut doc = Doc::default();
+    doc.field("Finding", format!("{} ({}, {})", finding.id, finding.kind, finding.severity));
+    doc.field("Where", list(&finding.nodes))
+        .field("For", finding.age.map(span).unwrap_or_default());
+    if !finding.chain.is_empty() {
+        doc.heading("Who waits for what").chain(&finding.chain);
+    }
+    doc.section("Evidence", finding.evidence.iter().cloned());
+    doc.section("What to do", finding.advice.iter().cloned());
+    let recommended = ["  (recommended)"].into_iter().chain(std::iter::repeat(""));
+    doc.section(
+        "Remedies",
+        finding
+            .remedies
+            .iter()
+            .zip(recommended)
+            .map(|(remedy, mark)| format!("{}: {}{mark}", remedy.name, remedy.summary)),
+    );
+    doc.section(
+        "Orphaned files, which chtriage never deletes",
+        finding.orphaned_files.iter().cloned(),
+    );
+    doc
+}
+
+/// What stands in its way comes first: nobody should have to scroll to it.
+pub fn plan(plan: &Plan) -> Doc {
+    let mut doc = Doc::default();
+    doc.text(&plan.remedy.summary);
+    doc.marked("Refused", Role::Failure, plan.refusals.iter().cloned());
+    doc.marked("Danger", Role::Warning, plan.hazards.iter().cloned());
+    doc.append(steps(&plan.remedy));
+    doc
+}
+
+pub fn steps(remedy: &Remedy) -> Doc {
+    let mut doc = Doc::default();
+    doc.heading("Steps");
+    let script = remedy.script();
+    for (number, step) in (1..).zip(&script) {
+        doc.text(format!("{number}. On {}, {}", step.node, step.purpose))
+            .code(sql(&step.statement));
+    }
+    if script.is_empty() {
+        doc.text("None: there is nothing to change.");
+    }
+    doc.section("Risks", remedy.risks.iter().cloned());
+    doc
+}
+
+/// The statements as a script that can be pasted, node by node.
+pub fn script(remedy: &Remedy) -> String {
+    remedy
+        .script()
+        .iter()
+        .map(|step| format!("-- on {}\n{};\n", text::printable(&step.node), sql(&step.statement)))
+        .collect()
+}
+
+pub fn progress(progress: &Progress) -> Doc {
+    let mut doc = Doc::default();
+    match progress {
+        Progress::Sending(step) => doc.text(format!("{}  {}", step.node, sql(&step.statement))),
+        Progress::Finished(outcome) | Progress::Checked(outcome) => {
+            doc.line(role(outcome), outcome.to_string())
+        }
+    };
+    doc
+}
+
+pub fn run(run: &Run) -> Doc {
+    let mut doc = Doc::default();
+    doc.field("Run", format!("{}: {} on {}", run.id, run.remedy, run.target))
+        .field("State", run.state);
+    doc.field("By", &run.operator).field("Began", run.began.date_and_time()).heading("Statements");
+    for attempt in &run.attempts {
+        doc.text(format!("On {}, {}", attempt.step.node, attempt.step.purpose)).code(&attempt.sql);
+        match &attempt.outcome {
+            Some(outcome) => doc.line(role(outcome), outcome.to_string()),
+            None => doc.line(Role::Warning, "no outcome is recorded"),
+        };
+    }
+    doc.section("Notes", run.notes.iter().cloned()).append(aftermath(run));
+    doc
+}
+
+/// What a run has left changed, and how to take that back.
+pub fn aftermath(run: &Run) -> Doc {
+    let mut doc = Doc::default();
+    let describe =
+        |(_, attempt): (usize, &Attempt)| format!("{}: {}", attempt.step.node, attempt.sql);
+    doc.marked("Could not be undone", Role::Failure, run.leftovers().map(describe));
+    if run.state != RunState::Running && run.standing().next().is_some() {
+        doc.heading("To take its changes back")
+            .code(format!("chtriage act restore {} --allow-actions", run.id));
+    }
+    doc
+}
+
+pub fn gap(gap: &Gap) -> String {
+    let place =
+        if gap.nodes.is_empty() { String::new() } else { format!(" ({})", list(&gap.nodes)) };
+    format!("{}{place}: {}", gap.what, gap.cause)
+}
+
+pub fn nodes(history: &History) -> impl Iterator<Item = String> {
+    history.nodes().map(|node| {
+        let version = node.pulse().map(|pulse| format!(", {}", pulse.version)).unwrap_or_default();
+        let route =
+            relay(history, node).map(|entry| format!(", read through {entry}")).unwrap_or_default();
+        format!("{}: shard {}, {}{version}{route}", node.id, node.shard, state(node))
+    })
+}
+
+pub fn state(node: &NodeHistory) -> &'static str {
+    match node.fault(&Source::Pulse) {
+        Some(_) => "down",
+        None if node.is_up() => "up",
+        None => "connecting",
+    }
+}
+
+pub fn relay<'a>(history: &'a History, node: &NodeHistory) -> Option<&'a str> {
+    match &history.topology.member(&node.id)?.route {
+        Route::Through(entry) => Some(entry),
+        Route::Direct => None,
+    }
+}
+
+fn role(outcome: &Outcome) -> Role {
+    match outcome {
+        Outcome::Done(_) => Role::Success,
+        _ if outcome.is_success() => Role::Bullet,
+        _ => Role::Failure,
+    }
+}

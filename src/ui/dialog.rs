@@ -1,0 +1,148 @@
+//! The way from a plan to its run. No single key, repeat or paste gets through it.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+
+use super::state::Effect;
+use crate::{
+    actions::{Halt, Permission, Plan, Progress},
+    model::{Run, RunState},
+    report::{Doc, Role, topics},
+};
+
+const FORCE: &str = "force";
+
+pub struct Dialog {
+    pub title: String,
+    pub body: Doc,
+    pub scroll: usize,
+    pub stage: Stage,
+}
+
+pub enum Stage {
+    Planning,
+    /// It cannot run, for this reason. Its SQL can still be copied.
+    Barred(String, String),
+    Confirming {
+        plan: Box<Plan>,
+        typed: String,
+        is_named: bool,
+    },
+    Running,
+    Ended(Role, String),
+}
+
+impl Dialog {
+    pub fn planning() -> Self {
+        Self { title: "Plan".into(), body: Doc::default(), scroll: 0, stage: Stage::Planning }
+    }
+
+    pub fn review(plan: Plan, permission: &Permission) -> Self {
+        let (title, body) =
+            (format!("{} on {}", plan.remedy.name, plan.remedy.target), topics::plan(&plan));
+        let stage = match permission {
+            _ if !plan.refusals.is_empty() => {
+                Stage::Barred("It cannot run: see above.".into(), topics::script(&plan.remedy))
+            }
+            Permission::Denied(why) => Stage::Barred(why.clone(), topics::script(&plan.remedy)),
+            Permission::Granted => {
+                Stage::Confirming { plan: plan.into(), typed: String::new(), is_named: false }
+            }
+        };
+        Self { title, body, scroll: 0, stage }
+    }
+
+    pub fn halt(&mut self, halt: Halt, permission: &Permission) {
+        match halt {
+            Halt::Changed(plan) => {
+                *self = Self::review(*plan, permission);
+                let plan = std::mem::take(&mut self.body);
+                self.body
+                    .line(
+                        Role::Warning,
+                        "The cluster has changed, so nothing was sent. This is the new plan.",
+                    )
+                    .append(plan);
+            }
+            _ => {
+                self.body.line(Role::Failure, halt.to_string());
+                self.stage = Stage::Ended(Role::Failure, "Nothing was sent.".into());
+            }
+        }
+    }
+
+    pub fn progress(&mut self, progress: &Progress) {
+        self.body.append(topics::progress(progress));
+        self.scroll = usize::MAX;
+    }
+
+    pub fn end(&mut self, run: &Run) {
+        self.body.append(topics::aftermath(run));
+        self.scroll = usize::MAX;
+        let role = if run.state == RunState::Succeeded { Role::Success } else { Role::Failure };
+        self.stage =
+            Stage::Ended(role, format!("The run {}. The journal has it as {}.", run.state, run.id));
+    }
+
+    /// Any key but those that scroll, and Esc.
+    pub fn press(&mut self, key: KeyEvent) -> Option<Effect> {
+        let is_chord = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
+        match (&mut self.stage, key.code) {
+            _ if key.kind != KeyEventKind::Press => {}
+            (Stage::Barred(_, script), KeyCode::Char('y')) => {
+                return Some(Effect::Copy(script.clone()));
+            }
+            (Stage::Confirming { plan, .. }, KeyCode::Char('y')) if is_chord => {
+                return Some(Effect::Copy(topics::script(&plan.remedy)));
+            }
+            (Stage::Confirming { typed, .. }, KeyCode::Char(c))
+                if !is_chord && typed.len() < 1000 =>
+            {
+                typed.push(c)
+            }
+            (Stage::Confirming { typed, .. }, KeyCode::Backspace) => _ = typed.pop(),
+            (Stage::Confirming { plan, typed, is_named }, KeyCode::Enter) => {
+                let typed = std::mem::take(typed);
+                let is_forced = *is_named && typed == FORCE;
+                *is_named |= plan.is_confirmed_by(&typed);
+                if *is_named && (is_forced || plan.hazards.is_empty()) {
+                    let effect = Effect::Run(plan.clone(), is_forced);
+                    (self.stage, self.body) = (Stage::Running, Doc::default());
+                    return Some(effect);
+                }
+                self.scroll = if *is_named { 0 } else { self.scroll };
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// The line under the body.
+    pub fn prompt(&self) -> (Role, String) {
+        match &self.stage {
+            Stage::Planning => (Role::Text, "Reading the cluster afresh…".into()),
+            Stage::Barred(why, _) => (Role::Warning, why.clone()),
+            Stage::Confirming { typed, is_named: true, .. } => {
+                (Role::Failure, format!("To accept the danger above, type {FORCE}: {typed}█"))
+            }
+            Stage::Confirming { plan, typed, .. } => {
+                (Role::Heading, format!("To run this, type {}: {typed}█", plan.confirmation()))
+            }
+            Stage::Running => (Role::Text, "Running…".into()),
+            Stage::Ended(role, text) => (*role, text.clone()),
+        }
+    }
+
+    pub fn hints(&self) -> Vec<(&'static str, &'static str)> {
+        match self.stage {
+            Stage::Barred(..) => vec![("y", "copy the SQL"), ("↑↓", "scroll"), ("esc", "close")],
+            Stage::Confirming { .. } => vec![
+                ("enter", "confirm"),
+                ("↑↓", "scroll"),
+                ("ctrl-y", "copy the SQL"),
+                ("esc", "cancel"),
+            ],
+            Stage::Running => vec![("esc", "stop, and undo")],
+            Stage::Planning | Stage::Ended(..) => vec![("esc", "close")],
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! The header, the tabs and the footer.
+
+use ratatui::{
+    layout::Rect,
+    style::Modifier,
+    text::{Line, Span},
+};
+
+use super::{Canvas, text::clip};
+use crate::{
+    actions::Permission,
+    model::{Status, text::count},
+    ui::{
+        keys,
+        panes::PANES,
+        state::{Console, Overlay},
+        theme::Tone,
+    },
+};
+
+pub fn header(canvas: &mut Canvas<'_>, area: Rect, console: &Console) {
+    let (history, diagnosis) = (&console.scene.history, &console.scene.diagnosis);
+    let (nodes, shards) = (history.topology.members.len(), history.topology.shards().count());
+    let up = history.nodes().filter(|node| node.is_up()).count();
+    let is_even = history.topology.shards().all(|shard| shard.len() * shards == nodes);
+    let shape = match nodes.checked_div(shards).filter(|_| is_even) {
+        Some(replicas) if area.width >= 110 => {
+            format!("{} × {}", count(shards, "shard"), count(replicas, "replica"))
+        }
+        Some(replicas) => format!("{shards}×{replicas}"),
+        None => count(shards, "shard"),
+    };
+    let (status, tone) = match diagnosis.status() {
+        Status::Critical => ("✖ critical", Tone::Critical),
+        Status::Warning => ("▲ warning", Tone::Warning),
+        Status::Ok if nodes > 0 => ("✔ ok", Tone::Ok),
+        _ => ("? unknown", Tone::Unknown),
+    };
+    let mode = match (&console.playback, &console.permission) {
+        (Some(playback), _) => (playback.label(), Tone::Badge),
+        (None, Some(Permission::Granted)) => ("ACTIONS ON".into(), Tone::Badge),
+        (None, _) => ("VIEW ONLY".into(), Tone::Muted),
+    };
+    let flags =
+        console.recording.as_deref().into_iter().chain(console.held.as_ref().map(|_| "PAUSED"));
+    let mut right: Vec<_> =
+        flags.map(|flag| canvas.span(&format!(" {flag} "), Tone::Critical)).collect();
+    right.extend([
+        canvas.span(&format!(" {} ", mode.0), mode.1),
+        canvas.span(&format!(" {} UTC ", history.now.time_of_day()), Tone::Muted),
+    ]);
+    let left = vec![
+        canvas.span(" chtriage ", Tone::Key),
+        canvas.span(
+            &format!(
+                " {} ",
+                clip(
+                    history.topology.cluster.as_deref().unwrap_or("server"),
+                    usize::from(area.width / 6)
+                )
+            ),
+            Tone::Title,
+        ),
+        canvas.span(&format!(" {shape} "), Tone::Muted),
+        canvas.span(
+            &format!(" {up}/{nodes} up "),
+            if up == nodes { Tone::Text } else { Tone::Unknown },
+        ),
+        canvas.span(&format!(" {status}"), tone),
+    ];
+    canvas.buffer.set_style(area, canvas.theme.style(Tone::Bar));
+    let taken = right.iter().map(Span::width).sum::<usize>() as u16;
+    canvas.put(Rect { width: area.width.saturating_sub(taken), ..area }, left);
+    canvas.put(area, Line::from(right).right_aligned());
+}
+
+pub fn tabs(canvas: &mut Canvas<'_>, area: Rect, current: usize) {
+    let letters = PANES.iter().map(|pane| pane.tab().len()).sum::<usize>();
+    let spare = usize::from(area.width).saturating_sub(letters);
+    let pad = if spare >= 4 * PANES.len() { " " } else { "" };
+    let names_fit = spare + 1 >= 2 * PANES.len();
+    let mut spans = Vec::new();
+    for (place, pane) in PANES.iter().enumerate() {
+        spans.push(canvas.span(&format!("{pad}{}{pad}", place + 1), Tone::Key));
+        if place == current {
+            spans.push(canvas.span(pane.tab(), Tone::Title).patch_style(Modifier::UNDERLINED));
+        } else if names_fit {
+            spans.push(canvas.span(pane.tab(), Tone::Muted));
+        }
+        spans.push(" ".into());
+    }
+    canvas.put(area, spans);
+}
+
+pub fn footer(canvas: &mut Canvas<'_>, area: Rect, console: &Console) {
+    canvas.buffer.set_style(area, canvas.theme.style(Tone::Bar));
+    let hints = match (&console.message, &console.overlay) {
+        (Some(message), _) => {
+            return canvas.put(
+                area,
+                canvas.span(&clip(&format!(" {message}"), area.width.into()), Tone::Key),
+            );
+        }
+        (_, Some(Overlay::Filter)) => {
+            return canvas.put(
+                area,
+                canvas.span(&format!(" /{}█", console.listings[console.pane].filter), Tone::Key),
+            );
+        }
+        (_, Some(Overlay::Dialog(dialog))) => dialog.hints(),
+        (_, Some(Overlay::Menu { .. })) => {
+            vec![("enter", "show the plan"), ("↑↓", "choose"), ("esc", "close")]
+        }
+        (_, Some(Overlay::Page { row: Some(_), .. })) => {
+            vec![("f", "fix"), ("a", "actions"), ("y", "copy"), ("↑↓", "scroll"), ("esc", "close")]
+        }
+        (_, Some(_)) => vec![("↑↓", "scroll"), ("esc", "close")],
+        (_, None) => keys::hints(),
+    };
+    let spans = hints.into_iter().flat_map(|(key, word)| {
+        [canvas.span(&format!(" {key} "), Tone::Key), canvas.span(&format!("{word} "), Tone::Muted)]
+    });
+    let spans: Vec<_> = spans.collect();
+    canvas.put(area, spans);
+}

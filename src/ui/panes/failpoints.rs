@@ -1,0 +1,75 @@
+//! The failpoints that are enabled.
+
+use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns};
+use crate::{
+    actions::Action,
+    model::*,
+    report::Doc,
+    ui::{scene::Scene, theme::Tone},
+};
+
+pub struct Failpoints;
+
+impl Pane for Failpoints {
+    fn tab(&self) -> &'static str {
+        "Failpoints"
+    }
+
+    fn sources(&self) -> &'static [Source] {
+        &[Source::Failpoints]
+    }
+
+    fn columns(&self, _: &Scene) -> Vec<Column> {
+        columns([("Enabled failpoint", 0, Fill), ("Node", 0, Left), ("Type", 1, Left)])
+    }
+
+    fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
+        Box::new(enabled(scene).enumerate().map(|(place, (node, Failpoint { name, kind, .. }))| {
+            let cells = vec![
+                Cell::toned(format!("▲ {name}"), Tone::Warning),
+                scene.node_cell(&node.id),
+                kind.as_str().into(),
+            ];
+            let row = Row::new(place, format!("{} {name}", node.id), cells);
+            Row {
+                node: Some(node.id.clone()),
+                action: Some((Action::DisableFailpoint, name.to_string())),
+                ..row
+            }
+        }))
+    }
+
+    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
+        let (node, failpoint) = enabled(scene).nth(place)?;
+        let mut doc = Doc::default();
+        doc.heading(failpoint.name.to_string())
+            .field("Enabled on", &node.id)
+            .field("Type", &failpoint.kind);
+        doc.text(
+            "It makes this server fail on purpose, until it is disabled or the server restarts.",
+        );
+        Some(doc)
+    }
+
+    fn when_empty(&self, scene: &Scene) -> String {
+        let unlisted = scene
+            .history
+            .nodes()
+            .filter(|node| node.failpoints().is_none())
+            .find_map(|node| node.absence(&Source::Failpoints));
+        match unlisted {
+            Some(Reading::FAILPOINTS_WITHHELD) => {
+                format!("Unknown: {}. Press L to ask.", Reading::FAILPOINTS_WITHHELD)
+            }
+            Some(why) => format!("Unknown: {why}."),
+            None => "No failpoint is enabled.".into(),
+        }
+    }
+}
+
+fn enabled(scene: &Scene) -> impl Iterator<Item = (&NodeHistory, &Failpoint)> {
+    let all = scene.history.nodes().flat_map(|node| {
+        node.failpoints().unwrap_or_default().iter().map(move |failpoint| (node, failpoint))
+    });
+    all.filter(|(_, failpoint)| failpoint.enabled)
+}

@@ -1,0 +1,139 @@
+//! The nodes, by shard.
+
+use std::time::Duration;
+
+use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns};
+use crate::{
+    model::{
+        text::{bytes, span},
+        *,
+    },
+    report::{Doc, topics},
+    ui::{
+        scene::{Scene, age_cell, severity_mark},
+        theme::Tone,
+    },
+};
+
+pub struct Nodes;
+
+impl Pane for Nodes {
+    fn tab(&self) -> &'static str {
+        "Nodes"
+    }
+
+    fn columns(&self, _: &Scene) -> Vec<Column> {
+        columns([
+            ("Shard", 0, Right),
+            ("Node", 0, Left),
+            ("State", 0, Left),
+            ("Version", 2, Left),
+            ("Queue", 0, Right),
+            ("Delay", 1, Right),
+            ("Read-only", 1, Right),
+            ("Note", 0, Fill),
+        ])
+    }
+
+    fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
+        Box::new(scene.history.nodes().enumerate().map(|(place, node)| {
+            let (states, (mark, tone)) = (node.replica_states(), mark(scene, node));
+            let note = match (
+                node.faults().find(|(source, _)| !source.is_follow_up()),
+                topics::relay(&scene.history, node),
+            ) {
+                (Some((source, fault)), _) => Cell::toned(
+                    format!("{}: {fault}", scene.staleness(node, source)),
+                    Tone::Unknown,
+                ),
+                (None, Some(entry)) => Cell::toned(format!("read through {entry}"), Tone::Muted),
+                (None, None) => Cell::default(),
+            };
+            let known = |cell: Cell| {
+                if node.reading(&Source::Replicas).is_some() {
+                    cell
+                } else {
+                    Cell::toned("?", Tone::Unknown)
+                }
+            };
+            let cells = vec![
+                Cell::number(node.shard.into()),
+                Cell::toned(format!("{mark} {}", node.id), tone),
+                topics::state(node).into(),
+                node.pulse().map_or("", |pulse| &pulse.version).into(),
+                known(Cell::number(states.iter().map(|state| u64::from(state.queue_size)).sum())),
+                known(age_cell(Duration::from_secs(
+                    states.iter().map(|state| state.delay.into()).max().unwrap_or(0),
+                ))),
+                known(Cell::number(states.iter().filter(|state| state.read_only).count() as u64)),
+                note,
+            ];
+            Row::new(place, node.id.to_string(), cells)
+        }))
+    }
+
+    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
+        let node = scene.history.nodes().nth(place)?;
+        let mut doc = Doc::default();
+        doc.heading(format!("{} in shard {}", node.id, node.shard))
+            .field("State", topics::state(node));
+        doc.field("Read through", topics::relay(&scene.history, node).unwrap_or_default());
+        if let Some(pulse) = node.pulse() {
+            doc.field("Version", &pulse.version).field("Its clock", pulse.now.date_and_time());
+            doc.field("Uptime", span(Duration::from_secs(pulse.uptime.into())))
+                .field("Tables", node.tables().len());
+        }
+        doc.section(
+            "Cannot be read",
+            node.faults().map(|(source, fault)| {
+                format!("{source} ({}): {fault}", scene.staleness(node, source))
+            }),
+        );
+        let replica = |state: &ReplicaState| {
+            let mode = if state.read_only { "read-only, " } else { "" };
+            format!("{}: {mode}{} queued, {}s behind", state.table, state.queue_size, state.delay)
+        };
+        doc.section("Replicas that are not idle", node.replica_states().iter().map(replica));
+        doc.section(
+            "Disks",
+            node.disks().iter().map(|disk| {
+                format!("{}: {} free of {}", disk.name, bytes(disk.unreserved), bytes(disk.total))
+            }),
+        );
+        Some(doc)
+    }
+
+    fn when_empty(&self, _: &Scene) -> String {
+        "Connecting…".into()
+    }
+
+    fn glance(&self, scene: &Scene) -> Vec<Vec<Cell>> {
+        let line = |shard: &[Member]| {
+            let nodes =
+                shard.iter().filter_map(|member| scene.history.node(&member.id)).map(|node| {
+                    let (mark, tone) = mark(scene, node);
+                    let relayed = if topics::relay(&scene.history, node).is_some() {
+                        " (relayed)"
+                    } else {
+                        ""
+                    };
+                    Cell::toned(format!("{mark} {}{relayed}", scene.short(&node.id)), tone)
+                });
+            [Cell::toned(format!("shard {}", shard[0].shard), Tone::Muted)]
+                .into_iter()
+                .chain(nodes)
+                .collect()
+        };
+        scene.history.topology.shards().take(20).map(line).collect()
+    }
+}
+
+fn mark(scene: &Scene, node: &NodeHistory) -> (&'static str, Tone) {
+    let alarms =
+        scene.diagnosis.findings.iter().take_while(|finding| finding.severity > Severity::Info);
+    match alarms.into_iter().find(|finding| finding.nodes.contains(&node.id)) {
+        _ if !node.is_up() => ("?", Tone::Unknown),
+        Some(worst) => severity_mark(worst.severity),
+        None => ("●", Tone::Ok),
+    }
+}

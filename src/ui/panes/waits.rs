@@ -1,0 +1,162 @@
+//! Statements that wait for replicas, and syncs that gave up lately.
+
+use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns, with_cause};
+use crate::{
+    diagnosis::WaitReport,
+    model::{
+        text::{count, span},
+        *,
+    },
+    report::Doc,
+    ui::{
+        scene::{Scene, age_cell, verdict_cell},
+        theme::Tone,
+    },
+};
+
+pub struct Waits;
+
+impl Pane for Waits {
+    fn tab(&self) -> &'static str {
+        "Waits"
+    }
+
+    fn sources(&self) -> &'static [Source] {
+        &[Source::Processes, Source::QueryLog]
+    }
+
+    fn columns(&self, _: &Scene) -> Vec<Column> {
+        columns([
+            ("State", 0, Left),
+            ("Node", 0, Left),
+            ("What", 0, Left),
+            ("Table", 1, Left),
+            ("User", 2, Left),
+            ("Took", 0, Right),
+            ("Why", 0, Fill),
+        ])
+    }
+
+    fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
+        let waits = &scene.diagnosis.waits;
+        let row =
+            |place, key, node: &NodeId, query: &Query, [state, user, took, outcome]: [Cell; 4]| {
+                let table = query.table.as_ref().map(TableName::to_string).unwrap_or_default();
+                let cells = vec![
+                    state,
+                    scene.node_cell(node),
+                    what(query).into(),
+                    table.into(),
+                    user,
+                    took,
+                    outcome,
+                ];
+                Row {
+                    table: query.table.clone(),
+                    node: Some(node.clone()),
+                    ..Row::new(place, key, cells)
+                }
+            };
+        let running = waits.iter().enumerate().map(move |(place, wait)| {
+            let WaitReport { node, process, verdict, .. } = wait;
+            let user = if process.ours { "chtriage" } else { &process.user };
+            let cells = [
+                verdict_cell(*verdict),
+                user.into(),
+                age_cell(process.age()),
+                awaited(wait).into(),
+            ];
+            Row {
+                finding: wait.findings.first().cloned(),
+                ..row(place, format!("{node} {}", process.query_id), node, &process.query, cells)
+            }
+        });
+        let failed =
+            (waits.len()..).zip(failed_syncs(scene)).map(move |(place, (node, logged))| {
+                let state =
+                    Cell::toned(format!("○ failed {} ago", span(node.age(logged.at))), Tone::Info)
+                        .ranked(3);
+                let cells = [
+                    state,
+                    logged.user.as_str().into(),
+                    age_cell(seconds(logged.elapsed)),
+                    logged.exception.as_str().into(),
+                ];
+                row(
+                    place,
+                    format!("{} {} {}", node.id, logged.at.0, logged.elapsed),
+                    &node.id,
+                    &logged.query,
+                    cells,
+                )
+            });
+        Box::new(running.chain(failed))
+    }
+
+    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
+        let mut doc = Doc::default();
+        let Some(wait) = scene.diagnosis.waits.get(place) else {
+            let (node, logged) = *failed_syncs(scene).get(place - scene.diagnosis.waits.len())?;
+            doc.heading(format!("A sync failed on {}", node.id)).code(&logged.query.text);
+            doc.field("Ended", logged.at.date_and_time())
+                .field("Took", span(seconds(logged.elapsed)));
+            doc.field("User", format!("{} from {}", logged.user, logged.address))
+                .field("Error", &logged.exception);
+            return Some(doc);
+        };
+        let process = &wait.process;
+        doc.heading(format!("Running on {} for {}", wait.node, span(process.age())))
+            .code(&process.query.text);
+        doc.field("User", &process.user)
+            .field("Query id", &process.query_id)
+            .field("DDL task", process.query.task.as_deref().unwrap_or_default());
+        doc.field(
+            "Cancelled",
+            if process.cancelled { "yes, but a hung sync ignores KILL QUERY" } else { "" },
+        );
+        doc.section(
+            &format!("It waits for {}", count(wait.awaited_count, "entry")),
+            wait.awaited.iter().cloned(),
+        );
+        Some(with_cause(doc, scene, wait.findings.first()))
+    }
+
+    fn when_empty(&self, scene: &Scene) -> String {
+        match scene.absence(&Source::QueryLog) {
+            Some(why) => format!("No statement waits. Failed syncs are unknown: {why}."),
+            None => "No statement waits, and no sync has failed in the last day.".into(),
+        }
+    }
+}
+
+/// Latest first.
+fn failed_syncs(scene: &Scene) -> Vec<(&NodeHistory, &Logged)> {
+    let logged =
+        scene.history.nodes().flat_map(|node| node.log().iter().map(move |logged| (node, logged)));
+    let mut failed: Vec<_> =
+        logged.filter(|(_, logged)| matches!(logged.query.demand, Demand::Sync(_))).collect();
+    failed.sort_by_key(|(node, logged)| node.age(logged.at));
+    failed
+}
+
+fn what(query: &Query) -> String {
+    let scope = if query.on_cluster || query.task.is_some() { " on cluster" } else { "" };
+    match query.demand {
+        Demand::Sync(mode) => format!("{mode} sync{scope}"),
+        _ => format!(
+            "{}{scope}",
+            query
+                .text
+                .split_whitespace()
+                .find(|word| word.chars().all(char::is_alphabetic))
+                .unwrap_or("statement")
+        ),
+    }
+}
+
+fn awaited(wait: &WaitReport) -> String {
+    match (wait.awaited.first(), wait.awaited_count) {
+        (Some(first), 2..) => format!("{first} and {} more", wait.awaited_count - 1),
+        (first, _) => first.cloned().unwrap_or_default(),
+    }
+}
