@@ -29,12 +29,12 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn start(path: &Path) -> io::Result<Self> {
-        let mut tape = Tape::create(path)?;
+        let file = create(path)?;
         let (events, inbox) = mpsc::sync_channel(BACKLOG);
         let failure = Arc::new(OnceLock::new());
         let failed = failure.clone();
         let writer = std::thread::spawn(move || {
-            if let Err(error) = tape.drain(&inbox).and_then(|()| tape.file.try_finish()) {
+            if let Err(error) = Tape::fill(file, |tape| tape.drain(&inbox)) {
                 let _ = failed.set(error.to_string());
             }
         });
@@ -73,9 +73,14 @@ impl Drop for Recorder {
 }
 
 pub fn save(path: &Path, events: &[Event]) -> io::Result<()> {
-    let mut tape = Tape::create(path)?;
-    events.iter().try_for_each(|event| tape.write(event))?;
-    tape.file.try_finish()
+    Tape::fill(create(path)?, |tape| events.iter().try_for_each(|event| tape.write(event)))
+}
+
+fn create(path: &Path) -> io::Result<File> {
+    if path.metadata().is_ok_and(|metadata| metadata.len() > 0) {
+        return Err(io::Error::new(io::ErrorKind::AlreadyExists, "it exists; choose another name"));
+    }
+    OpenOptions::new().create(true).append(true).mode(0o600).open(path)
 }
 
 struct Tape {
@@ -84,17 +89,11 @@ struct Tape {
 }
 
 impl Tape {
-    fn create(path: &Path) -> io::Result<Self> {
-        if path.metadata().is_ok_and(|metadata| metadata.len() > 0) {
-            return Err(io::Error::new(
-                io::ErrorKind::AlreadyExists,
-                "it exists; choose another name",
-            ));
-        }
-        let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path)?;
+    fn fill(file: File, body: impl FnOnce(&mut Self) -> io::Result<()>) -> io::Result<()> {
         let mut tape = Self { file: GzEncoder::new(file, Compression::default()), written: 0 };
         tape.write(&Header { format: FORMAT.into(), version: VERSION })?;
-        Ok(tape)
+        body(&mut tape)?;
+        tape.file.try_finish()
     }
 
     fn write(&mut self, line: &impl serde::Serialize) -> io::Result<()> {

@@ -1,1 +1,87 @@
+use std::{io::Read, time::Duration};
 
+use proptest::prelude::*;
+
+use super::{load::LoadError, *};
+use crate::{
+    model::{Kind, Moment, RunState},
+    simulator::{Scenario, Simulator},
+    watch::{Options, Watch},
+};
+
+/// A deadlock on real servers, and its cure.
+const SAMPLE: &[u8] = include_bytes!("../../tests/samples/recording-v1.chrec");
+const PATIENCE: Duration = Duration::from_secs(300);
+
+fn sample_text() -> String {
+    let mut text = String::new();
+    flate2::read::GzDecoder::new(SAMPLE).read_to_string(&mut text).unwrap();
+    text
+}
+
+#[test]
+fn version_1_opens_whole() {
+    let recording = Recording::read(SAMPLE).unwrap();
+    assert_eq!(
+        (recording.is_cut, recording.events.len()),
+        (false, sample_text().lines().count() - 1)
+    );
+    let end = recording.judge_end(PATIENCE);
+    assert_eq!(end.history.runs[0].state, RunState::Succeeded);
+    assert_eq!(end.history.nodes().filter(|node| node.is_up()).count(), 4);
+}
+
+#[test]
+fn a_later_version_is_refused() {
+    let later = sample_text().replacen("\"version\":1", "\"version\":2", 1);
+    assert!(matches!(Recording::read(later.as_bytes()), Err(LoadError::Newer(2))));
+}
+
+#[test]
+fn an_endless_line_is_refused() {
+    let header = sample_text().lines().next().unwrap().to_owned() + "\n";
+    let endless =
+        std::io::BufReader::with_capacity(1 << 20, header.as_bytes().chain(std::io::repeat(b' ')));
+    assert!(matches!(Recording::read(endless), Err(LoadError::TooLarge)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_memory_has_forgotten_is_summed_up_in_what_it_saves() {
+    let options = Options { refresh: Duration::from_secs(60), ..Options::default() };
+    let watch = Watch::start(Simulator::new(Scenario::Both, Moment(1_782_914_531_000)), options);
+    tokio::time::sleep(Duration::from_secs(3 * 3600)).await;
+    let folder = tempfile::tempdir().unwrap();
+    save(&folder.path().join("saved"), &watch.recall().await).unwrap();
+    let recording = Recording::open(&folder.path().join("saved")).unwrap();
+    assert!(recording.end().since(recording.start()) < Duration::from_secs(3800));
+    let kinds: Vec<_> = recording
+        .judge_end(PATIENCE)
+        .diagnosis
+        .findings
+        .iter()
+        .map(|finding| finding.kind)
+        .collect();
+    assert_eq!(kinds, [Kind::MergeFreezeDeadlock, Kind::ExportPartsGone]);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, ..crate::testing::seeded() })]
+
+    #[test]
+    fn a_file_cut_anywhere_opens_up_to_the_cut(cut in SAMPLE.len() / 4..SAMPLE.len()) {
+        let (whole, part) = (Recording::read(SAMPLE).unwrap(), Recording::read(&SAMPLE[..cut]).unwrap());
+        prop_assert!(part.is_cut && whole.events.starts_with(&part.events));
+    }
+
+    #[test]
+    fn absurd_numbers_are_judged_without_a_panic(every in 2..9usize, number in "0|4294967295|[0-9]{1,9}") {
+        let mut seen = 0;
+        let text = regex::Regex::new(r#"":\d+([,}])"#).unwrap().replace_all(&sample_text(), |found: &regex::Captures<'_>| {
+            seen += 1;
+            if seen % every == 0 { format!("\":{number}{}", &found[1]) } else { found[0].into() }
+        }).into_owned();
+        if let Ok(recording) = Recording::read(text.as_bytes()) {
+            prop_assert!(crate::report::json(&recording.judge_end(PATIENCE)).contains("\"schema\": 1"));
+        }
+    }
+}

@@ -12,6 +12,8 @@ use std::{
 };
 
 use color_eyre::eyre::{Result, WrapErr, bail, eyre};
+#[cfg(feature = "harness")]
+pub use incident::Client;
 pub use incident::Incident;
 pub use process::find_binary;
 use tempfile::TempDir;

@@ -1,0 +1,84 @@
+//! Waits that look alarming and are not. The numbers are issues of ClickHouse's own tracker.
+
+use super::*;
+use crate::model::EntryType::*;
+
+/// Judges `rows` beside a merge of `all_0_9_1` that moves.
+#[track_caller]
+fn is_calm(rows: Rows, is_ttl: bool) {
+    let diagnosis = judge(|look| {
+        let mut rows = rows.clone();
+        rows.queue.insert(0, (entry(1, MergeParts, "all_0_9_1").running(), 1));
+        rows.work.push(Work { is_ttl, ..work(WorkKind::Merge, "all_0_9_1", look << 20) });
+        [Rows::default(), rows]
+    });
+    assert_eq!(diagnosis.status(), Status::Ok, "{:#?}", diagnosis.findings);
+}
+
+#[test]
+fn thousands_of_postponements_behind_an_entry_that_moves_9504() {
+    for reason in [
+        "Not executing log entry for part all_0_9_1 because another log entry for the same part is being processed. This shouldn't happen often.",
+        "Not executing log entry for part all_5_5_0 because it is covered by part all_0_9_1 that is currently executing",
+        "Not merging into part all_0_20_2 because part all_0_9_1 is not ready yet (log entry for that part is being processed).",
+    ] {
+        let part = if reason.contains("same part") { "all_0_9_1" } else { "all_5_5_0" };
+        is_calm(queued([entry(2, GetPart, part).postponed_for(reason)]), false);
+    }
+}
+
+#[test]
+fn too_large_while_the_pool_is_busy_10224_74592() {
+    is_calm(
+        queued([entry(2, MergeParts, "all_10_99_3").postponed_for(
+            "source parts size (90.00 GiB) is greater than the current maximum (1.00 GiB).",
+        )]),
+        false,
+    );
+}
+
+#[test]
+fn at_the_cap_of_ttl_merges_70566() {
+    let waiting = entry(2, MergeParts, "all_10_99_3")
+        .postponed_for("because 2 merges with TTL already executing, maximum 2.");
+    is_calm(queued([Entry { is_ttl: true, ..waiting }]), true);
+}
+
+#[test]
+fn a_mutation_that_waits_for_a_running_merge_59202() {
+    is_calm(
+        Rows { mutations: vec![mutation("0000000001", "DELETE WHERE id = 1")], ..Rows::default() },
+        false,
+    );
+}
+
+#[test]
+fn every_reason_is_harmless_while_it_is_young() {
+    for (fragment, _) in
+        Reason::FRAGMENTS.iter().filter(|(_, reason)| !matches!(reason, Reason::Stopped(_)))
+    {
+        let young = Entry {
+            created: ServerTime(NOW - 5),
+            ..entry(1, MergeParts, "all_0_9_1").postponed_for(fragment)
+        };
+        let diagnosis = judge_r2(queued([young]));
+        assert_eq!(
+            (diagnosis.status(), diagnosis.entries[0].verdict.word()),
+            (Status::Ok, "harmless"),
+            "{fragment}"
+        );
+    }
+}
+
+#[test]
+fn a_frozen_table_with_an_empty_queue_is_shown_with_no_alarm() {
+    let frozen = Rows {
+        settings: vec![
+            (Setting::MaxReplicatedMergesInQueue, 0),
+            (Setting::AlwaysFetchMergedPart, 1),
+        ],
+        ..Rows::default()
+    };
+    let diagnosis = judge(|_| [frozen.clone(), frozen.clone()]);
+    assert_eq!((diagnosis.status(), diagnosis.findings[0].kind), (Status::Ok, Kind::TableFrozen));
+}

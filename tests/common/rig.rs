@@ -1,0 +1,59 @@
+//! A gate over any cluster, driven in this process.
+
+use std::{sync::Arc, time::Duration};
+
+use chtriage::harness::*;
+
+/// 2026-07-01 14:02:11 UTC.
+pub const NOON: Moment = Moment(1_782_914_531_000);
+
+pub struct Rig(pub Gate);
+
+impl Rig {
+    pub async fn on(cluster: Arc<dyn Cluster>) -> Self {
+        let journal = Journal::in_memory();
+        let watch = Watch::start(
+            cluster.clone(),
+            Options { journal: Some(journal.follow().unwrap()), ..Options::default() },
+        );
+        watch.observe(Duration::ZERO).await;
+        Self(Gate {
+            cluster,
+            watch,
+            journal,
+            permission: Permission::Granted,
+            wait: Duration::from_secs(90),
+            operator: "oncall".into(),
+        })
+    }
+
+    pub async fn simulated(scenario: Scenario) -> Self {
+        Self::on(Simulator::new(scenario, NOON)).await
+    }
+
+    pub async fn findings(&self) -> Vec<Finding> {
+        self.0.watch.observe(Duration::ZERO).await.diagnosis.findings
+    }
+
+    pub async fn kinds(&self) -> Vec<(Kind, Severity)> {
+        self.findings().await.iter().map(|finding| (finding.kind, finding.severity)).collect()
+    }
+
+    /// A remedy of the worst finding.
+    pub async fn plan_fix(&self, remedy: &str) -> Plan {
+        let finding = self.findings().await[0].id.clone();
+        self.0.plan(&Request::Fix { finding, remedy: Some(remedy.into()) }).await.unwrap()
+    }
+
+    pub async fn plan_act(&self, action: Action, target: &str) -> Plan {
+        self.0
+            .plan(&Request::Act { action, target: target.into(), nodes: Vec::new() })
+            .await
+            .unwrap()
+    }
+
+    pub async fn run(&self, plan: &Plan, force: bool) -> Result<Run, Halt> {
+        let (_stop, interrupt) = tokio::sync::watch::channel(false);
+        self.0.run(plan, Supervision { force, interrupt, report: Box::new(drop) }).await
+    }
+}

@@ -1,0 +1,146 @@
+//! What keeps the simulator honest, and `demo --real`.
+
+use crate::{
+    common::{signal, terminal::Terminal},
+    *,
+};
+
+/// The findings, with each remedy's statements by the replica's place, and without names that differ.
+async fn picture(rig: &Rig) -> Vec<String> {
+    let members = rig.0.watch.latest().history.topology.members.clone();
+    let place = |id: &NodeId| members.iter().position(|member| member.id == *id).unwrap();
+    let describe = |finding: &Finding| {
+        let script = finding
+            .remedies
+            .iter()
+            .take(1)
+            .flat_map(Remedy::script)
+            .map(|step| format!("{}: {}", place(&step.node), sql(&step.statement)));
+        let nodes: Vec<_> = finding.nodes.iter().map(place).collect();
+        let script: Vec<_> = script.filter(|_| finding.severity > Severity::Info).collect();
+        format!("{} {} {nodes:?} {script:?}", finding.kind, finding.severity)
+    };
+    rig.findings().await.iter().map(describe).collect()
+}
+
+async fn outcome(rig: &Rig, cure: &str) -> String {
+    let plan = match cure.parse() {
+        Ok(action) => rig.plan_act(action, "app.observations").await,
+        Err(_) => rig.plan_fix(cure).await,
+    };
+    let needs_force = !plan.hazards.is_empty();
+    format!(
+        "force: {needs_force}, {:?}",
+        rig.run(&plan, !cure.starts_with("sync")).await.map(|run| run.state).ok()
+    )
+}
+
+async fn conforms(incident: Incident, cures: &[&[&str]]) {
+    for cures in cures {
+        let mut lab = Lab::start(Layout::new(2, 2)).await;
+        incident.stage(&mut lab.sandbox).await.unwrap();
+        let (real, simulated) =
+            (lab.rig().await, Rig::simulated(incident.to_string().parse().unwrap()).await);
+        let agree = async |after: &str| {
+            until(async || {
+                let (real, simulated) = (picture(&real).await, picture(&simulated).await);
+                (real == simulated)
+                    .then_some(())
+                    .ok_or(format!("after {after}: {real:#?} is simulated as {simulated:#?}"))
+            })
+            .await;
+        };
+        agree("staging").await;
+        for cure in *cures {
+            let (real, simulated) = tokio::join!(outcome(&real, cure), outcome(&simulated, cure));
+            assert_eq!(real, simulated, "{incident}, {cure}");
+            agree(cure).await;
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn it_conforms_where_a_peer_has_the_part() {
+    conforms(
+        Incident::MergeFreezeDeadlock,
+        &[
+            &["sync-strict", "sync-lightweight", "drain-keep-freeze"],
+            &["lift-freeze"],
+            &["reset-settings", "start-merges"],
+        ],
+    )
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn it_conforms_where_nobody_has_the_part() {
+    conforms(
+        Incident::MergeFreezeNobodyHasPart,
+        &[&["drain-keep-freeze"], &["lift-freeze"], &["start-merges", "drain-keep-freeze"]],
+    )
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn it_conforms_after_a_restart_and_in_health() {
+    conforms(Incident::MergeFreezeAfterRestart, &[&["drain-keep-freeze"], &["lift-freeze"]]).await;
+    conforms(Incident::Healthy, &[&[]]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_real_demo_leaves_nothing_behind_however_it_ends() {
+    let mut home = Home::new();
+    let scratch = home.path("scratch");
+    std::fs::create_dir(&scratch).unwrap();
+    let binary = find_binary().unwrap().display().to_string();
+    // The binary may keep files of its own in the real home.
+    home.variables = ["HOME", "PATH"].map(|name| (name, std::env::var(name).unwrap())).into();
+    home.variables.extend([
+        ("CLICKHOUSE_BIN", binary),
+        ("TMPDIR", scratch.display().to_string()),
+        ("XDG_CONFIG_HOME", scratch.display().to_string()),
+    ]);
+    let folders = || {
+        std::fs::read_dir(&scratch)
+            .unwrap()
+            .filter(|entry| {
+                entry
+                    .as_ref()
+                    .unwrap()
+                    .file_name()
+                    .to_string_lossy()
+                    .starts_with("chtriage-sandbox")
+            })
+            .count()
+    };
+    let is_clean = async || {
+        let processes = std::fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|process| std::fs::read_link(process.unwrap().path().join("cwd")).ok());
+        (processes.filter(|folder| folder.starts_with(&scratch)).count() + folders() == 0)
+            .then_some(())
+            .ok_or("something is left".to_string())
+    };
+
+    let mut terminal = Terminal::open(&home, "demo fetches-stopped --real", (80, 24));
+    terminal.shows("STOP FETCHES is in force").await;
+    assert!(is_clean().await.is_err());
+    terminal.press("\x03");
+    assert_eq!(terminal.ends().await, 0);
+    until(is_clean).await;
+
+    let mut terminal = Terminal::open(&home, "demo --real", (80, 24));
+    until(async || (folders() == 1).then_some(()).ok_or("it has not begun".into())).await;
+    signal(terminal.pid(), rustix::process::Signal::INT);
+    assert_eq!(terminal.ends().await, 3);
+    until(is_clean).await;
+
+    let mut terminal = Terminal::open(&home, "demo export-parts-gone --real", (200, 24));
+    terminal.shows("Run the scenario without --real").await;
+    assert_eq!(terminal.ends().await, 3);
+    until(is_clean).await;
+}

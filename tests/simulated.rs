@@ -1,0 +1,196 @@
+//! Cures on the simulator, and the export guards against each reply that a server can give.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests fail by panicking")]
+
+mod common;
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use chtriage::harness::*;
+use common::rig::{NOON, Rig};
+use tokio::time::sleep;
+
+const FAILPOINT: &str = "export_partition_commit_always_throw";
+
+/// The simulator, with some answers put in its mouth.
+struct Scripted {
+    simulator: Arc<Simulator>,
+    /// What the lake says before the kill, and after it.
+    commits: [Commit; 2],
+    kill_reply: Option<Result<Reply, Fault>>,
+    sent: Mutex<Vec<String>>,
+}
+
+#[async_trait::async_trait]
+impl Cluster for Scripted {
+    fn now(&self) -> Moment {
+        self.simulator.now()
+    }
+
+    fn topology(&self) -> tokio::sync::watch::Receiver<Arc<Topology>> {
+        self.simulator.topology()
+    }
+
+    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, Fault> {
+        let has_killed = !self.sent.lock().unwrap().is_empty();
+        match source {
+            Source::ExportCommit(_) => {
+                Ok(Reading::Commit(self.commits[usize::from(has_killed)].clone()))
+            }
+            _ => self.simulator.read(node, source).await,
+        }
+    }
+
+    async fn execute(
+        &self,
+        node: &NodeId,
+        statement: &Statement,
+        wait: Duration,
+    ) -> Result<Reply, Fault> {
+        self.sent.lock().unwrap().push(sql(statement));
+        match (statement, &self.kill_reply) {
+            (Statement::KillExport(_), Some(reply)) => reply.clone(),
+            _ => self.simulator.execute(node, statement, wait).await,
+        }
+    }
+}
+
+async fn stranded_export(
+    commits: [Commit; 2],
+    kill_reply: Option<Result<Reply, Fault>>,
+) -> (Rig, Arc<Scripted>) {
+    let cluster = Arc::new(Scripted {
+        simulator: Simulator::new(Scenario::ExportPartsGone, NOON),
+        commits,
+        kill_reply,
+        sent: Mutex::default(),
+    });
+    (Rig::on(cluster.clone()).await, cluster)
+}
+
+fn last_outcome(run: &Run) -> String {
+    run.attempts.last().unwrap().outcome.as_ref().unwrap().to_string()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stranded_export_is_killed_and_exported_again() {
+    let (rig, cluster) = stranded_export([Commit::NotLanded, Commit::NotLanded], None).await;
+    assert_eq!(rig.kinds().await, [(Kind::ExportPartsGone, Severity::Critical)]);
+    let run = rig.run(&rig.plan_fix("kill-then-re-export").await, false).await.unwrap();
+    assert_eq!(run.state, RunState::Succeeded);
+    assert_eq!(
+        run.notes.iter().filter(|note| note.ends_with(".parquet")).count(),
+        3,
+        "the old files are journaled"
+    );
+    let sent = cluster.sent.lock().unwrap().clone();
+    assert!(
+        matches!(&sent[..], [kill, export] if kill.starts_with("KILL EXPORT") && export.contains("force_export = 1"))
+    );
+    sleep(Duration::from_secs(60)).await;
+    assert_eq!(rig.kinds().await, []);
+    assert_eq!(rig.0.watch.latest().diagnosis.exports[0].task.status, ExportStatus::Completed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_commit_that_landed_is_never_exported_again() {
+    let (rig, _) = stranded_export([Commit::Landed, Commit::Landed], None).await;
+    let finding = &rig.findings().await[0];
+    assert_eq!(
+        finding.remedies.iter().map(|remedy| &*remedy.name).collect::<Vec<_>>(),
+        ["kill-export"]
+    );
+    assert_eq!(finding.orphaned_files, [""; 0], "its files are in use");
+
+    let (rig, cluster) = stranded_export([Commit::NotLanded, Commit::Landed], None).await;
+    let run = rig.run(&rig.plan_fix("kill-then-re-export").await, true).await.unwrap();
+    assert_eq!((run.state, cluster.sent.lock().unwrap().len()), (RunState::Failed, 1));
+    assert!(last_outcome(&run).contains("has landed"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_commit_in_doubt_needs_force_and_prints_the_query() {
+    let unknown = || Commit::Unknown("no summaries".into());
+    let (rig, cluster) = stranded_export([unknown(), unknown()], None).await;
+    let plan = rig.plan_fix("kill-then-re-export").await;
+    let refusal = rig.run(&plan, false).await.unwrap_err().to_string();
+    assert!(
+        refusal.contains("FROM system.iceberg_history") && refusal.contains("--force"),
+        "{refusal}"
+    );
+    assert!(cluster.sent.lock().unwrap().is_empty());
+    assert_eq!(rig.run(&plan, true).await.unwrap().state, RunState::Succeeded);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_reply_to_a_kill_but_a_seen_one_leads_to_an_export() {
+    let status = |status: Option<&str>| Ok(Reply { kill_status: status.map(Into::into) });
+    for (reply, outcome) in [
+        (status(Some("cant_cancel")), "failed: cant_cancel"),
+        (status(Some("finished")), "no effect"),
+        (status(Some("unknown_status")), "no effect"),
+        (status(None), "no effect"),
+        (status(Some("waiting")), "no effect: the task does not show KILLED"),
+        (
+            Err(Fault::new(FaultKind::Refused(344), "it is experimental")),
+            "failed: it is experimental",
+        ),
+        (
+            Err(Fault::new(FaultKind::Refused(497), "the login lacks a grant")),
+            "failed: the login lacks",
+        ),
+        (Err(Fault::new(FaultKind::Lost, "timed out")), "outcome unknown"),
+    ] {
+        let (rig, cluster) =
+            stranded_export([Commit::NotLanded, Commit::NotLanded], Some(reply)).await;
+        let run = rig.run(&rig.plan_fix("kill-then-re-export").await, true).await.unwrap();
+        assert!(last_outcome(&run).starts_with(outcome), "{}", last_outcome(&run));
+        assert_eq!((run.state, cluster.sent.lock().unwrap().len()), (RunState::Failed, 1));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn disabling_the_failpoint_helps_only_while_the_parts_last() {
+    for (delay, afterwards) in
+        [(0, vec![]), (600, vec![(Kind::ExportPartsGone, Severity::Critical)])]
+    {
+        let rig = Rig::simulated(Scenario::ExportHeldByFailpoint).await;
+        sleep(Duration::from_secs(delay)).await;
+        assert_eq!(rig.kinds().await[0].0, Kind::ExportHeldByFailpoint);
+        let run =
+            rig.run(&rig.plan_act(Action::DisableFailpoint, FAILPOINT).await, false).await.unwrap();
+        assert_eq!(run.state, RunState::Succeeded);
+        sleep(Duration::from_secs(61)).await;
+        assert_eq!(rig.kinds().await, afterwards);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_peer_that_holds_a_part_commits_if_left_alone() {
+    let rig = Rig::simulated(Scenario::ExportPeerCanCommit).await;
+    let finding = &rig.findings().await[0];
+    assert_eq!((finding.kind, finding.remedies.len()), (Kind::ExportPeerCanCommit, 0));
+    assert!(finding.advice[0].starts_with("Do not restart ch-2-2"));
+    sleep(Duration::from_secs(61)).await;
+    assert_eq!(rig.kinds().await, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_day_the_timeout_kills_the_export_and_orphans_its_files() {
+    let simulator = Simulator::new(Scenario::ExportPartsGone, NOON);
+    let rig = Rig::on(simulator.clone()).await;
+    (0..4).for_each(|_| simulator.steer(Steering::Faster));
+    sleep(Duration::from_secs(25)).await;
+    let finding = &rig.findings().await[0];
+    assert_eq!((finding.kind, finding.orphaned_files.len()), (Kind::ExportFailed, 3));
+    assert!(finding.summary.contains("killed by its timeout"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn findings_hold_steady_from_refresh_to_refresh() {
+    let rig = Rig::simulated(Scenario::Both).await;
+    sleep(Duration::from_secs(600)).await;
+    assert_eq!(rig.0.watch.latest().timeline.changes().len(), 2);
+}
