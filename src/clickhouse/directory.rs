@@ -55,17 +55,22 @@ impl Directory {
         let mut residents: Vec<_> = self.residents.iter().collect();
         // Those that answered choose their ids first; then the URLs that did not.
         residents.sort_by_key(|(key, resident)| match (&resident.reader, key) {
-            (Ok(_), _) => 0,
-            (Err(_), Key::Given(_)) => 1,
-            (Err(_), Key::Listed(..)) => 2,
+            (Ok(reader), _) => u8::from(reader.link.relay.is_some()),
+            (Err(_), Key::Given(_)) => 2,
+            (Err(_), Key::Listed(..)) => 3,
         });
         let (mut ids, mut uuids, mut members) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+        let mut doubt = self.doubt.clone();
         for (key, resident) in residents {
             let link = resident.reader.as_ref().ok().map(|reader| &reader.link);
             // Embedded engines all have the nil UUID, which says nothing.
             let uuid =
                 link.map(|link| &link.uuid).filter(|uuid| uuid.contains(|c| c != '0' && c != '-'));
             if uuid.is_some_and(|uuid| !uuids.insert(uuid)) {
+                // One server under two names is usual. A relay that led back to a known one is not.
+                if link.is_some_and(|link| link.relay.is_some()) {
+                    doubt = Some(format!("{} cannot be told from another node", resident.host));
+                }
                 continue;
             }
             let mut id = node_id(&resident.host, resident.http_port);
@@ -92,7 +97,7 @@ impl Directory {
             cluster: (!clusters.is_empty()).then(|| clusters.join(", ")),
             members: members.into_iter().map(|(_, member)| member).collect(),
             locating: self.locating,
-            doubt: self.doubt.clone(),
+            doubt,
         }
     }
 }

@@ -85,7 +85,11 @@ impl Link {
             quote::literal(cluster),
             index + 1
         );
-        let pruning = [("optimize_skip_unused_shards", "1"), ("skip_unavailable_shards", "0")];
+        let pruning = [
+            ("optimize_skip_unused_shards", "1"),
+            ("skip_unavailable_shards", "0"),
+            ("prefer_localhost_replica", "0"),
+        ];
         self.endpoint.select(&relayed, &[settings, &pruning].concat()).await
     }
 

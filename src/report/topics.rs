@@ -48,7 +48,7 @@ pub fn plan(plan: &Plan) -> Doc {
 
 pub fn steps(remedy: &Remedy) -> Doc {
     let mut doc = Doc::default();
-    doc.heading("Steps");
+    doc.section("Risks", remedy.risks.iter().cloned()).heading("Steps");
     let script = remedy.script();
     for (number, step) in (1..).zip(&script) {
         doc.text(format!("{number}. On {}, {}", step.node, step.purpose))
@@ -57,7 +57,6 @@ pub fn steps(remedy: &Remedy) -> Doc {
     if script.is_empty() {
         doc.text("None: there is nothing to change.");
     }
-    doc.section("Risks", remedy.risks.iter().cloned());
     doc
 }
 

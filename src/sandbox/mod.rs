@@ -63,8 +63,11 @@ impl Server {
     }
 
     pub async fn sql(&self, statement: &str) -> Result<String> {
-        self.sql_with(statement, &[]).await
+        let late = |_| eyre!("{} gave no answer to `{statement}`", self.name);
+        tokio::time::timeout(PATIENCE, self.sql_with(statement, &[])).await.map_err(late)?
     }
+
+    /// With no deadline but what the settings give it.
 
     pub async fn sql_with(&self, statement: &str, settings: &[(&str, &str)]) -> Result<String> {
         let query = clickhouse::Client::default().with_url(self.url()).query_raw(statement);

@@ -57,3 +57,18 @@ impl Rig {
         self.0.run(plan, Supervision { force, interrupt, report: Box::new(drop) }).await
     }
 }
+
+pub async fn connect(url: &str) -> ClickHouse {
+    let (urls, user, timeout) =
+        (vec![url.parse().unwrap()], "default".into(), Duration::from_secs(5));
+    ClickHouse::connect(&Connection {
+        urls,
+        user,
+        password: None,
+        cluster: None,
+        tls: Default::default(),
+        timeout,
+    })
+    .await
+    .unwrap()
+}

@@ -76,10 +76,9 @@ async fn nodes_that_join_and_leave_are_followed() {
     let watch = lab.rig().await.0.watch;
     lab.sql(1, "CREATE TABLE default.members ENGINE = Memory AS SELECT * FROM system.clusters")
         .await;
-    lab.sql(1, "DROP TABLE system.clusters SYNC").await;
-    lab.sql(1, "CREATE TABLE system.clusters ENGINE = Memory AS SELECT * FROM default.members WHERE is_local").await;
+    lab.supply(1, "clusters", "SELECT * FROM default.members WHERE replica_num = 2").await;
     until_up(&watch, &[true]).await;
-    lab.sql(1, "INSERT INTO system.clusters SELECT * FROM default.members WHERE NOT is_local")
+    lab.sql(1, "INSERT INTO system.clusters SELECT * FROM default.members WHERE replica_num = 1")
         .await;
     until_up(&watch, &[true, true]).await;
 }

@@ -205,12 +205,8 @@ async fn the_other_ways_for_a_task_to_go_wrong() {
         .exits(1)
         .says("nothing is uploaded, and no error is recorded");
 
-    lab.everywhere(
-        "CREATE TABLE system.exports ENGINE = Memory AS SELECT 'app' AS source_database, 'events' AS source_table, 'app' AS destination_database,
-            'lake' AS destination_table, 'all_0_0_0' AS part_name, 800.0 AS elapsed, toUInt64(5) AS rows_read, toUInt64(9) AS total_rows_to_read",
-    )
-    .await
-    .unwrap();
+    lab.supply(0, "exports", "SELECT 'app' AS source_database, 'events' AS source_table, 'app' AS destination_database,
+            'lake' AS destination_table, 'all_0_0_0' AS part_name, 800.0 AS elapsed, toUInt64(5) AS rows_read, toUInt64(9) AS total_rows_to_read").await;
     lab.run("check").await.exits(1).says("its uploads move no rows");
 }
 
@@ -230,8 +226,7 @@ async fn the_timeout_says_where_it_came_from() {
     lab.everywhere("SYSTEM FLUSH LOGS").await.unwrap();
     lab.sql(0, "INSERT INTO system.query_log (type, event_date, query_id, Settings) SELECT 2, today(), 'the-alter', map('export_merge_tree_partition_task_timeout_seconds', '7200')").await;
     assert_eq!(timeout().await, ("query_log".into(), 2));
-    lab.sql(1, "DROP TABLE IF EXISTS system.zookeeper SYNC").await;
-    lab.sql(1, r#"CREATE TABLE system.zookeeper ENGINE = Memory AS SELECT '/tables/1/events/exports/all.app.lake' AS path, 'metadata.json' AS name, '{"transaction_id":"tx1","task_timeout_seconds":18000}' AS value"#).await;
+    lab.supply(1, "zookeeper", r#"SELECT '/tables/1/events/exports/all.app.lake' AS path, 'metadata.json' AS name, '{"transaction_id":"tx1","task_timeout_seconds":18000}' AS value"#).await;
     assert_eq!(timeout().await, ("keeper".into(), 5));
 }
 
@@ -248,13 +243,9 @@ async fn a_second_export_is_guarded_by_the_snapshots_the_partition_and_its_mutat
         .says("FROM system.iceberg_history");
 
     let snapshot = async |transaction: &str| {
-        lab.everywhere("DROP TABLE IF EXISTS system.iceberg_history SYNC").await.unwrap();
-        lab.everywhere(&format!(
-            "CREATE TABLE system.iceberg_history ENGINE = Memory AS SELECT 'app' AS database, 'lake' AS table, now64() AS made_current_at,
+        lab.supply(0, "iceberg_history", &format!("SELECT 'app' AS database, 'lake' AS table, now64() AS made_current_at,
                 1 AS snapshot_id, 0 AS parent_id, map('clickhouse.export-partition-transaction-id', '{transaction}') AS summary"
-        ))
-        .await
-        .unwrap();
+        )).await;
     };
     snapshot("tx1").await;
     lab.fix(&id, "--remedy kill-then-re-export --force").await.exits(1).says("Do not export again");

@@ -1,5 +1,10 @@
 //! Tests on real servers: `cargo test --test live -- --ignored`, with `clickhouse` on PATH or in CLICKHOUSE_BIN.
-#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests fail by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "helpers of tests fail by panicking"
+)]
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -17,7 +22,11 @@ mod simulator;
 use std::{ops::Deref, sync::Arc, time::Duration};
 
 use chtriage::harness::*;
-use common::{Home, Output, Report, rig::Rig, until};
+use common::{
+    Home, Output, Report,
+    rig::{Rig, connect},
+    until,
+};
 
 /// Real servers, and someone's home folder.
 struct Lab {
@@ -51,6 +60,19 @@ impl Lab {
 
     async fn sql(&self, place: usize, statement: &str) -> String {
         self.servers[place].sql(statement).await.unwrap()
+    }
+
+    /// Puts a table of these rows in the place of a system table.
+    async fn supply(&self, place: usize, table: &str, rows: &str) {
+        self.sql(
+            place,
+            &format!("CREATE OR REPLACE TABLE default.supplied ENGINE = Memory AS {rows}"),
+        )
+        .await;
+        self.sql(place, &format!("DROP TABLE IF EXISTS system.{table} SYNC")).await;
+        self.sql(place, &format!("CREATE TABLE system.{table} AS default.supplied")).await;
+        self.sql(place, &format!("INSERT INTO system.{table} SELECT * FROM default.supplied"))
+            .await;
     }
 
     fn id(&self, place: usize) -> String {
@@ -113,21 +135,6 @@ impl Lab {
 
 const FROZEN: [&str; 2] = ["always_fetch_merged_part = 1", "max_replicated_merges_in_queue = 0"];
 const DEADLOCK: &str = "merge-freeze-deadlock";
-
-async fn connect(url: &str) -> ClickHouse {
-    let (urls, user, timeout) =
-        (vec![url.parse().unwrap()], "default".into(), Duration::from_secs(5));
-    ClickHouse::connect(&Connection {
-        urls,
-        user,
-        password: None,
-        cluster: None,
-        tls: Default::default(),
-        timeout,
-    })
-    .await
-    .unwrap()
-}
 
 async fn returns(client: Client) {
     tokio::time::timeout(common::PATIENCE, client.unwrap()).await.unwrap().unwrap().unwrap();

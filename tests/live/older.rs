@@ -6,22 +6,21 @@ use crate::*;
 #[ignore = "needs throwaway servers of older versions, named in CHTRIAGE_OLDER_URLS"]
 async fn every_read_runs_on_older_servers() {
     for url in std::env::var("CHTRIAGE_OLDER_URLS").unwrap().split(',') {
-        let client = clickhouse::Client::default()
-            .with_url(url)
-            .with_compression(clickhouse::Compression::None);
+        let client = clickhouse::Client::default().with_url(url);
         // Embedded engines keep no query_log. This one has the columns that are read.
         for statement in [
             "CREATE DATABASE IF NOT EXISTS older ENGINE = Atomic",
             "CREATE OR REPLACE TABLE older.t (id UInt64) ENGINE = MergeTree ORDER BY id SETTINGS parts_to_throw_insert = 3",
             "SYSTEM STOP MERGES older.t",
             "INSERT INTO older.t SELECT * FROM numbers(3) SETTINGS max_block_size = 1, min_insert_block_size_rows = 1",
-            "ALTER TABLE older.t DELETE WHERE id = 1",
+            "ALTER TABLE older.t DELETE WHERE id = 1 SETTINGS mutations_sync = 0",
             "CREATE TABLE IF NOT EXISTS system.query_log ENGINE = Memory AS SELECT CAST('QueryFinish', 'Enum8(''QueryStart'' = 1, ''QueryFinish'' = 2)') AS type,
                 today() AS event_date, now() AS event_time, now64(6) AS event_time_microseconds, toUInt64(1) AS query_duration_ms,
                 'default' AS current_database, 'SYSTEM STOP MERGES older.t' AS query, 'System' AS query_kind, ['older.t'] AS tables,
                 0 AS exception_code, '' AS exception, 'someone' AS user, toIPv6('::1') AS address, '' AS initial_query_id",
         ] {
-            client.query_raw(statement).execute().await.unwrap();
+            let sent = tokio::time::timeout(common::PATIENCE, client.query_raw(statement).execute());
+sent.await.expect(statement).unwrap();
         }
         let rig = Rig::on(Arc::new(connect(url).await)).await;
         let snapshot = rig.0.watch.observe(Duration::ZERO).await;

@@ -56,7 +56,11 @@ pub async fn greet(endpoint: &Endpoint, filter: &str) -> Result<Greeting, Fault>
         join(endpoint.ask::<Identity>(&identity), endpoint.ask::<Roster>(&roster)).await;
     Ok(match (identity.and_then(only)?, roster.and_then(only)) {
         (identity, Ok(mut roster)) => {
-            mark_by_hostname(&mut roster.places, &roster.hostname);
+            mark_local(
+                &mut roster.places,
+                &roster.hostname,
+                endpoint.url.host_str().unwrap_or_default(),
+            );
             let balanced = identity.uuid != roster.uuid;
             Greeting { uuid: roster.uuid, balanced, places: Ok(roster.places) }
         }
@@ -66,14 +70,30 @@ pub async fn greet(endpoint: &Endpoint, filter: &str) -> Result<Greeting, Fault>
     })
 }
 
-/// Behind NAT or a service address, a server does not see itself as local.
-fn mark_by_hostname(places: &mut [Place], hostname: &str) {
-    if !places.iter().any(|place| place.is_local) {
-        for place in places {
-            place.is_local =
-                place.host == hostname || place.host.split('.').next() == Some(hostname);
+/// Corrects `is_local` by the server's own name, and by the host at which it was `asked`.
+fn mark_local(places: &mut [Place], hostname: &str, asked: &str) {
+    // Behind NAT or a service address, a server does not see itself as local.
+    let sees_none = !places.iter().any(|place| place.is_local);
+    for cluster in places.chunk_by_mut(|a, b| a.cluster == b.cluster) {
+        let on_asked_host = cluster.iter().filter(|place| place.host == asked).count();
+        let by_address = on_asked_host == 1 && (sees_none || is_local_unreliable(cluster));
+        for place in cluster {
+            if by_address {
+                place.is_local = place.host == asked;
+            } else if sees_none {
+                place.is_local =
+                    place.host == hostname || place.host.split('.').next() == Some(hostname);
+            }
         }
     }
+}
+
+/// Every server takes a few loopback addresses for its own, whichever it listens on.
+pub fn is_local_unreliable(cluster: &[Place]) -> bool {
+    let loopback: Vec<_> = cluster.iter().filter(|place| place.host.starts_with("127.")).collect();
+    loopback
+        .iter()
+        .any(|a| loopback.iter().any(|b| a.host != b.host && a.native_port == b.native_port))
 }
 
 /// The distinct members of the named cluster, or of the largest that holds the server.
@@ -121,6 +141,14 @@ mod tests {
             is_local: holds_us && index == 0,
         };
         seats.iter().enumerate().map(place).collect()
+    }
+
+    #[test]
+    fn on_loopback_the_address_that_was_asked_beats_the_servers_own_guess() {
+        let mut places = cluster("lab", &[(1, 1), (1, 2)], true);
+        (places[0].host, places[1].host) = ("127.0.1.1".into(), "127.0.1.2".into());
+        mark_local(&mut places, "box", "127.0.1.2");
+        assert_eq!([places[0].is_local, places[1].is_local], [false, true]);
     }
 
     #[test]

@@ -10,6 +10,7 @@ use crate::{
         directory::url_host,
         endpoint::{Caller, Endpoint},
         link::{IDENTITY, Identity, Link, Relay},
+        quote,
     },
     model::{Fault, FaultKind, ServerUuid},
 };
@@ -18,6 +19,8 @@ pub struct Search<'a> {
     pub caller: &'a Caller,
     /// The server that listed the place.
     pub entry: &'a Link,
+    /// More than one server answers at the entry's address.
+    pub balanced: bool,
     pub place: &'a Place,
     pub index: usize,
     /// Another member has the same host, so an answer from that host proves nothing.
@@ -54,7 +57,8 @@ impl Search<'_> {
         link.uuid = identity?.uuid;
         let port = port.unwrap_or(entry.port());
         let direct = self.direct(port, Some(&link.uuid)).await;
-        Ok(direct.unwrap_or((link, port)))
+        let is_entry = link.uuid == self.entry.uuid && !self.balanced;
+        Ok(direct.unwrap_or((if is_entry { self.entry.clone() } else { link }, port)))
     }
 
     /// Always with the entry's scheme: discovery never leaves TLS.
@@ -65,8 +69,10 @@ impl Search<'_> {
         let url =
             address.parse().map_err(|_| unreachable("its host name is not valid in a URL"))?;
         let endpoint = Arc::new(Endpoint::new(url, self.caller));
-        let greeting = greet(&endpoint, "is_local").await?;
-        let local = greeting.places.unwrap_or_default();
+        let filter = format!("is_local OR host_name = {}", quote::literal(&self.place.host));
+        let greeting = greet(&endpoint, &filter).await?;
+        let mut local = greeting.places.unwrap_or_default();
+        local.retain(|place| place.is_local);
         let confirmed = match expected {
             Some(uuid) => *uuid == greeting.uuid,
             None if local.is_empty() => !self.shares_host && greeting.uuid != self.entry.uuid,

@@ -13,7 +13,7 @@ use futures_util::future::join_all;
 use tokio::sync::watch;
 
 use self::{
-    greeting::{Greeting, Place, choose, greet, own_port},
+    greeting::{Greeting, Place, choose, greet, is_local_unreliable, own_port},
     locate::{Found, Search},
 };
 use super::{
@@ -129,11 +129,16 @@ impl Discovery {
         self.update(|state| state.directory.locating += usize::from(first) * members.len());
         self.report(Contact::Made);
         let only_local = members.iter().filter(|place| place.is_local).count() == 1;
+        let is_unreliable = is_local_unreliable(&members);
         let searches = members.iter().enumerate().map(|(index, place)| {
             let shares_host = members.iter().filter(|other| other.host == place.host).count() > 1;
-            let search = Search { caller: &self.caller, entry: &link, place, index, shares_host };
+            let search =
+                Search { caller: &self.caller, entry: &link, balanced, place, index, shares_host };
+            let is_certain = only_local
+                && !balanced
+                && (!is_unreliable || entry.url.host_str() == Some(&place.host));
             async move {
-                self.seat(&search, place.is_local && only_local && !balanced).await;
+                self.seat(&search, place.is_local && is_certain).await;
                 self.update(|state| state.directory.locating -= usize::from(first));
             }
         });

@@ -6,8 +6,6 @@ use crate::{
     model::{Entry, QueueGroup, Reading, Reason, TableName},
 };
 
-/// The groups with the oldest entries. `system.replicas` still counts the rest.
-const MOST_GROUPS: usize = 300;
 const MOST_EXECUTING: usize = 256;
 
 impl Reader {
@@ -29,9 +27,8 @@ impl Reader {
                 FROM system.replication_queue ORDER BY node_name
             )
             GROUP BY database, table, type, is_ttl, is_currently_executing, family, code
-            ORDER BY min(create_time), database, table LIMIT {MOST_GROUPS}",
-            QueueGroup::LISTED,
-            entry_tuple(),
+            ORDER BY min(create_time), database, table LIMIT {}",
+QueueGroup::LISTED, entry_tuple(), QueueGroup::MOST,
         );
         let mut groups = self.link.select::<QueueGroup>(&sql).await?;
         for group in &mut groups {

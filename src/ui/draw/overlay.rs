@@ -2,6 +2,7 @@
 
 use ratatui::{
     layout::{Constraint::Length, Rect},
+    style::Style,
     text::Line,
     widgets::{Clear, Widget},
 };
@@ -98,7 +99,8 @@ fn window(
 ) -> Rect {
     let height = u16::try_from(lines + 2).unwrap_or(u16::MAX).min(area.height);
     let window = area.centered(Length(area.width.min(WIDEST)), Length(height));
-    canvas.buffer.set_style(area, canvas.theme.style(Tone::Border));
+    let dimmed = canvas.theme.style(Tone::Text).patch(canvas.theme.style(Tone::Border));
+    canvas.buffer.set_style(area, Style::reset().patch(dimmed));
     Clear.render(window, canvas.buffer);
     canvas.buffer.set_style(window, canvas.theme.style(Tone::Text));
     canvas.frame(window, title, note.map(|note| (note, Tone::Key)), true)

@@ -7,10 +7,12 @@ use ratatui::layout::{
 
 use super::{Canvas, sheet, text::clip};
 use crate::{
-    report::{Doc, Line},
+    model::Finding,
+    report::{Doc, Line, Role},
     ui::{
         panes::{Exports, Freezes, Journal, Nodes, Pane, Queue, Waits},
         state::Console,
+        theme::Tone,
     },
 };
 
@@ -31,7 +33,9 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, console: &mut Console) {
     let (pane, scene) = (console.current(), &console.scene);
     console.page_height = sheet::listing(canvas, top, pane, scene, &mut console.listings[0], false);
 
-    let inner = canvas.frame(middle, "Why", None, false);
+    let cure = selected(console).and_then(|finding| finding.remedies.first());
+    let cure = cure.map(|remedy| format!("f: {}", remedy.name));
+    let inner = canvas.frame(middle, "Why", cure.as_deref().map(|cure| (cure, Tone::Key)), false);
     let clipped = |line: Line| Line {
         text: clip(
             &line.text,
@@ -62,16 +66,19 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, console: &mut Console) {
     }
 }
 
+fn selected(console: &Console) -> Option<&Finding> {
+    console.scene.diagnosis.finding(console.listings[0].selected()?.finding.as_ref()?)
+}
+
 /// The selected finding's wait chain, and where there is room or no chain, its evidence.
 fn why(console: &Console, is_tall: bool) -> Vec<Line> {
-    let id = console.listings[0].selected().and_then(|row| row.finding.as_ref());
-    let Some(finding) = id.and_then(|id| console.scene.diagnosis.finding(id)) else {
+    let Some(finding) = selected(console) else {
         return console.detail().map(|doc| doc.lines().split_off(1)).unwrap_or_default();
     };
     let mut doc = Doc::default();
     doc.chain(if is_tall { &finding.chain } else { &finding.chain[..finding.chain.len().min(1)] });
     if is_tall || finding.chain.is_empty() {
-        finding.evidence.iter().for_each(|line| _ = doc.line(crate::report::Role::Bullet, line));
+        finding.evidence.iter().for_each(|line| _ = doc.line(Role::Bullet, line));
     }
     doc.lines()
 }

@@ -78,7 +78,7 @@ pub fn summary(canvas: &mut Canvas<'_>, area: Rect, pane: &dyn Pane, scene: &Sce
         false,
     );
     let rows: Vec<_> = pane.rows(scene).take(inner.height.into()).collect();
-    let glance = if inner.width < 72 { pane.glance(scene) } else { Vec::new() };
+    let glance = if inner.width < 60 { pane.glance(scene) } else { Vec::new() };
     if rows.is_empty() {
         nothing(canvas, inner, pane, scene);
     } else if glance.is_empty() {

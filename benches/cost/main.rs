@@ -1,0 +1,39 @@
+//! What chtriage costs: `cargo bench`. It reads `/proc`, so it needs Linux.
+//! `cargo bench -- simulated` leaves out the part that needs a clickhouse binary.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark fails by panicking")]
+
+#[path = "../../tests/common/mod.rs"]
+mod common;
+mod fleet;
+mod real;
+mod simulated;
+
+use std::time::Duration;
+
+fn main() {
+    let arguments: Vec<_> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["fleet", nodes, tables, entries, busy] => {
+            simulated::measure([nodes, tables, entries, busy].map(|number| number.parse().unwrap()))
+        }
+        ["simulated"] => simulated::report(),
+        ["real"] => real::report(),
+        _ => {
+            simulated::report();
+            real::report();
+        }
+    }
+}
+
+fn percentile(times: &mut [Duration], percent: usize) -> f64 {
+    times.sort();
+    times[(times.len() - 1) * percent / 100].as_secs_f64() * 1000.0
+}
+
+/// A field of `/proc/self/status`.
+fn megabytes(field: &str) -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
+    line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>().unwrap() * 1024.0 / 1e6
+}

@@ -1,0 +1,180 @@
+//! What it costs on a real 2×2 cluster.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use chtriage::harness::*;
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+    time::sleep,
+};
+
+use crate::{
+    common::{Home, rig::connect, terminal::Terminal},
+    percentile,
+};
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+#[tokio::main]
+pub async fn report() {
+    let (sandbox, home) = (Sandbox::start(&Layout::new(2, 2)).await.unwrap(), Home::new());
+    sandbox.create("wide", "PARTITION BY id").await.unwrap();
+    launch(&sandbox, &home).await;
+    idle(&sandbox, &home).await;
+    keeper(&sandbox.servers[1]).await;
+    traffic(&sandbox).await;
+}
+
+async fn launch(sandbox: &Sandbox, home: &Home) {
+    let mut times = Vec::new();
+    for _ in 0..21 {
+        sleep(Duration::from_millis(500)).await;
+        let began = Instant::now();
+        let terminal =
+            Terminal::open(home, &format!("--url {}", sandbox.servers[0].url()), (80, 24));
+        while !["4/4 up", "Nothing is stuck"].iter().all(|words| terminal.screen().contains(words))
+        {
+            assert!(began.elapsed() < MINUTE, "{}", terminal.screen());
+            sleep(Duration::from_millis(2)).await;
+        }
+        times.push(began.elapsed());
+    }
+    println!(
+        "launch to a verdict on all 4 nodes: median {:.0} ms, worst {:.0} ms",
+        percentile(&mut times, 50),
+        percentile(&mut times, 100)
+    );
+}
+
+async fn idle(sandbox: &Sandbox, home: &Home) {
+    let terminal = Terminal::open(
+        home,
+        &format!("--url {} --record quiet", sandbox.servers[0].url()),
+        (200, 50),
+    );
+    let used = || {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", terminal.pid())).unwrap();
+        let hundredths: f64 =
+            stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum();
+        (hundredths, home.path("quiet").metadata().unwrap().len() as f64)
+    };
+    sleep(Duration::from_secs(5)).await;
+    let before = used();
+    sleep(MINUTE).await;
+    let after = used();
+    println!(
+        "idle console, recording: {:.2}% of a core, {:.2} MB an hour",
+        (after.0 - before.0) / 60.0,
+        (after.1 - before.1) * 60.0 / 1e6
+    );
+}
+
+async fn keeper(server: &Server) {
+    let (cluster, node) = (connect(&server.url()).await, NodeId::from(server.id()));
+    let requests = async || {
+        server
+            .sql("SELECT sum(value) FROM system.events WHERE event = 'ZooKeeperTransactions'")
+            .await
+            .unwrap()
+            .parse::<u64>()
+            .unwrap()
+    };
+    sleep(Duration::from_secs(1)).await;
+    let refresh = [
+        Source::Pulse,
+        Source::Tables,
+        Source::Replicas,
+        Source::Queue,
+        Source::Work,
+        Source::Processes,
+        Source::Mutations,
+    ];
+    for (what, sources) in
+        [("refreshes", &refresh[..]), ("reads of the Keeper columns", &[Source::Keeper])]
+    {
+        let (before, began) = (requests().await, Instant::now());
+        for source in sources.iter().cycle().take(200 * sources.len()) {
+            cluster.read(&node, source).await.unwrap();
+        }
+        let during = requests().await;
+        sleep(began.elapsed()).await;
+        println!(
+            "Keeper requests during 200 {what}: {}; during as long a rest: {}",
+            during - before,
+            requests().await - during
+        );
+    }
+}
+
+async fn traffic(sandbox: &Sandbox) {
+    let servers = &sandbox.servers;
+    servers[1].sql("SYSTEM STOP FETCHES app.wide").await.unwrap();
+    servers[0].sql("INSERT INTO app.wide (id) SELECT * FROM numbers(5000) SETTINGS max_partitions_per_insert_block = 0").await.unwrap();
+    servers[1].until("SELECT queue_size = 5000 FROM system.replicas").await.unwrap();
+
+    // A watch for each node, whose own share of the traffic passes through the meter.
+    let (counts, mut watches, mut url) =
+        (Arc::new([0, 0].map(AtomicUsize::new)), Vec::new(), String::new());
+    for server in servers {
+        url = meter(server.id(), counts.clone()).await;
+        watches.push(Watch::start(Arc::new(connect(&url).await), Options::default()));
+    }
+    let take = || counts.each_ref().map(|count| count.swap(0, Relaxed));
+    sleep(Duration::from_secs(5)).await;
+    take();
+    sleep(MINUTE).await;
+    let [sent, received] = take().map(|bytes| bytes / 30);
+    drop(watches);
+    sleep(Duration::from_secs(2)).await;
+    take();
+    let listing = clickhouse::Client::default()
+        .with_url(url)
+        .query_raw("SELECT * FROM clusterAllReplicas(sandbox, system.replication_queue)");
+    listing.fetch_bytes("Native").unwrap().collect().await.unwrap();
+    let all = take()[1];
+    println!(
+        "5,000 entries queued: a refresh receives {received} bytes and sends {sent}; listing every row receives {all}, {} times as much",
+        all / received
+    );
+}
+
+/// Forwards to `target`, counting the bytes sent and received. Returns its own URL.
+async fn meter(target: String, counts: Arc<[AtomicUsize; 2]>) -> String {
+    async fn pipe(
+        mut from: impl AsyncRead + Unpin,
+        mut to: impl AsyncWrite + Unpin,
+        count: &AtomicUsize,
+    ) -> std::io::Result<()> {
+        let mut chunk = vec![0; 65_536];
+        while let length @ 1.. = from.read(&mut chunk).await? {
+            count.fetch_add(length, Relaxed);
+            to.write_all(&chunk[..length]).await?;
+        }
+        to.shutdown().await
+    }
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        while let (Ok((mut client, _)), Ok(mut server)) =
+            (listener.accept().await, TcpStream::connect(&target).await)
+        {
+            let counts = counts.clone();
+            tokio::spawn(async move {
+                let ((from_client, to_client), (from_server, to_server)) =
+                    (client.split(), server.split());
+                tokio::try_join!(
+                    pipe(from_client, to_server, &counts[0]),
+                    pipe(from_server, to_client, &counts[1])
+                )
+            });
+        }
+    });
+    url
+}

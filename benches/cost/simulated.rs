@@ -1,0 +1,92 @@
+//! Size and endurance, with no servers.
+
+use std::{
+    hint::black_box,
+    process::Command,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use chtriage::harness::*;
+use crossterm::event::KeyCode;
+use ratatui::{buffer::Buffer, layout::Rect};
+
+use crate::{common::rig::NOON, fleet::Fleet, megabytes, percentile};
+
+fn fast_forward(work: impl Future<Output = ()>) {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap()
+        .block_on(work);
+}
+
+pub fn report() {
+    println!("nodes tables entries busy tables | diagnosis ms | key to frame p99 ms | peak MB");
+    for size in [
+        "200 1000 100000 10",
+        "20 1000 10000 10",
+        "200 100 100000 10",
+        "200 1000 10000 10",
+        "200 1000 100000 500",
+    ] {
+        // A process for each, so that one's peak is not the next one's.
+        assert!(
+            Command::new(std::env::current_exe().unwrap())
+                .arg("fleet")
+                .args(size.split(' '))
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+    fast_forward(async {
+        let _watch = Watch::start(Simulator::new(Scenario::Both, NOON), Options::default());
+        for hour in 1..=8 {
+            tokio::time::sleep(Duration::from_secs(3600)).await;
+            println!("after {hour} simulated hours: {:.1} MB", megabytes("VmRSS"));
+        }
+    });
+}
+
+pub fn measure(size: [usize; 4]) {
+    fast_forward(async {
+        let watch = Watch::start(Arc::new(Fleet::new(size)), Options::default());
+        let mut console = Console::new(Look::new(None, false).unwrap(), None, None);
+        let (mut shown, mut presses, mut passes) =
+            (Buffer::empty(Rect::new(0, 0, 200, 50)), Vec::new(), Vec::new());
+        for _ in 0..60 {
+            tokio::time::sleep(Duration::from_secs(2)).await;
+            let began = Instant::now();
+            black_box(diagnose(&watch.latest().history, Duration::from_secs(300)));
+            passes.push(began.elapsed());
+            // Every pane, with a sort and a filter. The first key also waits for a new snapshot.
+            for (place, key) in "jj\r\rk2jGs/04\x1b3456789j1".chars().enumerate() {
+                let began = Instant::now();
+                if place == 0 {
+                    console.show(watch.latest());
+                }
+                console.press(
+                    match key {
+                        '\r' => KeyCode::Enter,
+                        '\x1b' => KeyCode::Esc,
+                        c => KeyCode::Char(c),
+                    }
+                    .into(),
+                );
+                let mut frame = Buffer::empty(shown.area);
+                console.draw(&mut frame);
+                black_box(shown.diff(&frame));
+                shown = frame;
+                presses.push(began.elapsed());
+            }
+        }
+        let [nodes, tables, entries, busy] = size;
+        let (pass, press) = (percentile(&mut passes, 50), percentile(&mut presses, 99));
+        println!(
+            "{nodes:5} {tables:6} {entries:7} {busy:11} | {pass:12.1} | {press:19.1} | {:7.0}",
+            megabytes("VmHWM")
+        );
+    });
+}
