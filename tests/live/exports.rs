@@ -77,7 +77,7 @@ impl Lab {
     /// A source table with the two exported parts, and a destination.
     async fn with_source() -> Self {
         let lab = Self::pair().await;
-        lab.create("events", "SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1, cleanup_delay_period = 1, max_cleanup_delay_period = 1, cleanup_delay_period_random_add = 0").await.unwrap();
+        lab.create("events", "SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1, old_parts_lifetime = 480, cleanup_delay_period = 1, max_cleanup_delay_period = 1, cleanup_delay_period_random_add = 0").await.unwrap();
         lab.everywhere("CREATE TABLE app.lake (id UInt64) ENGINE = Memory").await.unwrap();
         lab.servers[0].insert("events", 1..=2).await.unwrap();
         lab.sql(1, "SYSTEM SYNC REPLICA app.events").await;

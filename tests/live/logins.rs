@@ -41,7 +41,7 @@ async fn the_documented_grants_are_enough_and_less_is_named() {
     lab.create("t", "").await.unwrap();
     lab.run("check --user blind --observe 0s").await.exits(3).says("GRANT SHOW TABLES");
     let migration = Incident::MergeFreezeNobodyHasPart.stage(&mut lab.sandbox).await.unwrap();
-    let id = lab.sees(&[DEADLOCK]).await.id(DEADLOCK);
+    let id = lab.sees_with("--user looker --observe 0s", &[DEADLOCK]).await.id(DEADLOCK);
     for (user, refusal) in
         [("looker", "lacks a grant"), ("one", "readonly = 1"), ("two", "readonly = 2")]
     {

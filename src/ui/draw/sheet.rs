@@ -16,9 +16,6 @@ use crate::{
 
 const GAP: usize = 2;
 const WIDEST: usize = 44;
-/// Spare columns give way until the one that fills has this much, or all that it needs.
-const LEAST_FILL: usize = 15;
-const LEAST_FILL_OF_FINDINGS: usize = 50;
 
 /// A pane's box, with its cursor. Returns how many lines it has for rows.
 pub fn listing(
@@ -133,9 +130,7 @@ fn table(
         .take(area.height.into())
         .collect();
     let margin = if cursor.is_some() { 2 } else { 0 };
-    let least_fill = if headed { LEAST_FILL } else { LEAST_FILL_OF_FINDINGS };
-    let widths =
-        widths(columns, &lines, usize::from(area.width).saturating_sub(margin), least_fill);
+    let widths = widths(columns, &lines, usize::from(area.width).saturating_sub(margin));
     for (line, (cells, is_selected)) in area.rows().zip(lines) {
         let mut spans = vec![
             canvas.span(&format!("{:margin$}", if is_selected { "▶" } else { "" }), Tone::Key),
@@ -160,12 +155,7 @@ fn table(
 }
 
 /// 0 for a column that is left out.
-fn widths(
-    columns: &[Column],
-    lines: &[(&Vec<Cell>, bool)],
-    room: usize,
-    least_fill: usize,
-) -> Vec<usize> {
+fn widths(columns: &[Column], lines: &[(&Vec<Cell>, bool)], room: usize) -> Vec<usize> {
     let natural = |place: usize| {
         lines
             .iter()
@@ -175,7 +165,7 @@ fn widths(
             .unwrap_or(0)
     };
     let wanted = |(place, column): (usize, &Column)| {
-        natural(place).min(if column.fit == Fit::Fill { least_fill } else { WIDEST })
+        natural(place).min(if let Fit::Fill(least) = column.fit { least } else { WIDEST })
     };
     let mut widths: Vec<_> = columns.iter().enumerate().map(wanted).collect();
     let total = |widths: &[usize]| {
@@ -200,8 +190,8 @@ fn widths(
                 .for_each(|widest| widths[widest] -= 1),
         }
     }
-    if let Some(fill) =
-        (0..columns.len()).find(|&place| columns[place].fit == Fit::Fill && widths[place] > 0)
+    if let Some(fill) = (0..columns.len())
+        .find(|&place| matches!(columns[place].fit, Fit::Fill(_)) && widths[place] > 0)
     {
         widths[fill] += room - total(&widths);
     }

@@ -44,7 +44,7 @@ impl Pane for Exports {
             ("Errors", 0, Right),
             ("Age", 6, Right),
             ("Killed in", 0, Left),
-            ("Last exception", 4, Fill),
+            ("Last exception", 4, Fill(15)),
         ])
     }
 

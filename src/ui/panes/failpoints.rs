@@ -20,7 +20,7 @@ impl Pane for Failpoints {
     }
 
     fn columns(&self, _: &Scene) -> Vec<Column> {
-        columns([("Enabled failpoint", 0, Fill), ("Node", 0, Left), ("Type", 1, Left)])
+        columns([("Enabled failpoint", 0, Fill(15)), ("Node", 0, Left), ("Type", 1, Left)])
     }
 
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {

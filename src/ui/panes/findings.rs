@@ -24,7 +24,7 @@ impl Pane for Findings {
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
             ("Table", 0, Left),
-            ("What", 0, Fill),
+            ("What", 0, Fill(50)),
             ("Kind", 3, Left),
             ("Where", 1, Left),
             ("For", 2, Right),

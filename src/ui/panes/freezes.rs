@@ -38,7 +38,7 @@ impl Pane for Freezes {
             spare,
             fit: Left,
         }));
-        all.extend(columns([("Replicas", if all.len() > 1 { 20 } else { 0 }, Fill)]));
+        all.extend(columns([("Replicas", if all.len() > 1 { 20 } else { 0 }, Fill(15))]));
         all
     }
 

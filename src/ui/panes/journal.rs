@@ -22,7 +22,7 @@ impl Pane for Journal {
         columns([
             ("Outcome", 0, Left),
             ("When, where", 0, Left),
-            ("What", 0, Fill),
+            ("What", 0, Fill(36)),
             ("By", 1, Left),
         ])
     }

@@ -80,8 +80,8 @@ pub struct Column {
 pub enum Fit {
     Left,
     Right,
-    /// Takes the room that the others leave.
-    Fill,
+    /// Takes the room that the others leave. Spare columns give way until that is this much.
+    Fill(usize),
 }
 
 pub fn columns<const N: usize>(all: [(&str, u8, Fit); N]) -> Vec<Column> {

@@ -35,7 +35,7 @@ impl Pane for Mutations {
             ("Parts", 2, Right),
             ("Age", 4, Right),
             ("Why", 1, Left),
-            ("Command", 0, Fill),
+            ("Command", 0, Fill(24)),
         ])
     }
 

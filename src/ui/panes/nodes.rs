@@ -31,7 +31,7 @@ impl Pane for Nodes {
             ("Queue", 0, Right),
             ("Delay", 1, Right),
             ("Read-only", 1, Right),
-            ("Note", 0, Fill),
+            ("Note", 0, Fill(15)),
         ])
     }
 

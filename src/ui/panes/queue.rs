@@ -42,7 +42,7 @@ impl Pane for Queue {
             ("Postponed", 0, Right),
             ("Tries", 3, Right),
             ("Age", 2, Right),
-            ("Why", 0, Fill),
+            ("Why", 0, Fill(15)),
             ("Last exception", 4, Left),
         ])
     }

@@ -33,7 +33,7 @@ impl Pane for Waits {
             ("Table", 1, Left),
             ("User", 2, Left),
             ("Took", 0, Right),
-            ("Why", 0, Fill),
+            ("Why", 0, Fill(15)),
         ])
     }
 
