@@ -40,7 +40,8 @@ impl Fleet {
             0 => (EntryType::MergeParts, 0, "merges and mutations are cancelled now."),
             _ => (EntryType::GetPart, now.0 % 100_000, "16 fetches already executing, max 16."),
         };
-        let entry = |place: u32| Entry {
+        let entry = |place: u32| {
+            Entry {
             name: format!("queue-{:010}", first + place).into(),
             kind: kind.clone(),
             part: format!("202606_{0}_{0}_1", first + place).into(),
@@ -49,8 +50,9 @@ impl Fleet {
             postponements: now.0 % 100_000,
             reason: format!(
                 "Not executing log entry queue-{place:010} of type {kind} for part 202606_0_153_4 because {reason}"
-            ),
+            ).into(),
             ..Entry::default()
+        }
         };
         let entries = (0..).map(entry).take(QueueGroup::LISTED.min(self.queued as usize)).collect();
         QueueGroup {
@@ -97,7 +99,7 @@ impl Cluster for Fleet {
         };
         Ok(match source {
             Source::Pulse => Reading::Pulse(Pulse { now, uptime: 86_400, ..Pulse::default() }),
-            Source::Tables => Reading::Tables((0..self.tables).map(table).collect()),
+            Source::Tables => Reading::of_tables((0..self.tables).map(table).collect()),
             Source::Replicas => Reading::Replicas((0..self.busy).map(state).collect()),
             Source::Queue => Reading::Queue(
                 (0..self.busy.min(QueueGroup::MOST)).map(|place| self.group(place, now)).collect(),

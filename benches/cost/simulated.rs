@@ -56,7 +56,7 @@ pub fn measure(size: [usize; 4]) {
         let mut console = Console::new(Look::new(None, false).unwrap(), None, None);
         let (mut shown, mut presses, mut passes) =
             (Buffer::empty(Rect::new(0, 0, 200, 50)), Vec::new(), Vec::new());
-        for _ in 0..60 {
+        for _ in 0..30 {
             tokio::time::sleep(Duration::from_secs(2)).await;
             let began = Instant::now();
             black_box(diagnose(&watch.latest().history, Duration::from_secs(300)));

@@ -92,7 +92,7 @@ pub enum Halt {
 
 #[derive(Clone, Debug)]
 pub enum Progress {
-    Sending(Step),
+    Sending(Box<Step>),
     Finished(Outcome),
     /// A check of the remedy as a whole.
     Checked(Outcome),

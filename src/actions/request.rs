@@ -174,7 +174,7 @@ impl<'a> Order<'a> {
             Action::KillMutation => self.kill_mutation()?,
             Action::DisableFailpoint => self.disable_failpoint()?,
             Action::KillExport => self.kill_export()?,
-            Action::Restore => remedies::restore(run()?),
+            Action::Restore => remedies::restore(&self.snapshot.history, run()?),
             Action::Keep => remedies::keep(run()?),
             _ => remedies::restart_replica(&replicas()?),
         })

@@ -31,7 +31,7 @@ pub async fn run(
 
     let mut succeeded = match &remedy.approach {
         Approach::Restore(earlier) | Approach::Keep(earlier) => {
-            runner.settle(earlier, &remedy.approach).await
+            runner.settle(earlier, remedy).await
         }
         _ => runner.advance(&remedy.steps).await,
     };
@@ -91,15 +91,20 @@ impl Runner<'_> {
             .map(|why| Outcome::Failed(format!("not sent. {why}")))
     }
 
-    async fn settle(&mut self, earlier: &RunId, approach: &Approach) -> bool {
+    async fn settle(&mut self, earlier: &RunId, remedy: &Remedy) -> bool {
         let Some(earlier) =
             self.gate.journal.runs().unwrap_or_default().into_iter().find(|run| run.id == *earlier)
         else {
             return false;
         };
+        let restorable = earlier.restorable();
+        if !self.advance(&remedy.steps[..remedy.steps.len().saturating_sub(restorable.len())]).await
+        {
+            return false;
+        }
         let mut settled = true;
-        for (place, attempt) in earlier.restorable() {
-            settled &= match approach {
+        for (place, attempt) in restorable {
+            settled &= match remedy.approach {
                 Approach::Keep(_) => {
                     self.gate.journal.append(&earlier.id, Record::Settled(place)).is_ok()
                 }
@@ -123,7 +128,7 @@ impl Runner<'_> {
     }
 
     async fn look_before(&self, step: &Step) -> History {
-        (self.supervision.report)(Progress::Sending(step.clone()));
+        (self.supervision.report)(Progress::Sending(step.clone().into()));
         verify::look(self.gate, step).await
     }
 

@@ -1,6 +1,9 @@
 //! Causes and their victims, filed so that each root is reported once.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use crate::model::{text::count, *};
 
@@ -71,6 +74,8 @@ pub struct Case<'a> {
     pub kind: Kind,
     pub causes: Vec<Cause<'a>>,
     pub victims: Vec<Victim<'a>>,
+    /// The tables on which it has victims.
+    pub harmed: BTreeSet<&'a TableName>,
 }
 
 #[derive(Default)]
@@ -78,8 +83,14 @@ pub struct Docket<'a>(BTreeMap<(Kind, String), Case<'a>>);
 
 impl<'a> Docket<'a> {
     pub fn file(&mut self, cause: Cause<'a>, victim: Option<Victim<'a>>) {
-        let open = || Case { kind: cause.kind, causes: Vec::new(), victims: Vec::new() };
+        let open = || Case {
+            kind: cause.kind,
+            causes: Vec::new(),
+            victims: Vec::new(),
+            harmed: BTreeSet::new(),
+        };
         let case = self.0.entry((cause.kind, cause.subject.clone())).or_insert_with(open);
+        case.harmed.extend(cause.replica.filter(|_| victim.is_some()).map(Replica::name));
         // Victims come table by table, so a repeat is close by. Readers drop any others.
         let repeats =
             |known: &Cause<'_>| known.replica == cause.replica && known.detail == cause.detail;

@@ -94,7 +94,16 @@ impl<'a> Inquiry<'a> {
         let others = names.into_iter().filter(|&name| Some(name) != replica.replica_name());
         let locate = |name| {
             let known = peer_named(name);
-            let nodes = known.map_or_else(|| silent.clone(), |peer| vec![peer.id()]);
+            let lacks_table = |other: &&NodeHistory| {
+                other.shard == replica.node.shard && other.replica(replica.name()).is_none()
+            };
+            let nodes = match known {
+                Some(peer) => vec![peer.id()],
+                None if silent.is_empty() => {
+                    self.history.nodes().filter(lacks_table).map(|other| &other.id).collect()
+                }
+                None => silent.clone(),
+            };
             Absentee { name, known, nodes }
         };
         others.map(locate).collect()

@@ -101,7 +101,7 @@ impl Stop<'_> {
         let (node, lock) = (self.replica.node, self.lock);
         let witness = self
             .witness
-            .map(|entry| format!("{} postpones {entry}: \"{}\"", node.id, entry.reason));
+            .map(|entry| format!("{} postpones {entry}: \"{}\"", node.id, &*entry.reason));
         let sender = match self.logged {
             Some(logged) => format!(
                 "{} sent {}STOP {lock} to {} at {} ({} ago, from {})",

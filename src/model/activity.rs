@@ -13,7 +13,7 @@ pub enum Demand {
     Sync(SyncMode),
     Stop(Lock),
     Start(Lock),
-    /// Creating, attaching or restarting a table, which leaves it with no locks.
+    /// Dropping, creating, attaching or restarting a table, which leaves it with no locks.
     Reload,
     /// An ALTER, DELETE, UPDATE or TRUNCATE, which may wait for replicas.
     Alter,

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
-use super::{EntryName, PartName, Reason, ReplicaName, ServerTime, TableName};
+use super::{EntryName, PartName, Reason, ReasonText, ReplicaName, ServerTime, TableName};
 
 #[derive(
     Clone,
@@ -91,7 +91,7 @@ pub struct Entry {
     pub exception: String,
     pub postponements: u32,
     pub postponed: ServerTime,
-    pub reason: String,
+    pub reason: ReasonText,
 }
 
 impl Entry {
@@ -100,7 +100,7 @@ impl Entry {
         // Times are whole seconds. In a tie, a recorded failure is the better witness.
         let newer = self.postponed > self.attempted
             || (self.postponed == self.attempted && self.exception.is_empty());
-        (newer && !self.executing && !self.reason.is_empty()).then(|| Reason::of(&self.reason))
+        self.reason.family().filter(|_| newer && !self.executing)
     }
 
     /// The entry's place in line.

@@ -27,6 +27,41 @@ pub enum Reason {
     Unknown,
 }
 
+/// A `postpone_reason` as the server wrote it, classed once as it is read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct ReasonText {
+    text: String,
+    /// `None` for no reason at all.
+    family: Option<Reason>,
+}
+
+impl ReasonText {
+    pub fn family(&self) -> Option<Reason> {
+        self.family
+    }
+}
+
+impl From<String> for ReasonText {
+    fn from(text: String) -> Self {
+        Self { family: (!text.is_empty()).then(|| Reason::of(&text)), text }
+    }
+}
+
+impl From<ReasonText> for String {
+    fn from(reason: ReasonText) -> Self {
+        reason.text
+    }
+}
+
+impl std::ops::Deref for ReasonText {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text
+    }
+}
+
 impl Reason {
     /// The first fragment that a reason contains decides its family.
     pub const FRAGMENTS: &[(&str, Self)] = &[
@@ -59,7 +94,7 @@ impl Reason {
         ("another alter", Self::AwaitsAlter),
     ];
 
-    pub fn of(text: &str) -> Self {
+    fn of(text: &str) -> Self {
         let known = Self::FRAGMENTS.iter().find(|(fragment, _)| text.contains(fragment));
         known.map_or(Self::Unknown, |&(_, reason)| reason)
     }

@@ -36,6 +36,8 @@ pub enum Source {
     Entries(TableName),
     /// The active and outdated parts of a partition, or the active parts of the whole table.
     Parts(TableName, Option<PartitionId>),
+    /// A few of the active parts that hold rows past their TTL.
+    ExpiredParts(TableName),
     /// Running and recent queries that read the table by `_part`.
     PartReads(TableName),
     ExportDetail(Box<ExportKey>),
@@ -66,7 +68,7 @@ impl fmt::Display for Source {
             Self::Work => "system.merges",
             Self::Processes => "system.processes",
             Self::Mutations => "system.mutations",
-            Self::Crowding | Self::Parts(..) => "system.parts",
+            Self::Crowding | Self::Parts(..) | Self::ExpiredParts(_) => "system.parts",
             Self::Disks => "system.disks",
             Self::QueryLog | Self::PartReads(_) => "system.query_log",
             Self::DdlQueue => "system.distributed_ddl_queue",
@@ -122,6 +124,17 @@ impl Reading {
     pub const FAILPOINTS_WITHHELD: &str =
         "before 26.5, reading the list disarms one-shot failpoints, so it is read only on request";
 
+    /// Sorts the tables, and keeps one copy of the names that they repeat.
+    pub fn of_tables(mut tables: Vec<Table>) -> Self {
+        tables.sort_by(|a, b| a.name.cmp(&b.name));
+        let (mut database, mut replica) = (Arc::<str>::default(), ReplicaName::default());
+        for table in &mut tables {
+            share(&mut table.name.database, &mut database);
+            table.seat.iter_mut().for_each(|seat| share(&mut seat.replica, &mut replica));
+        }
+        Self::Tables(tables)
+    }
+
     /// Roughly how many rows it holds.
     pub fn rows(&self) -> usize {
         match self {
@@ -141,6 +154,10 @@ impl Reading {
             _ => 1,
         }
     }
+}
+
+fn share<T: Clone + PartialEq>(own: &mut T, last: &mut T) {
+    if own == last { own.clone_from(last) } else { last.clone_from(own) }
 }
 
 /// Why a request got no usable answer.

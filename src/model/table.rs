@@ -37,6 +37,7 @@ pub enum Setting {
     PartsToThrowInsert,
     MaxPartsInTotal,
     MaxAvgPartSizeForTooManyParts,
+    MaxReplicatedFetchesNetworkBandwidth,
 }
 
 impl Setting {
@@ -139,7 +140,7 @@ pub struct KeeperState {
     pub table: TableName,
     pub inactive: Vec<ReplicaName>,
     pub active: Vec<ReplicaName>,
-    /// Entries of the shared log that this replica has not pulled.
+    /// Entries of the shared log that this replica has not pulled; 0 while it is pulling.
     pub unpulled: u64,
     pub exception: String,
 }

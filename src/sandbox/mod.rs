@@ -68,7 +68,6 @@ impl Server {
     }
 
     /// With no deadline but what the settings give it.
-
     pub async fn sql_with(&self, statement: &str, settings: &[(&str, &str)]) -> Result<String> {
         let query = clickhouse::Client::default().with_url(self.url()).query_raw(statement);
         let query =

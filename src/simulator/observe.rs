@@ -69,6 +69,7 @@ pub fn read(world: &World, place: usize, source: &Source) -> Reading {
         Source::Crowding => Reading::Crowding(Vec::new()),
         Source::Disks => Reading::Disks(Vec::new()),
         Source::QueryLog => Reading::Log(node.log.clone()),
+        Source::ExpiredParts(_) => Reading::Parts(Vec::new()),
         Source::PartReads(_) => Reading::Log(Vec::new()),
         Source::DdlQueue => Reading::DdlQueue(Vec::new()),
         Source::Failpoints | Source::FailpointsOnRequest => {

@@ -71,7 +71,7 @@ impl Store {
             entry.reason = format!(
                 "Not executing log entry {} of type {} for part {} because merges and mutations are cancelled now.",
                 entry.name, entry.kind, entry.part
-            );
+            ).into();
         } else if entry.executing {
             if now.0 >= entry.attempted.0 + MERGE_SECONDS {
                 let merged = self.queue.remove(0).part;
@@ -104,7 +104,7 @@ impl Node {
             store.stopped.clear();
             store.parts.retain(|_, outdated| outdated.is_none());
             for entry in &mut store.queue {
-                (entry.tries, entry.postponements, entry.reason) = (0, 0, String::new());
+                (entry.tries, entry.postponements, entry.reason) = Default::default();
             }
         }
     }

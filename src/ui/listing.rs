@@ -8,7 +8,7 @@ use super::{
 };
 
 /// Rows come worst first, and the filter reaches those beyond.
-pub const MOST_ROWS: usize = 2000;
+pub const MOST_ROWS: usize = 500;
 
 #[derive(Default)]
 pub struct Listing {
@@ -31,16 +31,7 @@ impl Listing {
     pub fn rebuild(&mut self, pane: &dyn Pane, scene: &Scene, follow_top: bool) {
         let key =
             self.selected().filter(|_| self.cursor > 0 || !follow_top).map(|row| row.key.clone());
-        let wanted = self.filter.to_lowercase();
-        let matches = |row: &Row| {
-            wanted.is_empty()
-                || row
-                    .cells()
-                    .map(|cell| &cell.text)
-                    .chain([&row.key])
-                    .any(|text| text.to_lowercase().contains(&wanted))
-        };
-        self.rows = pane.rows(scene).filter(matches).take(MOST_ROWS).collect();
+        self.rows = pane.rows_matching(scene, &self.filter).take(MOST_ROWS).collect();
         if let Some(column) = self.sort {
             self.rows.sort_by(|a, b| compare(a, b, column));
         }

@@ -135,7 +135,7 @@ impl Worker {
                     let events = gate.watch.recall().await;
                     tokio::task::spawn_blocking(move || {
                         tell(save("chrec", |path| recording::save(path, &events)))
-                    })
+                    });
                 });
             }
             (Effect::Refresh, Some(gate)) => gate.watch.refresh(),

@@ -34,8 +34,8 @@ pub fn period(source: &Source, node: &NodeHistory, refresh: Duration) -> Option<
         | Source::Processes
         | Source::Mutations
         | Source::Uploads => 0,
-        // The list of tables is the one reply that grows with the server.
-        Source::Tables => (node.tables().len() as u64 / 50).min(30),
+        // The one reply that grows with the server. Shards drift apart, so that few are in flight at once.
+        Source::Tables => (node.tables().len() as u64 / 50).min(16 + u64::from(node.shard % 15)),
         Source::Parts(..) | Source::Entries(_) => 4,
         Source::Exports
             if node.exports().is_some_and(|exports| exports.generation == Generation::G0G1) =>
@@ -54,7 +54,10 @@ pub fn period(source: &Source, node: &NodeHistory, refresh: Duration) -> Option<
         | Source::DdlQueue
         | Source::ExportDetail(_)
         | Source::ExportCommit(_) => 60,
-        Source::FailpointsOnRequest | Source::PartReads(_) | Source::Grant(_) => return None,
+        Source::FailpointsOnRequest
+        | Source::PartReads(_)
+        | Source::ExpiredParts(_)
+        | Source::Grant(_) => return None,
     };
     let period = Duration::from_secs(seconds);
     // A source that failed is worth another try soon.

@@ -131,15 +131,21 @@ async fn a_lifted_freeze_is_restored_from_the_journal() {
 
     let restore =
         output.out.lines().find_map(|line| line.trim().strip_prefix("chtriage ")).unwrap();
-    lab.run(&format!("{restore} --yes")).await.exits(0).says("SYSTEM STOP MERGES");
+    let output = lab.run(&format!("{restore} --yes")).await.exits(0).says("SYSTEM STOP MERGES");
+    let first = |words| output.out.find(words).unwrap();
+    assert!(
+        first("SYSTEM SYNC") < first("always_fetch_merged_part = 1"),
+        "the queues drain before the freeze lands"
+    );
     assert_eq!([lab.freeze_of(0).await, lab.freeze_of(1).await], [FROZEN; 2]);
 }
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
-async fn a_bare_stop_needs_only_a_start() {
+async fn a_bare_stop_needs_only_a_start_even_on_a_replica_that_only_fetches() {
     let lab = Lab::pair().await;
     lab.queue_merge("observations", true).await.unwrap();
+    lab.sql(1, "ALTER TABLE app.observations MODIFY SETTING always_fetch_merged_part = 1").await;
     let report = lab.sees(&[DEADLOCK]).await;
     assert_eq!(report.finding(DEADLOCK)["remedies"][0]["name"], "start-merges");
     lab.fix(&report.id(DEADLOCK), "").await.exits(0).says("done");

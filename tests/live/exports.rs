@@ -242,14 +242,16 @@ async fn a_second_export_is_guarded_by_the_snapshots_the_partition_and_its_mutat
         .says("cannot be established")
         .says("FROM system.iceberg_history");
 
-    let snapshot = async |transaction: &str| {
+    let snapshot = async |transaction: &str, parent: u8| {
         lab.supply(0, "iceberg_history", &format!("SELECT 'app' AS database, 'lake' AS table, now64() AS made_current_at,
-                1 AS snapshot_id, 0 AS parent_id, map('clickhouse.export-partition-transaction-id', '{transaction}') AS summary"
+                9 AS snapshot_id, {parent} AS parent_id, map('clickhouse.export-partition-transaction-id', '{transaction}') AS summary"
         )).await;
     };
-    snapshot("tx1").await;
+    snapshot("another", 8).await;
+    lab.fix(&id, "").await.exits(1).says("may have expired");
+    snapshot("tx1", 0).await;
     lab.fix(&id, "--remedy kill-then-re-export --force").await.exits(1).says("Do not export again");
-    snapshot("another").await;
+    snapshot("another", 0).await;
     lab.fix(&id, "--dry-run").await.exits(0).says("Today's rows").says("not inherited");
     // Upstream ClickHouse does not know the statement, and its refusal has to come through.
     lab.fix(&id, "").await.exits(1).says("Code: 62");

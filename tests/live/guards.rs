@@ -181,3 +181,15 @@ async fn a_failpoint_is_found_disabled_and_verified() {
         .says("not needed");
     lab.sees(&[]).await;
 }
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn rows_past_their_ttl_are_a_danger_even_with_no_queue() {
+    let lab = Lab::start(Layout::new(1, 1)).await;
+    lab.sql(0, "CREATE TABLE default.plain (at DateTime) ENGINE = MergeTree ORDER BY at TTL at + INTERVAL 1 DAY").await;
+    lab.sql(0, "SYSTEM STOP MERGES default.plain").await;
+    lab.sql(0, "INSERT INTO default.plain SELECT now() - 86399 + number * 86400 FROM numbers(2)")
+        .await;
+    lab.servers[0].until("SELECT min(at) < now() - 86400 FROM default.plain").await.unwrap();
+    lab.act("start-merges default.plain").await.exits(1).says("past their TTL");
+}

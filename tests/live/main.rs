@@ -16,6 +16,7 @@ mod hostile;
 mod incidents;
 mod interruptions;
 mod logins;
+mod lookalikes;
 mod older;
 mod simulator;
 

@@ -38,6 +38,7 @@ sent.await.expect(statement).unwrap();
             Source::Parts(table(), None),
             Source::Parts(table(), Some("all".into())),
             Source::PartReads(table()),
+            Source::ExpiredParts(table()),
             Source::ExportDetail(Box::default()),
             Source::ExportCommit(Box::default()),
             Source::Grant(Statement::Start(table(), Lock::Merges).into()),

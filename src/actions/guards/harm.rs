@@ -13,6 +13,13 @@ pub fn needs(history: &History, remedy: &Remedy) -> Vec<(NodeId, Source)> {
     for replica in touched(history, remedy) {
         let table = || replica.name().clone();
         let ask = |source| (replica.id().clone(), source);
+        wanted.extend(
+            remedy
+                .steps
+                .iter()
+                .any(|step| thaws(&step.statement))
+                .then(|| ask(Source::ExpiredParts(table()))),
+        );
         wanted.extend(replica.has_unlisted_entries().then(|| ask(Source::Entries(table()))));
         wanted.extend(
             (remedy.approach != Approach::Plain && replica.table.seat.is_some())
@@ -37,6 +44,23 @@ pub fn check(snapshot: &Snapshot, details: &History, plan: &mut Plan) {
             hazards
                 .extend(reach.into_iter().flat_map(|replica| released(replica, &step.statement)));
         }
+        hazards.extend(
+            expiring(details, replica, step).filter(|_| remedy.approach != Approach::Drain),
+        );
+        if lifts_pin(&step.statement) {
+            let set = details.replica_set(replica);
+            if matches!(remedy.approach, Approach::Restore(_))
+                && set.iter().any(|&peer| {
+                    stop_on(peer, Lock::Merges).is_some()
+                        || peer.is_halted_by(Setting::AlwaysFetchMergedPart)
+                })
+            {
+                hazards.push(format!("{} would assign merges again while its shard stays frozen, which deadlocks the table.", step.node));
+            }
+            if remedy.approach == Approach::Plain && replica.syncs().any(|sync| !sync.ours) {
+                remedy.risks.push(format!("Another client's sync waits on {}. Once no STOP holds it, it resumes while its parts merge away.", step.node));
+            }
+        }
         match step.statement {
             Statement::Sync(_, mode) => {
                 hazards.extend(predicted_hang(snapshot, remedy, step, mode))
@@ -52,6 +76,9 @@ pub fn check(snapshot: &Snapshot, details: &History, plan: &mut Plan) {
     }
     if remedy.approach == Approach::Lift {
         hazards.extend(touched(details, remedy).into_iter().flat_map(migration_at_work));
+        remedy.risks.push(
+            "A read by _part that ended in the last few seconds is not in query_log yet.".into(),
+        );
     }
     if remedy.approach == Approach::Drain {
         let unread = touched(details, remedy)
@@ -76,6 +103,34 @@ fn thaws(statement: &Statement) -> bool {
         Statement::RestartReplica(_) => true,
         _ => false,
     }
+}
+
+fn lifts_pin(statement: &Statement) -> bool {
+    let lifts = |&(setting, value): &(Setting, Option<u64>)| {
+        setting == Setting::MaxReplicatedMergesInQueue && value != Some(0)
+    };
+    matches!(statement, Statement::Configure(_, changes) if changes.iter().any(lifts))
+}
+
+/// TTL merges that no queue shows yet: a plain table has none, and a frozen one assigns none.
+fn expiring(history: &History, replica: Replica<'_>, step: &Step) -> Option<String> {
+    let is_pinned = history
+        .replica_set(replica)
+        .iter()
+        .all(|peer| peer.is_halted_by(Setting::MaxReplicatedMergesInQueue));
+    let lets_assign = lifts_pin(&step.statement)
+        || (matches!(step.statement, Statement::Start(_, Lock::Merges)) && !is_pinned);
+    let Reading::Parts(expired) =
+        replica.node.current(&Source::ExpiredParts(replica.name().clone()))?
+    else {
+        return None;
+    };
+    (lets_assign && !expired.is_empty()).then(|| {
+        format!(
+            "It releases TTL merges of {}: rows that are past their TTL will be deleted.",
+            replica.name()
+        )
+    })
 }
 
 /// STOP MERGES is also the emergency brake for a mistaken DELETE.

@@ -270,24 +270,24 @@ impl Reader {
         if !self.catalog().await?.has("iceberg_history", "summary") {
             return unknown("this server does not show snapshot summaries");
         }
-        let sql = format!(
-            "SELECT (toFloat64(count()), toFloat64(countIf({SNAPSHOT_MARK} = {})),
-                toFloat64(countIf(length(summary) = 0)), toFloat64(countIf(parent_id = 0)),
-                ifNull(toUInt32(toDateTime(min(made_current_at))), 0)) AS value
-            FROM system.iceberg_history WHERE {}",
-            quote::literal(&task.transaction),
-            quote::is_table(&task.destination),
-        );
-        let Value { value: (snapshots, marked, blank, roots, oldest) } =
-            self.link.select_one::<Value<(u64, u64, u64, u64, ServerTime)>>(&sql).await?;
         let began = match self.exports().await? {
             Reading::Exports(all) => {
                 all.tasks.iter().find(|row| row.key == *task).map(|row| row.created)
             }
             _ => None,
         };
-        let reaches_back =
-            roots > 0 || began.is_some_and(|began| oldest.is_set() && oldest < began);
+        // A snapshot since the task began whose parent has expired: that parent may have been the commit.
+        let sql = format!(
+            "SELECT (toFloat64(count()), toFloat64(countIf({SNAPSHOT_MARK} = {})),
+                toFloat64(countIf(length(summary) = 0)),
+                toFloat64(countIf(parent_id != 0 AND ifNull(toUInt32(toDateTime(made_current_at)) >= {}, 1)
+                    AND parent_id NOT IN (SELECT snapshot_id {history})))) AS value {history}",
+            quote::literal(&task.transaction),
+            began.unwrap_or_default().0,
+            history = format!("FROM system.iceberg_history WHERE {}", quote::is_table(&task.destination)),
+        );
+        let Value { value: (snapshots, marked, blank, orphans) } =
+            self.link.select_one::<Value<(u64, u64, u64, u64)>>(&sql).await?;
         match snapshots {
             _ if marked > 0 => Ok(Reading::Commit(Commit::Landed)),
             // No rows may also mean that the metadata could not be read.
@@ -295,9 +295,7 @@ impl Reader {
                 unknown("the destination shows no Iceberg snapshots")
             }
             _ if blank > 0 => unknown("some snapshots have no readable summary"),
-            1.. if !reaches_back => {
-                unknown("snapshots from the time of the export may have expired")
-            }
+            _ if orphans > 0 => unknown("snapshots from the time of the export may have expired"),
             _ => Ok(Reading::Commit(Commit::NotLanded)),
         }
     }

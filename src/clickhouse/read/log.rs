@@ -63,9 +63,9 @@ impl Reader {
         let start = pulse.started().min(pulse.now.minus(FAILED_SYNCS_FOR));
         let oldest = start.max(pulse.now.minus(LONGEST_LOOK_BACK));
         let from = tail.read_until.map_or(oldest, |until| until.minus(OVERLAP));
-        let condition = "type != 'QueryStart' AND query_kind IN ('System', 'Create')
+        let condition = "type != 'QueryStart' AND query_kind IN ('System', 'Create', 'Drop')
             AND if(exception_code = 0,
-                match(query, '(?i)\\\\b(stop|start|restart|attach|create)\\\\s'),
+                match(query, '(?i)\\\\b(stop|start|restart|attach|create|drop)\\\\s'),
                 query_kind = 'System' AND match(query, '(?i)\\\\bsync\\\\s'))";
         // Set first: if the long scan is too slow for this server, later short ones still work.
         let first = tail.read_until.is_none();

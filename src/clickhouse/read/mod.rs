@@ -92,6 +92,7 @@ impl Reader {
             Source::Peers(table) => self.keeper(Some(table)).await,
             Source::Crowding => self.crowding().await,
             Source::Parts(table, partition) => self.parts(table, partition.as_ref()).await,
+            Source::ExpiredParts(table) => self.expired_parts(table).await,
             Source::Queue => self.queue().await,
             Source::Entries(table) => self.entries(table).await,
             Source::Work => self.work().await,

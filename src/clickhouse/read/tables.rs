@@ -48,7 +48,7 @@ impl Reader {
             setting_names()
         );
         let rows = self.link.select::<Row>(&sql).await?.into_iter();
-        let mut tables: Vec<_> = rows
+        let tables: Vec<_> = rows
             .map(|row| Table {
                 name: row.name,
                 engine: match &row.family {
@@ -62,8 +62,7 @@ impl Reader {
                 overrides: table_settings(&row.definition),
             })
             .collect();
-        tables.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Reading::Tables(tables))
+        Ok(Reading::of_tables(tables))
     }
 
     pub(super) async fn defaults(&self) -> Read {
@@ -110,7 +109,8 @@ impl Reader {
             "SELECT database, table,
                 arraySort(arrayFilter((name, up) -> up = 0, {names})) AS inactive,
                 arraySort(arrayFilter((name, up) -> up = 1, {names})) AS active,
-                toFloat64(if(log_max_index >= log_pointer AND (log_max_index > 0 OR last_queue_update_exception != ''),
+                toFloat64(if(log_max_index >= log_pointer AND (log_max_index > 0 OR last_queue_update_exception != '')
+                        AND last_queue_update < now() - 1,
                     toUInt64(log_max_index + 1 - log_pointer), 0)) AS unpulled,
                 {} AS exception
             FROM system.replicas WHERE {}",
@@ -137,6 +137,19 @@ impl Reader {
             GROUP BY database, table HAVING parts_in_table >= 3 AND (database != 'system' OR parts > 100)
             ORDER BY parts DESC, parts_in_table DESC, database, table LIMIT 200";
         self.link.select(sql).await.map(Reading::Crowding)
+    }
+
+    pub(super) async fn expired_parts(&self, table: &TableName) -> Read {
+        let sql = format!(
+            "SELECT name, true AS active FROM (
+                SELECT name FROM system.parts WHERE {} AND active
+                    AND arrayExists(due -> due BETWEEN 1 AND now(), arrayConcat(
+                        [delete_ttl_info_min], rows_where_ttl_info.min, group_by_ttl_info.min))
+                ORDER BY name LIMIT 10
+            )",
+            quote::is_table(table)
+        );
+        self.link.select(&sql).await.map(Reading::Parts)
     }
 
     pub(super) async fn parts(&self, table: &TableName, partition: Option<&PartitionId>) -> Read {

@@ -52,6 +52,9 @@ impl Parser<'_> {
         } else if self.accept_any(&["TRUNCATE TABLE", "TRUNCATE"]) {
             self.accept("IF EXISTS");
             Demand::Alter
+        } else if self.accept("DROP TABLE") {
+            self.accept("IF EXISTS");
+            Demand::Reload
         } else if self.accept("OPTIMIZE TABLE") {
             Demand::Optimize
         } else if self.accept_any(&["CREATE TABLE", "CREATE OR REPLACE TABLE", "ATTACH TABLE"]) {

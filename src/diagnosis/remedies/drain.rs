@@ -1,6 +1,6 @@
 //! Emptying a frozen queue with the smallest change.
 
-use super::{configure, is_blocked_by_stop, once_where_shared, strict_sync};
+use super::{configure, has_merges_queued, is_blocked_by_stop, once_where_shared, strict_sync};
 use crate::model::{text::list, *};
 
 /// One entry for each part that a merge in this shard is to make.
@@ -19,7 +19,7 @@ pub fn queued_merges<'a>(set: &[Replica<'a>]) -> impl Iterator<Item = &'a Entry>
 pub fn has_result(replica: Replica<'_>, merge: &Entry) -> bool {
     replica.has_part(&merge.part).unwrap_or_else(|| {
         replica.node.is_up()
-            && !replica.has_unlisted_entries()
+            && !has_unlisted_merges(replica)
             && replica.listed().all(|entry| entry.part != merge.part)
     })
 }
@@ -31,7 +31,7 @@ pub fn keep_freeze(table: &TableName, sets: &[Vec<Replica<'_>>]) -> Remedy {
     for set in sets {
         remedy.steps.extend(pins(set));
         let maker = maker(set);
-        let queued = set.iter().filter(|replica| !replica.queue().is_empty());
+        let queued = set.iter().filter(|&&replica| has_merges_queued(replica));
         turns.extend(queued.map(|&replica| (replica, maker == Some(replica))));
     }
     // A waiter resumes the moment its own queue is empty, so its turn comes as late as it can.
@@ -79,7 +79,7 @@ pub fn let_one_merge(table: &TableName, sets: &[Vec<Replica<'_>>]) -> Remedy {
         let (change, undo) = configure(maker, vec![(Setting::AlwaysFetchMergedPart, Some(0))]);
         (maker, Step::new(maker.id(), change, "let this replica make merged parts").lasting(undo))
     });
-    let queued = sets.iter().flatten().filter(|replica| !replica.queue().is_empty());
+    let queued = sets.iter().flatten().filter(|&&replica| has_merges_queued(replica));
     Remedy::new("let-one-replica-merge", table, summary)
         .approach(Approach::Lift)
         .steps(once_where_shared(changes))
@@ -113,7 +113,7 @@ fn maker<'a>(set: &[Replica<'a>]) -> Option<Replica<'a>> {
         .collect();
     // Entries beyond the sample may be unmade too.
     let hides_merges = |replica: &Replica<'_>| {
-        replica.has_unlisted_entries() && set.iter().all(|peer| !peer.queue().is_empty())
+        has_unlisted_merges(*replica) && set.iter().all(|&peer| has_merges_queued(peer))
     };
     if unmade.is_empty() && !set.iter().any(hides_merges) {
         return None;
@@ -124,7 +124,7 @@ fn maker<'a>(set: &[Replica<'a>]) -> Option<Replica<'a>> {
             .flat_map(|merge| &merge.source_parts)
             .any(|source| replica.has_part(source) == Some(false))
     };
-    let candidates = set.iter().copied().filter(|replica| !replica.queue().is_empty());
+    let candidates = set.iter().copied().filter(|&replica| has_merges_queued(replica));
     candidates.min_by_key(|&replica| {
         (
             lacks_sources(replica),
@@ -132,6 +132,11 @@ fn maker<'a>(set: &[Replica<'a>]) -> Option<Replica<'a>> {
             replica.is_halted_by(Setting::AlwaysFetchMergedPart),
         )
     })
+}
+
+fn has_unlisted_merges(replica: Replica<'_>) -> bool {
+    let mut all = replica.queue().iter().flat_map(QueueGroup::weighted);
+    all.any(|(entry, stands_for)| entry.kind == EntryType::MergeParts && stands_for > 1)
 }
 
 fn is_awaited(replica: Replica<'_>) -> bool {

@@ -3,12 +3,14 @@
 mod drain;
 mod export;
 mod freeze;
+mod restore;
 mod single;
 
 pub use drain::{has_result, queued_merges};
 pub use export::{kill_export, re_export};
 pub use freeze::{lift_freeze, own_freeze, reset_settings};
-pub use single::{disable_failpoint, keep, kill_mutations, restart_replica, restore, start, sync};
+pub use restore::{keep, restore};
+pub use single::{disable_failpoint, kill_mutations, restart_replica, start, sync};
 
 use super::locks::stop_on;
 use crate::model::*;
@@ -18,15 +20,18 @@ pub fn for_deadlock(history: &History, sets: &[Vec<Replica<'_>>]) -> Vec<Remedy>
     let replicas = || sets.iter().flatten().copied();
     let Some(table) = replicas().next().map(Replica::name) else { return Vec::new() };
     let stopped: Vec<_> = replicas().filter(|&replica| is_blocked_by_stop(replica)).collect();
-    if !replicas().any(Replica::has_freeze_settings) {
+    let is_pinned =
+        replicas().any(|replica| replica.is_halted_by(Setting::MaxReplicatedMergesInQueue));
+    // One replica that only fetches is an ordinary layout, and no freeze.
+    let can_merge =
+        |set: &Vec<Replica<'_>>| set.iter().any(|replica| !replica.has_freeze_settings());
+    if !is_pinned && sets.iter().all(can_merge) {
         return vec![start(Lock::Merges, &stopped)];
     }
     let mut remedies =
         vec![drain::keep_freeze(table, sets), lift_freeze(&history.tables_named(table))];
     // With merges still assigned this is no freeze, but a setting that nobody should have everywhere.
-    if stopped.is_empty()
-        && !replicas().any(|replica| replica.is_halted_by(Setting::MaxReplicatedMergesInQueue))
-    {
+    if stopped.is_empty() && !is_pinned {
         remedies.insert(0, drain::let_one_merge(table, sets));
     }
     remedies
@@ -40,9 +45,13 @@ pub fn replica_sets<'a>(history: &'a History, replicas: &[Replica<'a>]) -> Vec<V
     sets
 }
 
+/// Fetches come and go with every insert, and a plan must not change with them.
+fn has_merges_queued(replica: Replica<'_>) -> bool {
+    replica.listed().any(|entry| entry.kind.is_merge_or_mutation())
+}
+
 fn is_blocked_by_stop(replica: Replica<'_>) -> bool {
-    replica.listed().any(|entry| Lock::Merges.holds(entry))
-        && stop_on(replica, Lock::Merges).is_some()
+    has_merges_queued(replica) && stop_on(replica, Lock::Merges).is_some()
 }
 
 /// What is typed to confirm a change to these replicas.

@@ -51,22 +51,6 @@ pub fn disable_failpoint(name: &FailpointName, nodes: &[NodeId]) -> Remedy {
         .risk("A test may be relying on it. One that the server's config sets comes back at a restart.")
 }
 
-pub fn restore(run: &Run) -> Remedy {
-    Remedy::new("restore", &run.target, format!("Take back what {} left changed.", run.remedy))
-        .approach(Approach::Restore(run.id.clone()))
-        .steps(run.restorable().iter().filter_map(|(_, attempt)| attempt.step.reversed()))
-        .risk("A value that someone has changed since is left as it is.")
-}
-
-pub fn keep(run: &Run) -> Remedy {
-    Remedy::new(
-        "keep",
-        &run.target,
-        format!("Accept what {} left changed. Nothing is sent.", run.remedy),
-    )
-    .approach(Approach::Keep(run.id.clone()))
-}
-
 fn each(
     replicas: &[Replica<'_>],
     statement: impl Fn(TableName) -> Statement,

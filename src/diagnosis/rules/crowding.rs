@@ -7,7 +7,7 @@ use crate::{
         inquiry::Inquiry,
         locks::stop_on,
         remedies,
-        trace::{disk_cause, lock_cause},
+        trace::{disk_cause, lock_cause, pulling_cause, read_only_cause},
     },
     model::{text::bytes, *},
 };
@@ -29,22 +29,17 @@ pub fn detect<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
                 }
                 continue;
             };
-            let deadlock = docket
-                .on_table(Kind::MergeFreezeDeadlock, replica)
-                .into_iter()
-                .flat_map(|case| &case.causes);
-            let cause = (deadlock
-                .into_iter()
-                .find(|cause| cause.replica == Some(replica))
-                .cloned())
-            .or_else(|| stop_on(replica, Lock::Merges).map(lock_cause))
-            .or_else(|| frozen::cause(replica))
-            .or_else(|| {
-                (no_room || docket.has(Kind::DiskFull, &node.id)).then(|| disk_cause(replica))
-            })
-            .unwrap_or_else(|| {
-                Cause::of_table(Kind::TooManyParts, replica, "merges do not keep up with inserts")
-            });
+            let cause = hindrance(inquiry, docket, replica, crowding)
+                .or_else(|| {
+                    (no_room || docket.has(Kind::DiskFull, &node.id)).then(|| disk_cause(replica))
+                })
+                .unwrap_or_else(|| {
+                    Cause::of_table(
+                        Kind::TooManyParts,
+                        replica,
+                        "merges do not keep up with inserts",
+                    )
+                });
             let path = vec![text, cause.detail.clone()];
             docket.file(
                 cause,
@@ -52,6 +47,45 @@ pub fn detect<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
             );
         }
     }
+}
+
+/// What keeps this replica from merging, if anything is known to.
+fn hindrance<'a>(
+    inquiry: &Inquiry<'a>,
+    docket: &Docket<'a>,
+    replica: Replica<'a>,
+    crowding: &Crowding,
+) -> Option<Cause<'a>> {
+    let deadlock = docket
+        .on_table(Kind::MergeFreezeDeadlock, replica)
+        .into_iter()
+        .flat_map(|case| &case.causes);
+    // Any replica may assign merges for all, so a setting has to be on each.
+    let set = inquiry.history.replica_set(replica);
+    let size_limit = Setting::MaxBytesToMergeAtMaxSpaceInPool;
+    let too_small = |peer: &Replica<'_>| {
+        peer.setting(size_limit).is_some_and(|set| set.value / 2 < crowding.smallest_bytes)
+    };
+    (deadlock.into_iter().find(|cause| cause.replica == Some(replica)).cloned())
+        .or_else(|| {
+            [Lock::Queues, Lock::Merges]
+                .into_iter()
+                .find_map(|lock| stop_on(replica, lock))
+                .map(lock_cause)
+        })
+        .or_else(|| read_only_cause(replica).or_else(|| pulling_cause(inquiry, replica)))
+        .or_else(|| {
+            frozen::cause(replica).filter(|_| set.iter().all(|&peer| frozen::cause(peer).is_some()))
+        })
+        .or_else(|| {
+            set.iter().all(too_small).then(|| {
+                Cause::of_table(
+                    Kind::MergeLimit,
+                    replica,
+                    format!("{size_limit} is below the size of any two parts"),
+                )
+            })
+        })
 }
 
 /// Whether inserts are refused already, and the numbers; `None` while the limits are far off.

@@ -37,7 +37,7 @@ pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
         ),
         Kind::MergeLimit => (
             format!("{toll}: {detail}"),
-            "Raise that limit, in the table's settings or the server's config. The entry then runs by itself.",
+            "Raise that limit, in the table's settings or the server's config. Merges then go on by themselves.",
             Vec::new(),
         ),
         Kind::EntryFailing => {

@@ -81,7 +81,8 @@ fn outline(case: &Case<'_>) -> Finding {
     let nodes: BTreeSet<_> =
         case.causes.iter().flat_map(|cause| cause.nodes.iter().copied()).collect();
     finding.nodes = nodes.into_iter().cloned().collect();
-    let mut tables = case.causes.iter().filter_map(|cause| cause.replica).map(Replica::name);
+    let seen = case.causes.iter().filter_map(|cause| cause.replica).map(Replica::name);
+    let mut tables = case.harmed.iter().copied().chain(seen.filter(|_| case.harmed.is_empty()));
     finding.table = tables.next().filter(|&first| tables.all(|table| table == first)).cloned();
     finding.age = case.victims.iter().filter_map(|victim| victim.age).max();
 

@@ -6,7 +6,7 @@ use crate::{
         freezes::halting_settings,
         inquiry::Inquiry,
         remedies,
-        trace::culprit,
+        trace::{culprit, suspects},
     },
     model::{text::brief, *},
 };
@@ -22,7 +22,7 @@ pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Findin
     if case.kind == Kind::MutationFailing {
         let culprits: Vec<_> =
             one_of_each.filter_map(|replica| Some((replica, culprit(replica)?))).collect();
-        let Some((_, first)) = culprits.first() else { return };
+        let Some((_, first)) = culprits.first() else { return undecided(&replicas, finding) };
         finding.summary =
             format!("mutation {} keeps failing: {}", first.id, brief(&first.command, 80));
         finding.advice.push("If the error can be mended, mend it: the mutation is retried by itself. Otherwise kill it.".into());
@@ -50,7 +50,26 @@ pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Findin
     if everywhere.iter().any(|&replica| !remedies::own_freeze(replica).is_empty()) {
         finding.remedies.push(remedies::lift_freeze(&everywhere));
     }
+    if replicas.iter().all(|replica| replica.table.engine == Engine::Plain) {
+        finding.advice.push(
+            "A STOP MERGES that query_log does not show looks just like this. START MERGES tells."
+                .into(),
+        );
+        finding.remedies.push(remedies::start(Lock::Merges, &replicas));
+    }
     let firsts: Vec<_> =
         one_of_each.filter_map(|replica| Some((replica, replica.mutations().first()?))).collect();
     finding.remedies.push(remedies::kill_mutations(&firsts));
+}
+
+/// Killing the wrong one cannot be undone, so none is recommended.
+fn undecided(replicas: &[Replica<'_>], finding: &mut Finding) {
+    let suspects = replicas.first().map(|&replica| suspects(replica)).unwrap_or_default();
+    finding.summary =
+        format!("one of {} mutations keeps failing, and holds up the others", suspects.len());
+    finding.advice.push(format!(
+        "They run together and record the same error, which names none of them. Hold it against their \
+         commands, oldest first, then: chtriage act kill-mutation {}/MUTATION_ID",
+        finding.title()
+    ));
 }

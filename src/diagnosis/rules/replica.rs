@@ -65,6 +65,16 @@ pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Findin
                 "Keeper lists it as inactive for {}",
                 list(replicas.iter().map(|replica| replica.name()))
             ));
+            let is_detached = |id: &&NodeId| {
+                inquiry.history.node(id).is_some_and(|node| {
+                    node.is_up()
+                        && replicas.iter().any(|replica| node.replica(replica.name()).is_none())
+                })
+            };
+            let detached = finding.nodes.iter().filter(is_detached);
+            finding.advice.extend(detached.map(|node| {
+                format!("{node} is up and lacks the table. If it was detached there, ATTACH it.")
+            }));
             finding.advice.push(format!(
                 "Bring it back. Only if it is gone for good, run by hand on a peer: SYSTEM DROP REPLICA '{name}'"
             ));

@@ -53,17 +53,8 @@ pub fn detect<'a>(inquiry: &Inquiry<'a>, exports: &[ExportReport], docket: &mut 
                     }
                     _ => false,
                 };
-                let cause = lock_cause(stop);
                 if !told_elsewhere {
-                    let alone = stop.is_server_wide() && !docket.has(cause.kind, &cause.subject);
-                    docket.file(
-                        if alone && node.tables().len() > 1 {
-                            cause.about(&node.id)
-                        } else {
-                            cause
-                        },
-                        None,
-                    );
+                    docket.file(lock_cause(stop), None);
                 }
             }
         }
@@ -92,7 +83,8 @@ pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
         true if finding.severity > Severity::Info => "the replica falls behind".into(),
         _ => case.toll(),
     };
-    let scope = if finding.table.is_some() { "" } else { "a server-wide " };
+    let is_server_wide = finding.nodes.iter().any(|node| **node == *case.subject());
+    let scope = if is_server_wide { "a server-wide " } else { "" };
     finding.summary = format!("{toll}: {scope}STOP {lock} is in force");
     for &replica in replicas.iter().take(super::MOST_SHOWN) {
         let stop = stop_on(replica, lock);

@@ -38,7 +38,7 @@ pub fn unfinished_remedies(history: &History) -> impl Iterator<Item = Finding> {
             .extend(left.iter().map(|attempt| {
                 format!("still in force on {}: {}", attempt.step.node, attempt.sql)
             }));
-        finding.remedies = vec![remedies::restore(run), remedies::keep(run)];
+        finding.remedies = vec![remedies::restore(history, run), remedies::keep(run)];
         Some(finding)
     })
 }

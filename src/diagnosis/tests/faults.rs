@@ -229,3 +229,17 @@ fn clock_skew_changes_no_age() {
         sole(&stopped(9 * HOUR), Kind::MergeFreezeDeadlock)
     );
 }
+
+#[test]
+fn where_the_error_names_no_mutation_none_is_offered_for_killing() {
+    let failing = |id, command| Mutation {
+        failure: "Code: 40. Checksum doesn't match".into(),
+        ..mutation(id, command)
+    };
+    let diagnosis = judge_r2(Rows {
+        mutations: vec![failing("1", "DELETE WHERE a"), failing("2", "DELETE WHERE b")],
+        ..Rows::default()
+    });
+    let finding = sole(&diagnosis, Kind::MutationFailing);
+    assert!(finding.summary.starts_with("one of 2 mutations") && finding.remedies.is_empty());
+}

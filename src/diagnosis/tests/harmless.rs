@@ -82,3 +82,19 @@ fn a_frozen_table_with_an_empty_queue_is_shown_with_no_alarm() {
     let diagnosis = judge(|_| [frozen.clone(), frozen.clone()]);
     assert_eq!((diagnosis.status(), diagnosis.findings[0].kind), (Status::Ok, Kind::TableFrozen));
 }
+
+#[test]
+fn a_mutation_that_runs_on_with_a_killed_ones_error() {
+    let survivor = Mutation {
+        failure: "Code: 395. while executing 'FUNCTION throwIf(id)'".into(),
+        ..mutation("2", "UPDATE a = 1 WHERE 1")
+    };
+    is_calm(
+        Rows {
+            mutations: vec![survivor],
+            work: vec![Work { elapsed: 5.0, ..work(WorkKind::Mutation, "all_9_9_0_2", 1) }],
+            ..Rows::default()
+        },
+        false,
+    );
+}

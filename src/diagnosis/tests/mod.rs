@@ -48,7 +48,12 @@ fn entry(sequence: u32, kind: EntryType, part: &str) -> Entry {
 
 impl Entry {
     fn postponed_for(self, reason: &str) -> Self {
-        Self { reason: reason.into(), postponements: 3801, postponed: ServerTime(NOW), ..self }
+        Self {
+            reason: reason.to_owned().into(),
+            postponements: 3801,
+            postponed: ServerTime(NOW),
+            ..self
+        }
     }
 
     fn failing_with(self, exception: &str) -> Self {

@@ -1,5 +1,7 @@
 //! Causes that more than one kind of wait can lead to.
 
+use std::time::Duration;
+
 use crate::{
     diagnosis::{
         docket::Cause,
@@ -9,15 +11,19 @@ use crate::{
     model::{text::brief, *},
 };
 
-/// From this many troubled tables on, a server-wide STOP is one finding for its node.
-const MANY_TABLES: usize = 3;
-
 pub fn lock_cause(stop: Stop<'_>) -> Cause<'_> {
     let Stop { replica, lock, .. } = stop;
+    let holds_others = || {
+        let is_held = |group: &&QueueGroup| group.oldest().is_some_and(|entry| lock.holds(entry));
+        replica.node.queue().iter().filter(is_held).any(|group| group.table != *replica.name())
+    };
+    // A deadlock is one table's. One STOP that holds up many is the node's.
+    let is_deadlock = || {
+        replica.listed().any(|entry| lock.holds(entry))
+            && (replica.has_freeze_settings() || !stop.is_server_wide() || !holds_others())
+    };
     let kind = match lock {
-        Lock::Merges if replica.listed().any(|entry| lock.holds(entry)) => {
-            Kind::MergeFreezeDeadlock
-        }
+        Lock::Merges if is_deadlock() => Kind::MergeFreezeDeadlock,
         Lock::Merges => Kind::MergesStopped,
         Lock::TtlMerges => Kind::TtlMergesStopped,
         Lock::Fetches => Kind::FetchesStopped,
@@ -27,8 +33,11 @@ pub fn lock_cause(stop: Stop<'_>) -> Cause<'_> {
         Lock::Moves => Kind::MovesStopped,
     };
     let cause = Cause::of_table(kind, replica, format!("STOP {lock} on {}", replica.id()));
-    let widespread = stop.is_server_wide() && replica.node.replica_states().len() >= MANY_TABLES;
-    if widespread && lock != Lock::Merges { cause.about(replica.id()) } else { cause }
+    if stop.is_server_wide() && kind != Kind::MergeFreezeDeadlock {
+        cause.about(replica.id())
+    } else {
+        cause
+    }
 }
 
 /// A STOP that its effect proves, whatever `query_log` says.
@@ -60,16 +69,23 @@ pub fn pulling_cause<'a>(inquiry: &Inquiry<'a>, replica: Replica<'a>) -> Option<
     let exception =
         &replica.state().filter(|state| !state.pull_exception.is_empty())?.pull_exception;
     let cancelled = exception.contains("Log pulling is cancelled");
-    let order = last_order(replica, Lock::LogPulling).map(|order| &order.query.demand);
-    // The exception outlives its cause, so Keeper has to confirm that the replica is behind.
-    if cancelled && order.is_none() {
+    let order = last_order(replica, Lock::LogPulling);
+    let behind = replica.keeper_state().map_or(0, |state| state.unpulled);
+    // The exception outlives its cause, so query_log or Keeper has to confirm it.
+    let is_confirmed = match order {
+        Some(order) if order.query.demand == Demand::Stop(Lock::LogPulling) => true,
+        Some(order)
+            if order.query.demand == Demand::Start(Lock::LogPulling)
+                && replica.node.age(order.at) < KEEPER_LAG =>
+        {
+            false
+        }
+        _ => behind > 0,
+    };
+    if cancelled && (behind > 0 || order.is_none()) {
         inquiry.need(replica.node, Source::Peers(replica.name().clone()));
     }
-    let behind = replica.keeper_state().map_or(0, |state| state.unpulled);
-    if cancelled
-        && (behind > 0 || order == Some(&Demand::Stop(Lock::LogPulling)))
-        && !is_lifted(order, behind)
-    {
+    if cancelled && is_confirmed {
         return Some(proven_lock(replica, Lock::LogPulling));
     }
     let detail = || format!("{} cannot pull the log: {}", replica.id(), brief(exception, 200));
@@ -80,9 +96,8 @@ pub fn pulling_cause<'a>(inquiry: &Inquiry<'a>, replica: Replica<'a>) -> Option<
 /// A healthy replica of a busy table is often a few entries behind.
 const FAR_BEHIND: u64 = 20;
 
-fn is_lifted(order: Option<&Demand>, behind: u64) -> bool {
-    behind < FAR_BEHIND && order.is_some_and(|order| *order != Demand::Stop(Lock::LogPulling))
-}
+/// What Keeper said of a replica may be this old.
+const KEEPER_LAG: Duration = Duration::from_secs(12);
 
 /// Why a replica that has what `observer` needs cannot hand it over.
 pub fn absence_cause<'a>(kind: Kind, observer: Replica<'a>, absentee: &Absentee<'a>) -> Cause<'a> {

@@ -1,5 +1,6 @@
 //! Follows each wait to its root: statement, task, entry, and what blocks the entry.
 
+mod blame;
 mod causes;
 mod entry;
 mod failure;
@@ -9,8 +10,9 @@ mod work;
 
 use std::{borrow::Cow, collections::HashMap, fmt, time::Duration};
 
+pub use blame::{culprit, suspects};
 pub use causes::{absence_cause, disk_cause, lock_cause, pulling_cause, read_only_cause};
-pub use mutation::{MutationReport, culprit};
+pub use mutation::MutationReport;
 pub use statement::WaitReport;
 
 use super::{

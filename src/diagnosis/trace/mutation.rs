@@ -1,6 +1,9 @@
 //! Why a mutation has not finished.
 
-use super::{Blocker, Blockers, Pace, Trace, Verdict, causes, failure::NOT_ENOUGH_SPACE, work};
+use super::{
+    Blocker, Blockers, Pace, Trace, Verdict, blame::suspects, causes, failure::NOT_ENOUGH_SPACE,
+    work,
+};
 use crate::{
     diagnosis::{
         docket::{Cause, Docket, Harm, Victim},
@@ -15,8 +18,6 @@ use crate::{
 
 /// Errors of the moment and not of the mutation: memory, space, network, Keeper, locked parts.
 const MAY_PASS: [u32; 8] = [209, 210, 241, 242, NOT_ENOUGH_SPACE, 384, 999, 1000];
-/// A missing part and a cancelled attempt are explained by the queue.
-const NOT_ITS_OWN: [u32; 2] = [234, 236];
 
 #[derive(Clone, Debug)]
 pub struct MutationReport {
@@ -73,24 +74,10 @@ pub(super) fn trace_all<'a>(
     reports
 }
 
-/// The mutation to blame. Pending mutations run together and all record the same failure, so it
-/// is the first whose functions the error names, or else simply the first.
-pub fn culprit(replica: Replica<'_>) -> Option<&Mutation> {
-    let is_own = |failure: &str| {
-        !failure.is_empty() && error_code(failure).is_none_or(|code| !NOT_ITS_OWN.contains(&code))
-    };
-    let mut failing = replica.mutations().iter().filter(|mutation| is_own(&mutation.failure));
-    let is_named = |mutation: &&Mutation| {
-        let before_brackets = mutation.command.rsplit('(').skip(1);
-        let mut functions =
-            before_brackets.filter_map(|text| text.rsplit(|c: char| !c.is_alphanumeric()).next());
-        functions.any(|name| name.len() > 3 && mutation.failure.contains(&format!("{name}(")))
-    };
-    failing.clone().find(is_named).or_else(|| failing.next())
-}
-
 pub(super) fn failure_cause<'a>(inquiry: &Inquiry<'a>, replica: Replica<'a>) -> Option<Cause<'a>> {
-    let culprit = culprit(replica)?;
+    // Behind a STOP nothing is tried, so whatever error is on record is old.
+    let suspects = stop_on(replica, Lock::Merges).map_or_else(|| suspects(replica), |_| Vec::new());
+    let culprit = suspects.first()?;
     let code = error_code(&culprit.failure).unwrap_or_default();
     if MAY_PASS.contains(&code) && replica.node.age(culprit.created) < inquiry.grace() {
         return None;
@@ -98,7 +85,9 @@ pub(super) fn failure_cause<'a>(inquiry: &Inquiry<'a>, replica: Replica<'a>) -> 
     if code == NOT_ENOUGH_SPACE {
         return Some(causes::disk_cause(replica));
     }
-    let detail = format!("mutation {} fails: {}", culprit.id, brief(&culprit.failure, 200));
+    let ids =
+        suspects.iter().map(|mutation| &*mutation.id).take(4).collect::<Vec<_>>().join(" or ");
+    let detail = format!("mutation {ids} fails: {}", brief(&culprit.failure, 200));
     Some(Cause::of_table(Kind::MutationFailing, replica, detail))
 }
 
@@ -109,7 +98,7 @@ fn trace<'a>(
     mutation: &'a Mutation,
 ) -> Trace<'a> {
     if let Some(cause) = failure_cause(inquiry, replica) {
-        let is_culprit = culprit(replica).is_some_and(|culprit| culprit.id == mutation.id);
+        let is_culprit = suspects(replica).iter().any(|suspect| suspect.id == mutation.id);
         return Trace::stuck(
             if is_culprit { "fails on every try" } else { "waits for a failing mutation" },
             cause,

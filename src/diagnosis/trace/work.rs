@@ -10,7 +10,10 @@ use crate::{
 
 pub fn hung<'a>(inquiry: &Inquiry<'a>, node: &'a NodeHistory, work: &Work) -> Option<Cause<'a>> {
     let progress = node.trend(&Source::Work, &Gauge::Work(work.table.clone(), work.part.clone()));
-    inquiry.is_stalled(node, seconds(work.elapsed), progress).then_some(())?;
+    let quiet = progress.map(|trend| trend.since_change().unwrap_or(trend.watched()))?;
+    (quiet >= throttled_pause(node, work)
+        && inquiry.is_stalled(node, seconds(work.elapsed), progress))
+    .then_some(())?;
     let kind = if work.kind == WorkKind::Fetch { Kind::FetchHung } else { Kind::MergeHung };
     let from =
         if work.sender.is_empty() { String::new() } else { format!(" from {}", work.sender) };
@@ -22,6 +25,19 @@ pub fn hung<'a>(inquiry: &Inquiry<'a>, node: &'a NodeHistory, work: &Work) -> Op
         span(seconds(work.elapsed)),
     );
     Some(Cause::of_node(kind, node.replica(&work.table)?, detail))
+}
+
+/// Under a bandwidth cap a fetch moves a buffer at a time, and sleeps for the rest.
+fn throttled_pause(node: &NodeHistory, work: &Work) -> Duration {
+    const FEW_BUFFERS: f64 = 4.0 * 1024.0 * 1024.0;
+    let Some(replica) = node.replica(&work.table).filter(|_| work.kind == WorkKind::Fetch) else {
+        return Duration::ZERO;
+    };
+    let cap =
+        replica.setting(Setting::MaxReplicatedFetchesNetworkBandwidth).filter(|cap| cap.value > 0);
+    cap.map_or(Duration::ZERO, |cap| {
+        seconds(FEW_BUFFERS * replica.work().count() as f64 / cap.value as f64)
+    })
 }
 
 /// The wait for a slot in a pool, which is a fault only if everything in the pool is hung.

@@ -74,7 +74,12 @@ pub fn summary(canvas: &mut Canvas<'_>, area: Rect, pane: &dyn Pane, scene: &Sce
         trouble.as_deref().map(|trouble| (trouble, Tone::Unknown)),
         false,
     );
-    let rows: Vec<_> = pane.rows(scene).take(inner.height.into()).collect();
+    let mut lines = 0;
+    let starts_in_view = |row: &Row| {
+        lines += row.lines.len();
+        lines - row.lines.len() < usize::from(inner.height)
+    };
+    let rows: Vec<_> = pane.rows(scene).take_while(starts_in_view).collect();
     let glance = if inner.width < 60 { pane.glance(scene) } else { Vec::new() };
     if rows.is_empty() {
         nothing(canvas, inner, pane, scene);

@@ -57,6 +57,13 @@ pub trait Pane {
     /// Worst first. They are made only as far as they are taken.
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a>;
 
+    fn rows_matching<'a>(&self, scene: &'a Scene, filter: &'a str) -> Rows<'a> {
+        let matches = |row: &Row| {
+            row.cells().any(|cell| mentions(&cell.text, filter)) || mentions(&row.key, filter)
+        };
+        Box::new(self.rows(scene).filter(matches))
+    }
+
     /// The full text of the row with this `place`.
     fn detail(&self, scene: &Scene, place: usize) -> Option<Doc>;
 
@@ -144,6 +151,15 @@ impl Row {
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {
         self.lines.iter().flatten()
     }
+}
+
+/// Ignores the case of ASCII letters.
+fn mentions(text: &str, wanted: &str) -> bool {
+    wanted.is_empty()
+        || text
+            .as_bytes()
+            .windows(wanted.len())
+            .any(|window| window.eq_ignore_ascii_case(wanted.as_bytes()))
 }
 
 /// Ends a row's detail with the finding that explains it.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns, with_cause};
+use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns, mentions, with_cause};
 use crate::{
     diagnosis::EntryReport,
     model::{
@@ -48,12 +48,29 @@ impl Pane for Queue {
     }
 
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        Box::new(scene.diagnosis.entries.iter().enumerate().filter_map(|(place, report)| {
+        self.rows_matching(scene, "")
+    }
+
+    /// There may be a great many, so they are matched before their cells are made.
+    fn rows_matching<'a>(&self, scene: &'a Scene, filter: &'a str) -> Rows<'a> {
+        Box::new(scene.diagnosis.entries.iter().enumerate().filter_map(move |(place, report)| {
             let (node, table, entry) = report.resolve(&scene.history)?;
+            let name = [&*table.database, &*table.table].join(".");
+            let texts = [
+                report.verdict.word(),
+                &node.id,
+                &name,
+                entry.kind.noun(),
+                &entry.part,
+                &entry.name,
+                &report.why,
+                &entry.exception,
+            ];
+            texts.iter().any(|text| mentions(text, filter)).then_some(())?;
             let cells = vec![
                 verdict_cell(report.verdict),
                 scene.node_cell(&node.id),
-                table.to_string().into(),
+                name.into(),
                 label(report, entry).into(),
                 postponements(node, table, entry),
                 Cell::number(entry.tries.into()),
@@ -97,7 +114,7 @@ impl Pane for Queue {
             "Postponed",
             format!("{}{}", postponements(node, table, entry).text, ago(entry.postponed)),
         );
-        doc.field(if is_stale { "Old reason" } else { "Reason" }, &entry.reason)
+        doc.field(if is_stale { "Old reason" } else { "Reason" }, &*entry.reason)
             .field("Exception", &entry.exception);
         if report.stands_for > 1 {
             doc.field(
