@@ -9,6 +9,7 @@ use std::{
 };
 
 use chtriage::harness::*;
+use clickhouse::Compression;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -29,7 +30,8 @@ pub async fn report() {
     launch(&sandbox, &home).await;
     idle(&sandbox, &home).await;
     keeper(&sandbox.servers[1]).await;
-    traffic(&sandbox).await;
+    drop(sandbox);
+    traffic().await;
 }
 
 async fn launch(sandbox: &Sandbox, home: &Home) {
@@ -113,7 +115,10 @@ async fn keeper(server: &Server) {
     }
 }
 
-async fn traffic(sandbox: &Sandbox) {
+async fn traffic() {
+    // On one host, each server knows itself behind the meter, and is read through it.
+    let sandbox = Sandbox::start(&Layout { one_host: true, ..Layout::new(2, 2) }).await.unwrap();
+    sandbox.create("wide", "PARTITION BY id").await.unwrap();
     let servers = &sandbox.servers;
     servers[1].sql("SYSTEM STOP FETCHES app.wide").await.unwrap();
     servers[0].sql("INSERT INTO app.wide (id) SELECT * FROM numbers(5000) SETTINGS max_partitions_per_insert_block = 0").await.unwrap();
@@ -122,9 +127,12 @@ async fn traffic(sandbox: &Sandbox) {
     // A watch for each node, whose own share of the traffic passes through the meter.
     let (counts, mut watches, mut url) =
         (Arc::new([0, 0].map(AtomicUsize::new)), Vec::new(), String::new());
+    let mut clusters = Vec::new();
     for server in servers {
         url = meter(server.id(), counts.clone()).await;
-        watches.push(Watch::start(Arc::new(connect(&url).await), Options::default()));
+        let cluster = Arc::new(connect(&url).await);
+        watches.push(Watch::start(cluster.clone(), Options::default()));
+        clusters.push(cluster);
     }
     let take = || counts.each_ref().map(|count| count.swap(0, Relaxed));
     sleep(Duration::from_secs(5)).await;
@@ -134,15 +142,25 @@ async fn traffic(sandbox: &Sandbox) {
     drop(watches);
     sleep(Duration::from_secs(2)).await;
     take();
-    let listing = clickhouse::Client::default()
-        .with_url(url)
-        .query_raw("SELECT * FROM clusterAllReplicas(sandbox, system.replication_queue)");
-    listing.fetch_bytes("Native").unwrap().collect().await.unwrap();
-    let all = take()[1];
+    for (cluster, server) in clusters.into_iter().zip(servers) {
+        cluster.read(&server.id().into(), &Source::Queue).await.unwrap();
+    }
+    let queue = take()[1];
     println!(
-        "5,000 entries queued: a refresh receives {received} bytes and sends {sent}; listing every row receives {all}, {} times as much",
-        all / received
+        "5,000 entries queued: a refresh sends {sent} bytes and receives {received}, of which the queue is {queue}"
     );
+    for compression in [Compression::None, Compression::default()] {
+        let client = clickhouse::Client::default().with_url(&url).with_compression(compression);
+        let listing =
+            client.query_raw("SELECT * FROM clusterAllReplicas(sandbox, system.replication_queue)");
+        listing.fetch_bytes("Native").unwrap().collect().await.unwrap();
+        let all = take()[1];
+        println!(
+            "listing every row, compression {compression:?}: {all} bytes, {} times the queue, {} times the refresh",
+            all / queue,
+            all / received
+        );
+    }
 }
 
 /// Forwards to `target`, counting the bytes sent and received. Returns its own URL.

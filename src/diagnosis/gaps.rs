@@ -17,7 +17,7 @@ pub fn find(inquiry: &Inquiry<'_>) -> Vec<Gap> {
             note("node down", &fault.message, here);
             continue;
         }
-        if !Source::ESSENTIAL.iter().all(|source| node.has_answered(source)) {
+        if !node.is_acquainted() {
             note("not read yet", "waiting for the first answers", here);
         }
         for (source, fault) in node.faults().filter(|(source, _)| !source.is_follow_up()) {

@@ -47,8 +47,15 @@ pub enum Source {
 
 impl Source {
     /// Until these have answered, nothing can be said of a node.
-    pub const ESSENTIAL: [Self; 6] =
-        [Self::Pulse, Self::Access, Self::Tables, Self::Replicas, Self::Queue, Self::Mutations];
+    pub const ESSENTIAL: [Self; 7] = [
+        Self::Pulse,
+        Self::Access,
+        Self::Tables,
+        Self::Processes,
+        Self::Replicas,
+        Self::Queue,
+        Self::Mutations,
+    ];
 
     pub fn is_follow_up(&self) -> bool {
         *self >= Self::FailpointsOnRequest

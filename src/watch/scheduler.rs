@@ -17,6 +17,7 @@ use crate::{diagnosis::Timeline, model::*};
 
 /// Answers that land within this time of each other are diagnosed together.
 const BATCH: Duration = Duration::from_millis(25);
+const SECOND_WAVE: Duration = Duration::from_millis(100);
 /// Bounds the details that one node is asked for, however much is wrong on it.
 const MOST_DETAILS: usize = 64;
 
@@ -59,6 +60,8 @@ pub struct Scheduler {
     requests: u64,
     waiters: Vec<Waiter>,
     publish_at: Option<Instant>,
+    /// When to ask new nodes for more than the essentials, ahead of the next tick.
+    second_wave: Option<Instant>,
     /// Grows with the cost of a diagnosis, which so never takes more than a part of one core.
     pause: Duration,
 }
@@ -82,6 +85,7 @@ impl Scheduler {
             waiters,
             requests: 0,
             publish_at: None,
+            second_wave: None,
             pause: BATCH,
         }
     }
@@ -103,7 +107,8 @@ impl Scheduler {
                     Some(command) => self.obey(command),
                     None => return,
                 },
-                () = tokio::time::sleep_until(self.publish_at.unwrap_or_else(Instant::now)), if self.publish_at.is_some() => self.publish(),
+                () = alarm(self.publish_at) => self.publish(),
+                () = alarm(self.second_wave) => self.send_due(),
                 Some(Ok((key, request, answer))) = self.reads.join_next() => self.land(key, request, answer),
                 _ = ticks.tick() => self.send_due(),
             }
@@ -156,11 +161,18 @@ impl Scheduler {
     }
 
     fn send_due(&mut self) {
+        self.second_wave = None;
         self.appoint_ddl_reader();
         let (now, refresh) = (Instant::now(), self.options.refresh);
         let (mut due, mut expired) = (Vec::new(), Vec::new());
         for node in self.history.nodes() {
-            let is_down = node.fault(&Source::Pulse).is_some();
+            let (is_down, is_acquainted) =
+                (node.fault(&Source::Pulse).is_some(), node.is_acquainted());
+            // The first screen needs only the essentials, and gets them sooner with no rivals.
+            let is_wanted = |source: &Source| match source {
+                Source::Pulse => true,
+                _ => !is_down && (is_acquainted || Source::ESSENTIAL.contains(source)),
+            };
             for (source, slot) in self
                 .slots
                 .get(&node.id)
@@ -175,7 +187,7 @@ impl Scheduler {
                 });
                 if slot.expires.is_some_and(|expires| expires < now) {
                     expired.push((node.id.clone(), source.clone()));
-                } else if is_due && (!is_down || *source == Source::Pulse) {
+                } else if is_due && is_wanted(source) {
                     due.push((node.id.clone(), source.clone()));
                 }
             }
@@ -191,8 +203,11 @@ impl Scheduler {
         };
         let incumbent =
             self.history.nodes().find(holds_office).map(|node| (node.id.clone(), node.is_up()));
-        let Some(candidate) =
-            self.history.nodes().find(|node| node.is_up()).map(|node| node.id.clone())
+        let Some(candidate) = self
+            .history
+            .nodes()
+            .find(|node| node.is_up() && node.is_acquainted())
+            .map(|node| node.id.clone())
         else {
             return;
         };
@@ -239,6 +254,7 @@ impl Scheduler {
         let has_rejoined = source == Source::Pulse
             && answer.is_ok()
             && known.is_some_and(|node| node.fault(&source).is_some());
+        let was_stranger = known.is_some_and(|node| !node.is_acquainted());
         let answer = match answer {
             Ok(reading) if known.and_then(|node| node.reading(&source)) == Some(&reading) => {
                 Answer::Same
@@ -254,6 +270,9 @@ impl Scheduler {
         if has_rejoined {
             let others = cadence::standing().filter(|source| *source != Source::Pulse);
             others.for_each(|source| self.send((key.0.clone(), source)));
+        }
+        if was_stranger && self.history.node(&key.0).is_some_and(NodeHistory::is_acquainted) {
+            self.second_wave.get_or_insert(Instant::now() + SECOND_WAVE);
         }
         if again {
             self.send(key);
@@ -298,5 +317,12 @@ impl Scheduler {
             }
         }
         self.appoint_ddl_reader();
+    }
+}
+
+async fn alarm(at: Option<Instant>) {
+    match at {
+        Some(at) => tokio::time::sleep_until(at).await,
+        None => std::future::pending().await,
     }
 }

@@ -1,6 +1,6 @@
 //! Finding the way to one member of a cluster.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures_util::future::{Either, join, select};
 
@@ -14,6 +14,9 @@ use crate::{
     },
     model::{Fault, FaultKind, ServerUuid},
 };
+
+/// The guess is usually right, and then the entry need not be troubled.
+const HEAD_START: Duration = Duration::from_millis(80);
 
 pub struct Search<'a> {
     pub caller: &'a Caller,
@@ -34,7 +37,11 @@ impl Search<'_> {
     /// Tries the entry's own port on the member's host, and meanwhile asks the entry.
     pub async fn run(&self) -> Result<Found, Fault> {
         let guess = Box::pin(self.direct(self.entry.endpoint.port(), None));
-        match select(guess, Box::pin(self.ask_entry())).await {
+        let asked = async {
+            tokio::time::sleep(HEAD_START).await;
+            self.ask_entry().await
+        };
+        match select(guess, Box::pin(asked)).await {
             Either::Left((Ok(found), _)) => Ok(found),
             Either::Left((Err(fault), asked)) => {
                 asked.await.map_err(|relay| self.neither(fault, &relay))

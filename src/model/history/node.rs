@@ -116,6 +116,11 @@ impl NodeHistory {
         self.slots.contains_key(source)
     }
 
+    /// Whether enough has answered to say anything of it.
+    pub fn is_acquainted(&self) -> bool {
+        Source::ESSENTIAL.iter().all(|source| self.has_answered(source))
+    }
+
     pub fn is_up(&self) -> bool {
         self.pulse().is_some() && self.fault(&Source::Pulse).is_none()
     }
