@@ -168,3 +168,18 @@ async fn screenshots_are_current() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_list_of_failpoints_that_would_disarm_some_is_read_only_after_a_warning() {
+    let mut desk = Desk::new(Scenario::Healthy, "dark").await;
+    let mut history = desk.rig.0.watch.latest().history.clone();
+    let answer = Answer::Read(Reading::Absent(Reading::FAILPOINTS_WITHHELD.into()).into());
+    let sample = Sample { node: "ch-2-1:8123".into(), source: Source::Failpoints, answer };
+    history.apply(&Event { at: history.now, news: News::Sample(sample) });
+    desk.console.show(Snapshot::judge(history, Duration::from_secs(300)).into());
+    assert!(desk.press("6LLL").await.is_empty());
+    assert!(desk.text(80, 24).contains("disarms every one-shot failpoint"));
+    assert!(
+        matches!(&desk.press("y").await[..], [Effect::ListFailpoints(nodes)] if *nodes == ["ch-2-1:8123".into()])
+    );
+}

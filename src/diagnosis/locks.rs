@@ -88,8 +88,9 @@ fn last_sign_of_running(replica: Replica<'_>, lock: Lock) -> ServerTime {
         Lock::Fetches => work.kind == WorkKind::Fetch,
         _ => false,
     });
+    let pulled = replica.state().filter(|_| lock == Lock::LogPulling).map(|state| state.pulled);
     let began = running.map(|work| replica.node.clock().minus(seconds(work.elapsed + 1.0)));
-    queued.chain(began).max().unwrap_or_default()
+    queued.chain(began).chain(pulled).max().unwrap_or_default()
 }
 
 impl Stop<'_> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString, IntoStaticStr};
 
-use super::{KeeperPath, ReplicaName, TableName};
+use super::{KeeperPath, ReplicaName, ServerTime, TableName};
 
 /// The MergeTree settings that can hold work back.
 #[derive(
@@ -131,6 +131,9 @@ pub struct ReplicaState {
     /// Seconds behind; 0 for a replica that never started.
     pub delay: u32,
     pub pull_exception: String,
+    /// When it last pulled the log, where there is such an exception.
+    #[serde(default)]
+    pub pulled: ServerTime,
 }
 
 /// What only Keeper knows about a replica.

@@ -160,6 +160,15 @@ async fn every_generation_gives_one_row_and_one_finding() {
                 if generation >= 3 { 2 } else { 0 }
             );
         }
+        if generation == 1 {
+            lab.everywhere(&format!(
+                "ALTER TABLE {} UPDATE last_exception = '' WHERE 1",
+                tasks.table()
+            ))
+            .await
+            .unwrap();
+            lab.run("check --observe 0s").await.exits(2).says("seem gone");
+        }
         tasks.set("COMPLETED", MISSING, "").await;
         lab.run("check --observe 0s").await.exits(0);
         lab.everywhere(&format!("DROP TABLE {} SYNC", tasks.table())).await.unwrap();

@@ -90,7 +90,8 @@ impl Reader {
         let sql = format!(
             "SELECT database, table, toBool(is_readonly) AS read_only,
                 toBool(is_session_expired) AS session_expired, queue_size,
-                toUInt32(if(absolute_delay < 1e9, absolute_delay, 0)) AS delay, {} AS pull_exception
+                toUInt32(if(absolute_delay < 1e9, absolute_delay, 0)) AS delay, {} AS pull_exception,
+                toUInt32(last_queue_update) * (last_queue_update_exception != '') AS pulled
             FROM system.replicas
             WHERE is_readonly OR is_session_expired OR queue_size > 0 OR absolute_delay > 0
                 OR last_queue_update_exception != ''",

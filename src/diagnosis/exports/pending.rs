@@ -45,9 +45,9 @@ pub fn judge(inquiry: &Inquiry<'_>, export: &ExportReport, subject: &str) -> Opt
         }
         return Some(finding);
     }
-    if latest.is_some_and(|exception| misses_parts(&exception.message))
-        && export.phase == Phase::Committing
-    {
+    // G1 counts the commit's errors, and may hide their text.
+    let is_mute = latest.is_none() && export.task.exception_count > 0 && all_gone;
+    if is_mute || latest.is_some_and(|exception| misses_parts(&exception.message)) {
         if !holders.is_empty() {
             let mut finding = open(
                 Kind::ExportPeerCanCommit,
@@ -64,7 +64,7 @@ pub fn judge(inquiry: &Inquiry<'_>, export: &ExportReport, subject: &str) -> Opt
         if is_awaiting_parts(inquiry, export) {
             return None;
         }
-        let problem = if unread.is_empty() {
+        let problem = if unread.is_empty() && !is_mute {
             "cannot commit: its parts are gone"
         } else {
             "cannot commit: its parts seem gone (not certain)"

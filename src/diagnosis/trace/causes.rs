@@ -73,7 +73,7 @@ pub fn pulling_cause<'a>(inquiry: &Inquiry<'a>, replica: Replica<'a>) -> Option<
     let behind = replica.keeper_state().map_or(0, |state| state.unpulled);
     // The exception outlives its cause, so query_log or Keeper has to confirm it.
     let is_confirmed = match order {
-        Some(order) if order.query.demand == Demand::Stop(Lock::LogPulling) => true,
+        _ if stop_on(replica, Lock::LogPulling).is_some() => true,
         Some(order)
             if order.query.demand == Demand::Start(Lock::LogPulling)
                 && replica.node.age(order.at) < KEEPER_LAG =>
