@@ -90,6 +90,9 @@ async fn with_no_terminal_it_says_what_to_run_instead() {
     home.run("--demo healthy").await.exits(3).says("chtriage check --demo healthy");
     home.run("fix bf2d6d --demo both --observe 0s").await.exits(1).says("add --yes");
     home.run("demo export-parts-gone --real").await.exits(3).says("set CLICKHOUSE_BIN");
+    home.run("act start-merges app.observations --demo merge-freeze-nobody-has-part --yes")
+        .await
+        .says("still seen on this table");
     home.run("demo --list")
         .await
         .exits(0)

@@ -147,10 +147,10 @@ async fn no_size_and_no_keys_panic_or_run_anything() {
 async fn screenshots_are_current() {
     for (name, scenario, theme, keys, size) in [
         ("overview", Scenario::Both, "dark", "", (104, 25)),
-        ("wait-chain", Scenario::MergeFreezeNobodyHasPart, "dark", "\n", (120, 36)),
+        ("wait-chain", Scenario::MergeFreezeNobodyHasPart, "dark", "\n", (120, 40)),
         ("freeze-matrix", Scenario::MergeFreezeDeadlock, "dark", "3", (104, 28)),
         ("stuck-export", Scenario::ExportPartsGone, "dark", "4", (132, 33)),
-        ("confirmation", Scenario::MergeFreezeNobodyHasPart, "dark", "fapp.obs", (104, 36)),
+        ("confirmation", Scenario::MergeFreezeNobodyHasPart, "dark", "fapp.obs", (104, 32)),
         ("light", Scenario::Both, "light", "", (160, 44)),
     ] {
         let mut desk = Desk::new(scenario, theme).await;

@@ -96,6 +96,8 @@ pub enum Progress {
     Finished(Outcome),
     /// A check of the remedy as a whole.
     Checked(Outcome),
+    /// A fault that still shows on the table afterwards.
+    Remaining(String),
 }
 
 /// How a run is confirmed, followed and stopped.

@@ -52,7 +52,33 @@ pub async fn run(
     }
     runner.write(Record::Ended(if succeeded { RunState::Succeeded } else { RunState::Failed }));
     drop(claim);
+    if succeeded {
+        remaining(gate, remedy)
+            .await
+            .into_iter()
+            .for_each(|summary| (runner.supervision.report)(Progress::Remaining(summary)));
+    }
     Ok(runner.run)
+}
+
+/// Every step can do what it says, and still be the wrong cure.
+async fn remaining(gate: &Gate, remedy: &Remedy) -> Vec<String> {
+    let Some(table) = remedy.steps.first().and_then(|step| step.statement.table()) else {
+        return Vec::new();
+    };
+    let nodes: Vec<_> = gate
+        .watch
+        .latest()
+        .history
+        .tables_named(table)
+        .iter()
+        .map(|replica| replica.id().clone())
+        .collect();
+    let findings = gate.watch.examine(&gate.reachable(&nodes)).await.diagnosis.findings.into_iter();
+    let faults = findings.filter(|finding| {
+        finding.severity > Severity::Info && finding.table.as_ref() == Some(table)
+    });
+    faults.map(|finding| finding.summary).collect()
 }
 
 struct Runner<'a> {

@@ -125,6 +125,7 @@ pub struct ConnectionArgs {
     /// Any one node: HOST, HOST:PORT or a URL; repeatable [default: http://localhost:8123]
     #[arg(long = "url", value_name = "URL")]
     pub urls: Vec<String>,
+    /// The ClickHouse login [default: default]
     #[arg(long)]
     pub user: Option<String>,
     /// Other users of this machine can see it; prefer --ask-password or CLICKHOUSE_PASSWORD

@@ -46,6 +46,7 @@ impl Timeline {
     pub fn steady(&mut self, diagnosis: &mut Diagnosis, now: Moment) {
         let opening = now.since(*self.acquainted.get_or_insert(now)) <= SETTLE;
         let mut missing = std::mem::take(&mut self.tracked);
+        let mut newly_told = Vec::new();
         for finding in std::mem::take(&mut diagnosis.findings) {
             let new = Tracked { first_seen: now, missing_since: None, shown: None };
             let (id, mut tracked) =
@@ -56,14 +57,19 @@ impl Timeline {
                 if tracked.shown.as_ref().map(|shown| shown.severity) != Some(finding.severity) {
                     self.note(now, &finding, Some(finding.severity));
                 }
+                newly_told.extend(finding.table.clone().filter(|_| tracked.shown.is_none()));
                 tracked.shown = Some(finding);
             }
             self.tracked.insert(id, tracked);
         }
         for (id, mut tracked) in missing {
             let since = *tracked.missing_since.get_or_insert(now);
+            // A cause that has turned into another must not stand beside it.
+            let is_replaced = |shown: &Finding| {
+                shown.table.as_ref().is_some_and(|table| newly_told.contains(table))
+            };
             match &tracked.shown {
-                Some(_) if !opening && now.since(since) < SETTLE => {
+                Some(shown) if !opening && now.since(since) < SETTLE && !is_replaced(shown) => {
                     drop(self.tracked.insert(id, tracked))
                 }
                 // A guess from the first, partial answers never happened.

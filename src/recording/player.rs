@@ -72,7 +72,7 @@ impl Playback for Player {
             (true, false) => "The end.",
             (true, true) => "The end: the file was cut short here.",
         };
-        Some(format!("{ending} Space pauses, , and . step, [ and ] seek, + and - change speed."))
+        Some(format!("{ending} Pause: space   Step: , .   Seek: [ ]   Speed: + -"))
     }
 
     fn steer(&self, steering: Steering) {

@@ -26,7 +26,10 @@ pub fn markdown(snapshot: &Snapshot) -> String {
     }
     out += if diagnosis.findings.is_empty() { "\nNone.\n" } else { "" };
     out += &bullets("Not seen", diagnosis.gaps.iter().map(topics::gap));
-    out += &bullets("Timeline", timeline.changes().iter().map(change));
+    // A finding is known to have cleared only a while after it did.
+    let mut changes: Vec<_> = timeline.changes().iter().collect();
+    changes.sort_by_key(|change| change.at);
+    out += &bullets("Timeline", changes.into_iter().map(change));
 
     out += "\n## Actions\n";
     let on_this_cluster = history.runs.iter().filter(|run| {

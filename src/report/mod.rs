@@ -22,7 +22,8 @@ pub fn text(snapshot: &Snapshot) -> String {
         doc.heading(format!("[{}] {}: {}", finding.severity, finding.title(), finding.summary));
         doc.append(topics::finding(finding));
         if !finding.remedies.is_empty() {
-            doc.heading("To see the plan").code(format!("chtriage fix {} --dry-run", finding.id));
+            doc.heading("To see the plan, with the same connection flags")
+                .code(format!("chtriage fix {} --dry-run", finding.id));
         }
     }
     doc.section("Not seen", diagnosis.gaps.iter().map(topics::gap));

@@ -20,7 +20,10 @@ pub fn finding(finding: &Finding) -> Doc {
     }
     doc.section("Evidence", finding.evidence.iter().cloned());
     doc.section("What to do", finding.advice.iter().cloned());
-    let recommended = ["  (recommended)"].into_iter().chain(std::iter::repeat(""));
+    let recommended = (finding.severity > Severity::Info)
+        .then_some("  (recommended)")
+        .into_iter()
+        .chain(std::iter::repeat(""));
     doc.section(
         "Remedies",
         finding
@@ -54,6 +57,9 @@ pub fn steps(remedy: &Remedy) -> Doc {
         doc.text(format!("{number}. On {}, {}", step.node, step.purpose))
             .code(sql(&step.statement));
     }
+    if remedy.approach == Approach::Drain {
+        doc.text("Before anything is put back, part names are compared across the shard.");
+    }
     if script.is_empty() {
         doc.text("None: there is nothing to change.");
     }
@@ -72,6 +78,9 @@ pub fn script(remedy: &Remedy) -> String {
 pub fn progress(progress: &Progress) -> Doc {
     let mut doc = Doc::default();
     match progress {
+        Progress::Remaining(summary) => {
+            doc.line(Role::Warning, format!("still seen on this table: {summary}"))
+        }
         Progress::Sending(step) => doc.text(format!("{}  {}", step.node, sql(&step.statement))),
         Progress::Finished(outcome) | Progress::Checked(outcome) => {
             doc.line(role(outcome), outcome.to_string())
@@ -103,7 +112,7 @@ pub fn aftermath(run: &Run) -> Doc {
         |(_, attempt): (usize, &Attempt)| format!("{}: {}", attempt.step.node, attempt.sql);
     doc.marked("Could not be undone", Role::Failure, run.leftovers().map(describe));
     if run.state != RunState::Running && run.standing().next().is_some() {
-        doc.heading("To take its changes back")
+        doc.heading("To take its changes back, with the same connection and journal flags")
             .code(format!("chtriage act restore {} --allow-actions", run.id));
     }
     doc

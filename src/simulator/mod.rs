@@ -59,7 +59,13 @@ impl Simulator {
         let passed = std::mem::replace(&mut state.wound, Instant::now()).elapsed();
         state.now = state.now + state.tempo.scale(passed);
         while i64::from(state.world.now.0) < state.now.0 / 1000 {
+            let was_alive = !state.world.has_dead_export();
             state.world.tick();
+            // Whoever sped time up did so to see this.
+            if was_alive && state.world.has_dead_export() {
+                (state.now, state.tempo) =
+                    (Moment(i64::from(state.world.now.0) * 1000), Tempo::default());
+            }
         }
         state
     }
@@ -71,7 +77,11 @@ impl Simulator {
         mode: SyncMode,
         wait: Duration,
     ) -> Result<Reply, Fault> {
+        // A sync would never return while time stands still.
         let began = self.now();
+        if self.state().tempo.is_paused() {
+            self.steer(Steering::TogglePause);
+        }
         while self.state().world.nodes[place].holds_up(table, mode) {
             if self.now().since(began) >= wait {
                 let message = "Code: 159. SYNC REPLICA: command timed out. (TIMEOUT_EXCEEDED)";

@@ -184,7 +184,7 @@ pub(super) fn narrate(world: &World) -> &'static str {
         .any(|store| task.parts.iter().any(|part| store.parts.contains_key(part)));
     let is_held = world.nodes.iter().any(|node| !node.failpoints.is_empty());
     match task.status {
-        ExportStatus::Completed => "The export has committed. Press 7 for the journal.",
+        ExportStatus::Completed => "The export has committed. Press 4 to see it.",
         ExportStatus::Pending if is_held && has_parts => {
             "Disable the failpoint with f, or press + and let clean-up take the parts."
         }

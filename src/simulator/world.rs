@@ -118,6 +118,10 @@ impl World {
             .ok_or_else(|| Fault::new(FaultKind::Unreachable, "no such node"))
     }
 
+    pub fn has_dead_export(&self) -> bool {
+        self.export.as_ref().is_some_and(|export| export.task.status == ExportStatus::Killed)
+    }
+
     pub fn tick(&mut self) {
         self.now.0 += 1;
         let now = self.now;

@@ -26,6 +26,7 @@ pub enum Stage {
         plan: Box<Plan>,
         typed: String,
         is_named: bool,
+        was_wrong: bool,
     },
     Running,
     Ended(Role, String),
@@ -44,9 +45,12 @@ impl Dialog {
                 Stage::Barred("It cannot run: see above.".into(), topics::script(&plan.remedy))
             }
             Permission::Denied(why) => Stage::Barred(why.clone(), topics::script(&plan.remedy)),
-            Permission::Granted => {
-                Stage::Confirming { plan: plan.into(), typed: String::new(), is_named: false }
-            }
+            Permission::Granted => Stage::Confirming {
+                plan: plan.into(),
+                typed: String::new(),
+                is_named: false,
+                was_wrong: false,
+            },
         };
         Self { title, body, scroll: 0, stage }
     }
@@ -100,10 +104,11 @@ impl Dialog {
                 typed.push(c)
             }
             (Stage::Confirming { typed, .. }, KeyCode::Backspace) => _ = typed.pop(),
-            (Stage::Confirming { plan, typed, is_named }, KeyCode::Enter) => {
+            (Stage::Confirming { plan, typed, is_named, was_wrong }, KeyCode::Enter) => {
                 let typed = std::mem::take(typed);
                 let is_forced = *is_named && typed == FORCE;
                 *is_named |= plan.is_confirmed_by(&typed);
+                *was_wrong = !*is_named;
                 if *is_named && (is_forced || plan.hazards.is_empty()) {
                     let effect = Effect::Run(plan.clone(), is_forced);
                     (self.stage, self.body) = (Stage::Running, Doc::default());
@@ -123,6 +128,9 @@ impl Dialog {
             Stage::Barred(why, _) => (Role::Warning, why.clone()),
             Stage::Confirming { typed, is_named: true, .. } => {
                 (Role::Failure, format!("To accept the danger above, type {FORCE}: {typed}█"))
+            }
+            Stage::Confirming { plan, typed, was_wrong: true, .. } => {
+                (Role::Warning, format!("That was not it. Type {}: {typed}█", plan.confirmation()))
             }
             Stage::Confirming { plan, typed, .. } => {
                 (Role::Heading, format!("To run this, type {}: {typed}█", plan.confirmation()))

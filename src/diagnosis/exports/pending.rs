@@ -32,7 +32,11 @@ pub fn judge(inquiry: &Inquiry<'_>, export: &ExportReport, subject: &str) -> Opt
             Severity::Warning,
             &format!("is held by failpoint {name}"),
         );
-        finding.remedies.push(remedies::disable_failpoint(name, &export.nodes));
+        let mut disable = remedies::disable_failpoint(name, &export.nodes);
+        disable.risks.extend(
+            all_gone.then(|| "This alone will not let it commit: its parts are gone too.".into()),
+        );
+        finding.remedies.push(disable);
         if all_gone {
             finding.severity = Severity::Critical;
             finding.advice.push("Its parts are gone too: once the failpoint is off, an Iceberg commit will fail for that.".into());

@@ -40,7 +40,7 @@ pub fn outline(
     for (holding, what) in [(Holding::Active, "an active"), (Holding::Outdated, "an outdated")] {
         let nodes = list(export.nodes_with(holding));
         finding.evidence.extend(
-            (!nodes.is_empty()).then(|| format!("{nodes} still holds {what} exported part")),
+            (!nodes.is_empty()).then(|| format!("{what} exported part is still on {nodes}")),
         );
     }
     let is_gone = |(_, holdings): &&(PartName, Vec<Holding>)| {

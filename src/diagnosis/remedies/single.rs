@@ -6,9 +6,15 @@ use crate::model::{text::brief, *};
 pub fn start(lock: Lock, replicas: &[Replica<'_>]) -> Remedy {
     let name = format!("start-{}", lock.to_string().to_lowercase().replace(' ', "-"));
     let steps = each(replicas, |table| Statement::Start(table, lock), "lift the STOP");
-    Remedy::new(&name, target(replicas), format!("Lift STOP {lock}."))
+    let remedy = Remedy::new(&name, target(replicas), format!("Lift STOP {lock}."))
         .steps(steps)
-        .risk("The STOP may be deliberate. Whatever it holds back runs at once.")
+        .risk("The STOP may be deliberate. Whatever it holds back runs at once.");
+    if lock == Lock::Merges
+        && replicas.iter().all(|replica| replica.is_halted_by(Setting::AlwaysFetchMergedPart))
+    {
+        return remedy.risk("With always_fetch_merged_part = 1 a queued merge still cannot finish, unless a peer has or makes its part.");
+    }
+    remedy
 }
 
 pub fn sync(mode: SyncMode, replicas: &[Replica<'_>]) -> Remedy {

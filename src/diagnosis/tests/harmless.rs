@@ -98,3 +98,20 @@ fn a_mutation_that_runs_on_with_a_killed_ones_error() {
         false,
     );
 }
+
+#[test]
+fn an_old_code_234_on_a_replica_that_may_merge_again() {
+    let merge = Entry {
+        source_parts: vec!["all_0_0_0".into()],
+        ..entry(1, MergeParts, "all_0_9_1").failing_with("Code: 234. No active replica has part")
+    };
+    let parts = Reading::Parts(vec![Part { name: "all_0_0_0".into(), active: true }]);
+    let diagnosis = judge_r2(Rows {
+        more: vec![(Source::Parts(table(), Some("all".into())), parts)],
+        ..queued([merge])
+    });
+    assert_eq!(
+        (diagnosis.status(), diagnosis.entries[0].why.as_str()),
+        (Status::Ok, "r2:8123 will make the part on its next try")
+    );
+}

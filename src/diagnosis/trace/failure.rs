@@ -134,6 +134,15 @@ pub fn missing_part<'a>(suspect: Suspect<'_, 'a>) -> Trace<'a> {
             Cause::of_table(Kind::MergeFreezeDeadlock, replica, detail),
         );
     }
+    // Its error dates from before a setting was cleared, and it is only backing off.
+    let can_merge = |peer: &Replica<'_>| {
+        let has_sources =
+            entry.source_parts.iter().all(|source| peer.has_part(source) == Some(true));
+        is_merge && !only_fetches(peer) && !entry.source_parts.is_empty() && has_sources
+    };
+    if let Some(maker) = set.iter().copied().find(can_merge) {
+        return Trace::passing(format!("{} will make the part on its next try", maker.id()));
+    }
     let absentees = inquiry.absentees(replica);
     let likeliest = absentees
         .iter()

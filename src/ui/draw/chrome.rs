@@ -31,10 +31,11 @@ pub fn header(canvas: &mut Canvas<'_>, area: Rect, console: &Console) {
         None => count(shards, "shard"),
     };
     let (status, tone) = match diagnosis.status() {
+        _ if up == 0 => ("? unknown", Tone::Unknown),
         Status::Critical => ("✖ critical", Tone::Critical),
         Status::Warning => ("▲ warning", Tone::Warning),
-        Status::Ok if nodes > 0 => ("✔ ok", Tone::Ok),
-        _ => ("? unknown", Tone::Unknown),
+        Status::Ok => ("✔ ok", Tone::Ok),
+        Status::Unknown => ("? unknown", Tone::Unknown),
     };
     let mode = match (&console.playback, &console.permission) {
         (Some(playback), _) => (playback.label(), Tone::Badge),
@@ -45,10 +46,11 @@ pub fn header(canvas: &mut Canvas<'_>, area: Rect, console: &Console) {
         console.recording.as_deref().into_iter().chain(console.held.as_ref().map(|_| "PAUSED"));
     let mut right: Vec<_> =
         flags.map(|flag| canvas.span(&format!(" {flag} "), Tone::Critical)).collect();
-    right.extend([
-        canvas.span(&format!(" {} ", mode.0), mode.1),
-        canvas.span(&format!(" {} UTC ", history.now.time_of_day()), Tone::Muted),
-    ]);
+    right.push(canvas.span(&format!(" {} ", mode.0), mode.1));
+    right.extend(
+        (area.width >= 76)
+            .then(|| canvas.span(&format!(" {} UTC ", history.now.time_of_day()), Tone::Muted)),
+    );
     let left = vec![
         canvas.span(" chtriage ", Tone::Key),
         canvas.span(

@@ -7,7 +7,7 @@ use ratatui::layout::{
 
 use super::{Canvas, sheet, text::clip};
 use crate::{
-    model::Finding,
+    model::{Finding, Severity},
     report::{Doc, Line, Role},
     ui::{
         panes::{Exports, Freezes, Journal, Nodes, Pane, Queue, Waits},
@@ -33,7 +33,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, console: &mut Console) {
     let (pane, scene) = (console.current(), &console.scene);
     console.page_height = sheet::listing(canvas, top, pane, scene, &mut console.listings[0], false);
 
-    let cure = selected(console).and_then(|finding| finding.remedies.first());
+    let cure = selected(console).filter(|finding| finding.severity > Severity::Info);
+    let cure = cure.and_then(|finding| finding.remedies.first());
     let cure = cure.map(|remedy| format!("f: {}", remedy.name));
     let inner = canvas.frame(middle, "Why", cure.as_deref().map(|cure| (cure, Tone::Key)), false);
     let clipped = |line: Line| Line {

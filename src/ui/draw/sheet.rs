@@ -103,7 +103,7 @@ fn nothing(canvas: &mut Canvas<'_>, area: Rect, pane: &dyn Pane, scene: &Scene) 
     let is_read = scene
         .history
         .nodes()
-        .any(|node| pane.sources().iter().take(1).all(|source| node.current(source).is_some()));
+        .any(|node| pane.sources().iter().take(1).all(|source| node.reading(source).is_some()));
     let text = if is_read || pane.sources().is_empty() {
         pane.when_empty(scene)
     } else {

@@ -98,7 +98,7 @@ impl Pane for Exports {
         ));
         doc.field(
             "Status",
-            format!("{} {}, {} parts uploaded", task.status, phase(export), progress(export)),
+            format!("{}, {}; {} parts uploaded", task.status, export.phase, progress(export)),
         );
         doc.field(
             "Task",

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns};
+use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns, with_cause};
 use crate::{
     model::{
         text::{bytes, span},
@@ -47,7 +47,9 @@ impl Pane for Nodes {
                     Tone::Unknown,
                 ),
                 (None, Some(entry)) => Cell::toned(format!("read through {entry}"), Tone::Muted),
-                (None, None) => Cell::default(),
+                (None, None) => worst(scene, node)
+                    .map(|finding| finding.summary.as_str().into())
+                    .unwrap_or_default(),
             };
             let known = |cell: Cell| {
                 if node.reading(&Source::Replicas).is_some() {
@@ -68,7 +70,10 @@ impl Pane for Nodes {
                 known(Cell::number(states.iter().filter(|state| state.read_only).count() as u64)),
                 note,
             ];
-            Row::new(place, node.id.to_string(), cells)
+            Row {
+                finding: worst(scene, node).map(|finding| finding.id.clone()),
+                ..Row::new(place, node.id.to_string(), cells)
+            }
         }))
     }
 
@@ -100,7 +105,7 @@ impl Pane for Nodes {
                 format!("{}: {} free of {}", disk.name, bytes(disk.unreserved), bytes(disk.total))
             }),
         );
-        Some(doc)
+        Some(with_cause(doc, scene, worst(scene, node).map(|finding| &finding.id)))
     }
 
     fn when_empty(&self, _: &Scene) -> String {
@@ -112,12 +117,12 @@ impl Pane for Nodes {
             let nodes =
                 shard.iter().filter_map(|member| scene.history.node(&member.id)).map(|node| {
                     let (mark, tone) = mark(scene, node);
-                    let relayed = if topics::relay(&scene.history, node).is_some() {
-                        " (relayed)"
-                    } else {
-                        ""
+                    let state = match topics::relay(&scene.history, node) {
+                        _ if node.fault(&Source::Pulse).is_some() => " down",
+                        Some(_) => " (relayed)",
+                        None => "",
                     };
-                    Cell::toned(format!("{mark} {}{relayed}", scene.short(&node.id)), tone)
+                    Cell::toned(format!("{mark} {}{state}", scene.short(&node.id)), tone)
                 });
             [Cell::toned(format!("shard {}", shard[0].shard), Tone::Muted)]
                 .into_iter()
@@ -128,10 +133,17 @@ impl Pane for Nodes {
     }
 }
 
-fn mark(scene: &Scene, node: &NodeHistory) -> (&'static str, Tone) {
-    let alarms =
+/// The worst fault whose cause sits on this node. An export's belongs to its whole shard.
+fn worst<'a>(scene: &'a Scene, node: &NodeHistory) -> Option<&'a Finding> {
+    let is_export =
+        |finding: &Finding| (Kind::ExportPartsGone..=Kind::ExportFailed).contains(&finding.kind);
+    let mut alarms =
         scene.diagnosis.findings.iter().take_while(|finding| finding.severity > Severity::Info);
-    match alarms.into_iter().find(|finding| finding.nodes.contains(&node.id)) {
+    alarms.find(|finding| !is_export(finding) && finding.nodes.contains(&node.id))
+}
+
+fn mark(scene: &Scene, node: &NodeHistory) -> (&'static str, Tone) {
+    match worst(scene, node) {
         _ if !node.is_up() => ("?", Tone::Unknown),
         Some(worst) => severity_mark(worst.severity),
         None => ("●", Tone::Ok),

@@ -133,14 +133,14 @@ impl Pane for Queue {
         let lines = |report: &EntryReport| {
             let (node, table, entry) = report.resolve(&scene.history)?;
             let tone = verdict_cell(report.verdict).tone;
-            let first = vec![scene.node_cell(&node.id), label(report, entry).into()];
+            let first = vec![
+                scene.node_cell(&node.id),
+                label(report, entry).into(),
+                Cell::toned(report.verdict.word(), tone),
+            ];
             Some([
                 first,
-                vec![
-                    Cell::default(),
-                    postponements(node, table, entry),
-                    Cell::toned(&report.why, tone),
-                ],
+                vec![Cell::toned(" postponed", Tone::Muted), postponements(node, table, entry)],
             ])
         };
         scene.diagnosis.entries.iter().take(20).filter_map(lines).flatten().collect()
