@@ -10,6 +10,10 @@ mod simulated;
 
 use std::time::Duration;
 
+/// The same as the binary's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() {
     let arguments: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();

@@ -52,6 +52,8 @@ pub struct Scheduler {
     cluster: Arc<dyn Cluster>,
     options: Options,
     publisher: watch::Sender<Arc<Snapshot>>,
+    /// Kept until their readers let go, so that freeing a large one never delays a key press.
+    retired: Vec<Arc<Snapshot>>,
     history: History,
     timeline: Timeline,
     memory: Memory,
@@ -86,6 +88,7 @@ impl Scheduler {
             requests: 0,
             publish_at: None,
             second_wave: None,
+            retired: Vec::new(),
             pause: BATCH,
         }
     }
@@ -302,7 +305,8 @@ impl Scheduler {
             self.options.stuck_after,
             &mut self.timeline,
         ));
-        self.publisher.send_replace(snapshot.clone());
+        self.retired.retain(|retired| Arc::strong_count(retired) > 1);
+        self.retired.push(self.publisher.send_replace(snapshot.clone()));
         (self.publish_at, self.pause) = (None, BATCH.max(began.elapsed() * 8));
 
         let follow_ups: Vec<_> = snapshot.diagnosis.follow_ups.iter().collect();
