@@ -53,11 +53,18 @@ async fn a_killed_paused_or_flapping_node_delays_no_other_and_rejoins() {
     let history = watch.read([(lab.id(0).into(), Source::Pulse)]).await;
     assert!(history.node(&lab.id(2).into()).unwrap().is_up());
     until_up(&watch, &[true, false, false, true]).await;
-    let latest = watch.latest();
+    // A request that was in flight at the kill ends otherwise; any later one is refused.
+    let latest = until(async || {
+        let latest = watch.latest();
+        let fault = latest.history.node(&lab.id(1).into()).unwrap().fault(&Source::Pulse).cloned();
+        let is_refused = fault.as_ref().is_some_and(|fault| fault.message.contains("refused"));
+        is_refused.then_some(latest).ok_or(format!("{fault:?}"))
+    })
+    .await;
     for (place, cause) in [(1, "refused"), (2, "timed out")] {
         let node = latest.history.node(&lab.id(place).into()).unwrap();
         assert!(node.replica(&TableName::new("app", "t")).is_some(), "its last data stays");
-        assert!(node.fault(&Source::Pulse).unwrap().message.contains(cause) || place == 1);
+        assert!(node.fault(&Source::Pulse).unwrap().message.contains(cause));
     }
     assert_ne!(latest.diagnosis.status(), Status::Ok);
     lab.set_paused(Some(2), false);

@@ -16,6 +16,11 @@ async fn cure(incident: Incident, kind: &str, place: usize, remedy: &str) -> Lab
     lab
 }
 
+/// Like `cure`, where the second replica has fallen behind.
+async fn cure_lag(incident: Incident, kind: &str, remedy: &str) {
+    catches_up(&cure(incident, kind, 1, remedy).await, incident).await;
+}
+
 async fn catches_up(lab: &Lab, incident: Incident) {
     lab.servers[1]
         .until(&format!("SELECT count() = 2 FROM app.{}", incident.table()))
@@ -26,47 +31,26 @@ async fn catches_up(lab: &Lab, incident: Incident) {
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
 async fn stopped_fetches() {
-    catches_up(
-        &cure(Incident::FetchesStopped, "fetches-stopped", 1, "start-fetches").await,
-        Incident::FetchesStopped,
-    )
-    .await;
+    cure_lag(Incident::FetchesStopped, "fetches-stopped", "start-fetches").await;
 }
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
 async fn stopped_log_pulling_113228() {
-    catches_up(
-        &cure(
-            Incident::LogPullingStopped,
-            "log-pulling-stopped",
-            1,
-            "start-pulling-replication-log",
-        )
-        .await,
-        Incident::LogPullingStopped,
-    )
-    .await;
+    cure_lag(Incident::LogPullingStopped, "log-pulling-stopped", "start-pulling-replication-log")
+        .await;
 }
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
 async fn a_stopped_queue() {
-    catches_up(
-        &cure(Incident::QueueStopped, "queue-stopped", 1, "start-replication-queues").await,
-        Incident::QueueStopped,
-    )
-    .await;
+    cure_lag(Incident::QueueStopped, "queue-stopped", "start-replication-queues").await;
 }
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
 async fn a_failpoint_that_has_disarmed_itself() {
-    catches_up(
-        &cure(Incident::EntryFailing, "entry-failing", 1, "restart-replica").await,
-        Incident::EntryFailing,
-    )
-    .await;
+    cure_lag(Incident::EntryFailing, "entry-failing", "restart-replica").await;
 }
 
 #[tokio::test]
