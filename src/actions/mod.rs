@@ -13,7 +13,9 @@ pub use request::{Action, Request};
 use tokio::sync::watch;
 
 use crate::{
-    model::{NodeId, Outcome, Remedy, Run, Source, Statement, Step, TableName, text::printable},
+    model::{
+        NodeHistory, NodeId, Outcome, Remedy, Run, Statement, Step, TableName, text::printable,
+    },
     watch::{Cluster, Watch},
 };
 
@@ -147,9 +149,7 @@ impl Gate {
     /// Asking a node that is known to be down would only wait for its timeout.
     fn reachable(&self, nodes: &[NodeId]) -> Vec<NodeId> {
         let latest = self.watch.latest();
-        let is_down = |id: &NodeId| {
-            latest.history.node(id).is_none_or(|node| node.fault(&Source::Pulse).is_some())
-        };
+        let is_down = |id: &NodeId| latest.history.node(id).is_none_or(NodeHistory::is_down);
         nodes.iter().filter(|id| !is_down(id)).cloned().collect()
     }
 }

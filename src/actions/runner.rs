@@ -75,9 +75,8 @@ async fn remaining(gate: &Gate, remedy: &Remedy) -> Vec<String> {
         .map(|replica| replica.id().clone())
         .collect();
     let findings = gate.watch.examine(&gate.reachable(&nodes)).await.diagnosis.findings.into_iter();
-    let faults = findings.filter(|finding| {
-        finding.severity > Severity::Info && finding.table.as_ref() == Some(table)
-    });
+    let faults =
+        findings.filter(|finding| finding.is_alarm() && finding.table.as_ref() == Some(table));
     faults.map(|finding| finding.summary).collect()
 }
 

@@ -196,7 +196,7 @@ fn effect(step: &Step, before: &History, now: &History) -> Result<Outcome, Outco
                 ExportKey { transaction: old.transaction.clone(), ..row.key.clone() } == *old
                     && !is_known(row)
             };
-            let new = node.exports().and_then(|exports| exports.tasks.iter().find(is_new));
+            let new = node.export_tasks().iter().find(is_new);
             new.map(|row| Outcome::Done(format!("transaction {} has begun", row.key.transaction)))
                 .ok_or(Outcome::NoEffect("no new task has appeared".into()))
         }
@@ -206,7 +206,7 @@ fn effect(step: &Step, before: &History, now: &History) -> Result<Outcome, Outco
 /// A lock shows only in what it held back.
 fn started(lock: Lock, before: Replica<'_>, now: Replica<'_>) -> Result<Outcome, Outcome> {
     let unverifiable = |why: &str| Outcome::Unverifiable(why.into());
-    let unpulled = |replica: Replica<'_>| replica.keeper_state().map_or(0, |state| state.unpulled);
+
     let parts = |replica: Replica<'_>| {
         replica
             .node
@@ -215,8 +215,8 @@ fn started(lock: Lock, before: Replica<'_>, now: Replica<'_>) -> Result<Outcome,
             .find(|row| row.table == *replica.name())
             .map_or(0, |row| row.parts_in_table)
     };
-    if lock == Lock::LogPulling && unpulled(before) > 0 {
-        let moved = unpulled(now) < unpulled(before);
+    if lock == Lock::LogPulling && before.unpulled() > 0 {
+        let moved = now.unpulled() < before.unpulled();
         return if moved {
             Ok(Outcome::Done("it pulls the log again".into()))
         } else {
@@ -322,5 +322,5 @@ fn is_enabled(node: &NodeHistory, name: &FailpointName) -> Option<bool> {
 }
 
 fn status<'a>(node: &'a NodeHistory, task: &ExportKey) -> Option<&'a ExportStatus> {
-    node.exports()?.tasks.iter().find(|row| row.key == *task).map(|row| &row.status)
+    node.export_tasks().iter().find(|row| row.key == *task).map(|row| &row.status)
 }

@@ -172,7 +172,7 @@ pub struct ConnectionArgs {
     pub replay: Option<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Changes")]
 pub struct AuthorityArgs {
     /// Without this, nothing is ever changed

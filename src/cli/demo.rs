@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{
     clickhouse::{ClickHouse, Connection},
-    config::{Config, DEFAULT_STUCK_AFTER},
+    config::Config,
+    diagnosis::DEFAULT_STUCK_AFTER,
     sandbox::{Incident, Layout, Sandbox},
     simulator::Scenario,
 };

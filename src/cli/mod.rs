@@ -77,7 +77,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
                 Some(scenario.unwrap_or_else(|| crate::simulator::Scenario::default().to_string()));
             console::open(
                 &ConnectionArgs { demo, record, ..ConnectionArgs::default() },
-                &AuthorityArgs::none(),
+                &AuthorityArgs::default(),
                 &look,
             )
             .await
@@ -85,7 +85,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Replay { file, stuck_after, look }) => {
             console::open(
                 &ConnectionArgs { replay: Some(file), stuck_after, ..ConnectionArgs::default() },
-                &AuthorityArgs::none(),
+                &AuthorityArgs::default(),
                 &look,
             )
             .await
@@ -117,7 +117,7 @@ async fn check(
             let live = open::live(
                 connection,
                 &config,
-                &AuthorityArgs { journal, ..AuthorityArgs::none() },
+                &AuthorityArgs { journal, ..AuthorityArgs::default() },
             )
             .await?;
             let snapshot = live
@@ -174,11 +174,5 @@ fn say(text: &str) -> Result<ExitCode> {
 fn complain(message: &str) {
     for line in mask_secrets(message).lines() {
         let _ = writeln!(std::io::stderr(), "{}", printable(line));
-    }
-}
-
-impl AuthorityArgs {
-    fn none() -> Self {
-        Self { allow_actions: false, journal: None, wait: None }
     }
 }

@@ -11,7 +11,8 @@ use super::{
 use crate::{
     actions::{Gate, Journal, Permission},
     clickhouse::{ClickHouse, Connection, is_login_refused},
-    config::{self, Config, DEFAULT_STUCK_AFTER, Layer},
+    config::{self, Config, Layer},
+    diagnosis::DEFAULT_STUCK_AFTER,
     model::Moment,
     recording::{Recorder, Recording},
     simulator::Simulator,

@@ -19,20 +19,7 @@ pub use syntax::{mask_secrets, parse_query, parse_table_name};
 pub use transport::TlsFiles;
 pub use write::sql;
 
-/// The server's error codes that change what chtriage does.
-mod code {
-    pub const UNKNOWN_TABLE: u32 = 60;
-    pub const SYNTAX_ERROR: u32 = 62;
-    pub const NO_ELEMENTS_IN_CONFIG: u32 = 139;
-    pub const READONLY: u32 = 164;
-    pub const REQUIRED_PASSWORD: u32 = 194;
-    pub const SESSION_NOT_FOUND: u32 = 372;
-    pub const SESSION_IS_LOCKED: u32 = 373;
-    pub const THROW_IF: u32 = 395;
-    pub const SETTING_CONSTRAINT: u32 = 452;
-    pub const ACCESS_DENIED: u32 = 497;
-    pub const AUTHENTICATION_FAILED: u32 = 516;
-}
+use crate::model::code;
 
 /// Whether the server turned the login away.
 pub fn is_login_refused(fault: &crate::model::Fault) -> bool {

@@ -12,9 +12,11 @@ pub use profiles::Config;
 use secrecy::SecretString;
 
 use self::address::Address;
-use crate::clickhouse::{Connection, TlsFiles};
+use crate::{
+    clickhouse::{Connection, TlsFiles},
+    diagnosis::DEFAULT_STUCK_AFTER,
+};
 
-pub const DEFAULT_STUCK_AFTER: Duration = Duration::from_secs(300);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// It names the cause and the next step, and never a password.

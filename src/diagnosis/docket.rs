@@ -119,6 +119,14 @@ impl<'a> Case<'a> {
         self.causes.first().map_or("", |cause| &cause.subject)
     }
 
+    pub fn detail(&self) -> &str {
+        self.causes.first().map_or("", |cause| &cause.detail)
+    }
+
+    pub fn refuses_inserts(&self) -> bool {
+        self.victims.iter().any(|victim| matches!(victim.what, Harm::Inserts { refused: true }))
+    }
+
     /// The distinct tables and nodes on which the cause was seen.
     pub fn replicas(&self) -> Vec<Replica<'a>> {
         let mut replicas: Vec<_> = self.causes.iter().filter_map(|cause| cause.replica).collect();
@@ -155,7 +163,7 @@ impl<'a> Case<'a> {
             |test: fn(&Harm<'_>) -> bool| self.victims.iter().any(|victim| test(&victim.what));
         if let Some((_, process)) = self.statements().next() {
             format!("{} hangs", statement_noun(&process.query))
-        } else if any(|harm| matches!(harm, Harm::Inserts { refused: true })) {
+        } else if self.refuses_inserts() {
             "inserts are refused".into()
         } else if any(|harm| matches!(harm, Harm::Inserts { .. })) {
             "parts pile up".into()

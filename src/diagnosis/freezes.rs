@@ -7,15 +7,10 @@ use strum::IntoEnumIterator;
 use super::locks::{LockState, last_order, stop_on};
 use crate::model::*;
 
-/// A table that is frozen or stopped on at least one node, or sets a freeze setting at all.
-#[derive(Clone, Debug)]
-pub struct Freeze {
-    pub table: TableName,
-}
-
-pub fn survey(history: &History) -> Vec<Freeze> {
+/// The tables that are frozen or stopped on at least one node, or set a freeze setting at all.
+pub fn survey(history: &History) -> Vec<TableName> {
     let tables: BTreeSet<_> = history.nodes().flat_map(held_tables).collect();
-    tables.into_iter().map(|table| Freeze { table: table.clone() }).collect()
+    tables.into_iter().cloned().collect()
 }
 
 pub fn merge_lock(replica: Replica<'_>) -> LockState {

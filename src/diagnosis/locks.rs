@@ -58,8 +58,8 @@ pub fn stop_on(replica: Replica<'_>, lock: Lock) -> Option<Stop<'_>> {
 /// The latest STOP or START that covers the table, or reload of it, since the server started.
 pub fn last_order(replica: Replica<'_>, lock: Lock) -> Option<&Logged> {
     let started = replica.node.pulse()?.started().minus(Duration::from_secs(1));
-    let since_start = replica.node.log().iter().rev().take_while(|logged| logged.at >= started);
-    since_start.into_iter().find(|Logged { query, .. }| {
+    let mut since_start = replica.node.log().iter().rev().take_while(|logged| logged.at >= started);
+    since_start.find(|Logged { query, .. }| {
         [Demand::Stop(lock), Demand::Start(lock), Demand::Reload].contains(&query.demand)
             && query.table.as_ref().is_none_or(|table| table == replica.name())
     })

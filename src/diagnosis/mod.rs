@@ -19,13 +19,15 @@ mod trace;
 use std::{cmp::Reverse, collections::BTreeSet, time::Duration};
 
 pub use exports::{ExportReport, Phase};
-pub use freezes::{Freeze, merge_lock};
+pub use freezes::merge_lock;
 pub use locks::{LockState, stop_on};
 pub use timeline::{Change, Timeline};
 pub use trace::{EntryReport, MutationReport, Verdict, WaitReport, culprit};
 
 use self::{docket::Docket, inquiry::Inquiry};
-use crate::model::{Finding, FindingId, Gap, History, NodeId, Severity, Source, Status};
+use crate::model::{Finding, FindingId, Gap, History, NodeId, Severity, Source, Status, TableName};
+
+pub const DEFAULT_STUCK_AFTER: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, Default)]
 pub struct Diagnosis {
@@ -37,7 +39,7 @@ pub struct Diagnosis {
     pub entries: Vec<EntryReport>,
     pub mutations: Vec<MutationReport>,
     pub waits: Vec<WaitReport>,
-    pub freezes: Vec<Freeze>,
+    pub freezes: Vec<TableName>,
     pub exports: Vec<ExportReport>,
     /// The costly sources that this diagnosis used, or would have used.
     pub follow_ups: BTreeSet<(NodeId, Source)>,

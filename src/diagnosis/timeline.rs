@@ -24,8 +24,8 @@ pub struct Change {
 
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
-    /// When the cluster was first seen whole. What is found until then shows at once.
-    acquainted: Option<Moment>,
+    /// The first diagnosis. What is found within `SETTLE` of it shows at once.
+    opened: Option<Moment>,
     tracked: BTreeMap<FindingId, Tracked>,
     changes: VecDeque<Change>,
 }
@@ -44,7 +44,7 @@ impl Timeline {
 
     /// Replaces the diagnosis's findings with the steady ones.
     pub fn steady(&mut self, diagnosis: &mut Diagnosis, now: Moment) {
-        let opening = now.since(*self.acquainted.get_or_insert(now)) <= SETTLE;
+        let opening = now.since(*self.opened.get_or_insert(now)) <= SETTLE;
         let mut missing = std::mem::take(&mut self.tracked);
         let mut newly_told = Vec::new();
         for finding in std::mem::take(&mut diagnosis.findings) {

@@ -117,6 +117,11 @@ impl Finding {
         short_hash(&format!("{kind}\0{subject}")).into()
     }
 
+    /// Whether it is a fault, and not merely of note.
+    pub fn is_alarm(&self) -> bool {
+        self.severity > Severity::Info
+    }
+
     /// The table's name, or the kind where the cause is wider than a table.
     pub fn title(&self) -> String {
         self.table.as_ref().map_or_else(|| self.kind.to_string(), TableName::to_string)

@@ -1,6 +1,7 @@
 //! Plain data. Nothing here does IO or imports another folder.
 
 mod activity;
+pub mod code;
 mod export;
 mod finding;
 mod history;

@@ -121,6 +121,11 @@ impl Trend {
         (self.changes.len() > 1).then(|| self.last_seen.since(at))
     }
 
+    /// How long it has been seen to stand still.
+    pub fn quiet(&self) -> Duration {
+        self.since_change().unwrap_or(self.watched())
+    }
+
     /// Change per second over the last `window`, or as much of it as is known.
     pub fn rate(&self, window: Duration) -> Option<f64> {
         let from = self.start_of(window);

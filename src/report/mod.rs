@@ -9,10 +9,7 @@ pub use doc::{Doc, Line, Role};
 pub use json::json;
 pub use markdown::markdown;
 
-use crate::{
-    model::{Severity, text::count},
-    watch::Snapshot,
-};
+use crate::{model::text::count, watch::Snapshot};
 
 pub fn text(snapshot: &Snapshot) -> String {
     let Snapshot { diagnosis, .. } = snapshot;
@@ -33,8 +30,7 @@ pub fn text(snapshot: &Snapshot) -> String {
 }
 
 fn headline(Snapshot { history, diagnosis, .. }: &Snapshot) -> String {
-    let alarms =
-        diagnosis.findings.iter().filter(|finding| finding.severity > Severity::Info).count();
+    let alarms = diagnosis.findings.iter().filter(|finding| finding.is_alarm()).count();
     let unseen =
         diagnosis.gaps.first().map(|gap| format!("; {}", topics::gap(gap))).unwrap_or_default();
     let up = history.nodes().filter(|node| node.is_up()).count();

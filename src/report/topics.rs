@@ -20,10 +20,8 @@ pub fn finding(finding: &Finding) -> Doc {
     }
     doc.section("Evidence", finding.evidence.iter().cloned());
     doc.section("What to do", finding.advice.iter().cloned());
-    let recommended = (finding.severity > Severity::Info)
-        .then_some("  (recommended)")
-        .into_iter()
-        .chain(std::iter::repeat(""));
+    let recommended =
+        finding.is_alarm().then_some("  (recommended)").into_iter().chain(std::iter::repeat(""));
     doc.section(
         "Remedies",
         finding

@@ -20,8 +20,6 @@ use crate::{
     watch::{Cluster, Playback, Steering, Tempo},
 };
 
-const TIMEOUT_EXCEEDED: u32 = 159;
-
 pub struct Simulator {
     topology: watch::Sender<Arc<Topology>>,
     state: Mutex<State>,
@@ -84,8 +82,9 @@ impl Simulator {
         }
         while self.state().world.nodes[place].holds_up(table, mode) {
             if self.now().since(began) >= wait {
-                let message = "Code: 159. SYNC REPLICA: command timed out. (TIMEOUT_EXCEEDED)";
-                return Err(Fault::new(FaultKind::Refused(TIMEOUT_EXCEEDED), message));
+                let message =
+                    "Code: 159. SYNC REPLICA: command timed out. (code::TIMEOUT_EXCEEDED)";
+                return Err(Fault::new(FaultKind::Refused(code::TIMEOUT_EXCEEDED), message));
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }

@@ -28,7 +28,7 @@ impl Look {
         let mut look = Self::new(theme, ascii)?;
         if !variable("NO_COLOR").is_empty() {
             // Only this theme marks the selection by other means than a colour.
-            let plain = Theme::built_in().into_iter().filter(|theme| theme.name == "terminal");
+            let plain = Theme::named("terminal").into_iter();
             look.themes = plain.map(|theme| theme.map_colours(|_| None)).collect();
         } else if !matches!(variable("COLORTERM").as_str(), "truecolor" | "24bit") {
             look.themes = look

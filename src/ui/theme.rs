@@ -86,13 +86,7 @@ impl Theme {
     }
 
     pub fn built_in() -> Vec<Self> {
-        let parse = |&(name, text): &(&str, &str)| {
-            Some(
-                Self::default()
-                    .overlaid(name, file::parse_toml(Path::new(name), text, VERSION).ok()?),
-            )
-        };
-        BUILT_IN.iter().filter_map(parse).collect()
+        BUILT_IN.iter().filter_map(|(name, _)| Self::named(name)).collect()
     }
 
     /// A file, a file of that name in the user's `themes` folder, or a built-in theme.
@@ -133,8 +127,10 @@ impl Theme {
         Ok(base.overlaid(&name, own))
     }
 
-    fn named(name: &str) -> Option<Self> {
-        Self::built_in().into_iter().find(|theme| theme.name == name.replace("color-", "colour-"))
+    pub fn named(name: &str) -> Option<Self> {
+        let wanted = name.replace("color-", "colour-");
+        let &(name, text) = BUILT_IN.iter().find(|(name, _)| *name == wanted)?;
+        Some(Self::default().overlaid(name, file::parse_toml(Path::new(name), text, VERSION).ok()?))
     }
 
     fn names() -> String {

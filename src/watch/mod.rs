@@ -8,12 +8,14 @@ mod scheduler;
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+#[cfg(feature = "harness")]
+pub use cadence::{period, standing};
 pub use playback::{Playback, Steering, Tempo};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use self::scheduler::{Command, Scheduler};
 use crate::{
-    diagnosis::{Diagnosis, Timeline, diagnose},
+    diagnosis::{DEFAULT_STUCK_AFTER, Diagnosis, Timeline, diagnose},
     model::{
         Event, Fault, History, Moment, NodeId, Reading, Reply, Run, Source, Statement, Topology,
     },
@@ -69,7 +71,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             refresh: Duration::from_secs(2),
-            stuck_after: Duration::from_secs(300),
+            stuck_after: DEFAULT_STUCK_AFTER,
             journal: None,
             tap: None,
         }
@@ -138,8 +140,7 @@ impl Watch {
         let is_acquainted = |snapshot: &Arc<Snapshot>| {
             let history = &snapshot.history;
             let is_read = |node: &crate::model::NodeHistory| {
-                node.fault(&Source::Pulse).is_some()
-                    || cadence::standing().all(|source| node.has_answered(&source))
+                node.is_down() || cadence::standing().all(|source| node.has_answered(&source))
             };
             history.topology.locating == 0
                 && history.nodes().next().is_some()

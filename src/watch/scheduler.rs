@@ -169,8 +169,7 @@ impl Scheduler {
         let (now, refresh) = (Instant::now(), self.options.refresh);
         let (mut due, mut expired) = (Vec::new(), Vec::new());
         for node in self.history.nodes() {
-            let (is_down, is_acquainted) =
-                (node.fault(&Source::Pulse).is_some(), node.is_acquainted());
+            let (is_down, is_acquainted) = (node.is_down(), node.is_acquainted());
             // The first screen needs only the essentials, and gets them sooner with no rivals.
             let is_wanted = |source: &Source| match source {
                 Source::Pulse => true,
@@ -254,9 +253,8 @@ impl Scheduler {
         let again = slot.again;
         let (node, source) = key.clone();
         let known = self.history.node(&node);
-        let has_rejoined = source == Source::Pulse
-            && answer.is_ok()
-            && known.is_some_and(|node| node.fault(&source).is_some());
+        let has_rejoined =
+            source == Source::Pulse && answer.is_ok() && known.is_some_and(NodeHistory::is_down);
         let was_stranger = known.is_some_and(|node| !node.is_acquainted());
         let answer = match answer {
             Ok(reading) if known.and_then(|node| node.reading(&source)) == Some(&reading) => {

@@ -40,9 +40,8 @@ pub fn check(snapshot: &Snapshot, details: &History, plan: &mut Plan) {
 pub fn refusal(replica: Replica<'_>, task: &ExportKey) -> Option<String> {
     let (node, partition) = (replica.node, &task.partition);
     let is_completed = node
-        .exports()
+        .export_tasks()
         .iter()
-        .flat_map(|exports| &exports.tasks)
         .any(|row| row.key == *task && row.status == ExportStatus::Completed);
     if is_completed
         || node.current(&Source::ExportCommit(task.clone().into()))

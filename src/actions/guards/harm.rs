@@ -57,7 +57,7 @@ pub fn check(snapshot: &Snapshot, details: &History, plan: &mut Plan) {
             {
                 hazards.push(format!("{} would assign merges again while its shard stays frozen, which deadlocks the table.", step.node));
             }
-            if remedy.approach == Approach::Plain && replica.syncs().any(|sync| !sync.ours) {
+            if remedy.approach == Approach::Plain && replica.is_awaited() {
                 remedy.risks.push(format!("Another client's sync waits on {}. Once no STOP holds it, it resumes while its parts merge away.", step.node));
             }
         }
@@ -170,7 +170,7 @@ fn released(replica: Replica<'_>, statement: &Statement) -> Vec<String> {
 /// A migration resumes the moment its sync returns, and then copies parts by name.
 fn migration_at_work(replica: Replica<'_>) -> Vec<String> {
     let (node, id) = (replica.node, replica.id());
-    let waiting = replica.syncs().filter(|sync| !sync.ours).map(|_| {
+    let waiting = replica.is_awaited().then(|| {
         format!("Another client's sync waits on {id}. It would resume at once, while its parts merge away; drain-keep-freeze does not do that.")
     });
     let source = Source::PartReads(replica.name().clone());
@@ -186,7 +186,7 @@ fn migration_at_work(replica: Replica<'_>) -> Vec<String> {
     let unseen = node
         .fault(&Source::Processes)
         .map(|fault| format!("Whether a sync waits on {id} cannot be told: {fault}."));
-    waiting.chain(reading).chain(unseen).collect()
+    waiting.into_iter().chain(reading).chain(unseen).collect()
 }
 
 fn predicted_hang(
@@ -217,11 +217,11 @@ fn predicted_hang(
         };
         format!("A {mode} sync on {} is bound to hang: {blocker}. {instead}", step.node)
     };
-    let stuck = diagnosis
+    let mut stuck = diagnosis
         .entries
         .iter()
         .filter(|report| report.node == step.node && report.verdict == Verdict::Stuck);
-    let blocked = stuck.into_iter().find_map(|report| {
+    let blocked = stuck.find_map(|report| {
         let ((_, table, entry), (kind, id)) = (report.resolve(history)?, report.cause.as_ref()?);
         let is_cured =
             cures_freeze && matches!(kind, Kind::MergeFreezeDeadlock | Kind::MergesStopped);

@@ -54,6 +54,7 @@ pub struct ExportReport {
     pub failpoint: Option<FailpointName>,
     pub experimental_iceberg: bool,
     pub finding: Option<(Kind, FindingId)>,
+    failed_lately: bool,
 }
 
 impl ExportReport {
@@ -89,7 +90,7 @@ pub fn examine(inquiry: &Inquiry<'_>) -> (Vec<ExportReport>, Vec<Finding>) {
     // Transaction ids may collide between shards.
     let mut tasks = BTreeMap::<(&str, &ExportKey), Rows<'_>>::new();
     for node in inquiry.history.nodes() {
-        for task in node.exports().iter().flat_map(|exports| &exports.tasks) {
+        for task in node.export_tasks() {
             let seat =
                 node.replica(&task.key.source).and_then(|replica| replica.table.seat.as_ref());
             tasks
@@ -104,9 +105,7 @@ pub fn examine(inquiry: &Inquiry<'_>) -> (Vec<ExportReport>, Vec<Finding>) {
         let subject = format!("{shard}\0{}", key.transaction);
         let finding = match report.task.status {
             ExportStatus::Pending => pending::judge(inquiry, &report, &subject),
-            _ if is_recent_failure(inquiry, &report.reporter, &report.task) => {
-                Some(wording::failed(&report, &subject))
-            }
+            _ if report.failed_lately => Some(wording::failed(&report, &subject)),
             _ => None,
         };
         report.finding = finding.as_ref().map(|finding| (finding.kind, finding.id.clone()));
@@ -123,11 +122,10 @@ pub fn examine(inquiry: &Inquiry<'_>) -> (Vec<ExportReport>, Vec<Finding>) {
     (reports, findings)
 }
 
-fn is_recent_failure(inquiry: &Inquiry<'_>, reporter: &NodeId, task: &ExportTask) -> bool {
+fn is_recent_failure(node: &NodeHistory, task: &ExportTask) -> bool {
     let last_sign =
         task.latest_exception().map_or(task.created, |exception| exception.at.max(task.created));
-    let Some(node) = inquiry.history.node(reporter) else { return false };
-    let is_redone = node.exports().iter().flat_map(|exports| &exports.tasks).any(|later| {
+    let is_redone = node.export_tasks().iter().any(|later| {
         let (theirs, ours) = (&later.key, &task.key);
         later.created > task.created
             && (&theirs.source, &theirs.destination, &theirs.partition)
@@ -161,7 +159,8 @@ fn report<'a>(inquiry: &Inquiry<'a>, rows: &Rows<'a>) -> Option<ExportReport> {
     let histories: Vec<_> = nodes.iter().filter_map(|id| inquiry.history.node(id)).collect();
 
     let is_pending = task.status == ExportStatus::Pending;
-    if is_pending || is_recent_failure(inquiry, &node.id, task) {
+    let failed_lately = is_recent_failure(node, task);
+    if is_pending || failed_lately {
         histories
             .iter()
             .for_each(|&node| _ = inquiry.need(node, Source::ExportDetail(key.clone().into())));
@@ -170,9 +169,7 @@ fn report<'a>(inquiry: &Inquiry<'a>, rows: &Rows<'a>) -> Option<ExportReport> {
         histories.iter().for_each(|&node| _ = inquiry.need(node, Source::Uploads));
         inquiry.need_parts(&set, Some(key.partition.clone()));
     }
-    if task.status != ExportStatus::Completed
-        && (task.exception_count > 0 && is_pending || is_recent_failure(inquiry, &node.id, task))
-    {
+    if failed_lately || (is_pending && task.exception_count > 0) {
         inquiry.need(node, Source::ExportCommit(key.clone().into()));
     }
     let details: Vec<_> = histories.iter().filter_map(|node| node.export_detail(key)).collect();
@@ -222,6 +219,7 @@ fn report<'a>(inquiry: &Inquiry<'a>, rows: &Rows<'a>) -> Option<ExportReport> {
         shard: node.shard,
         age: node.age(task.created),
         finding: None,
+        failed_lately,
         nodes,
         generation,
         parts_done,

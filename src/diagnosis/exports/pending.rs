@@ -172,8 +172,7 @@ fn is_failing(inquiry: &Inquiry<'_>, export: &ExportReport) -> bool {
     });
     let quiet = match latest.filter(|exception| exception.at.is_set()) {
         Some(exception) => node.age(exception.at),
-        None => trend(inquiry, export, Gauge::ExportErrors)
-            .map_or(Duration::ZERO, |trend| trend.since_change().unwrap_or(trend.watched())),
+        None => trend(inquiry, export, Gauge::ExportErrors).map_or(Duration::ZERO, Trend::quiet),
     };
     export.task.exception_count > 0
         && !is_overcome

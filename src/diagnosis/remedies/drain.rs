@@ -35,7 +35,7 @@ pub fn keep_freeze(table: &TableName, sets: &[Vec<Replica<'_>>]) -> Remedy {
         turns.extend(queued.map(|&replica| (replica, maker == Some(replica))));
     }
     // A waiter resumes the moment its own queue is empty, so its turn comes as late as it can.
-    turns.sort_by_key(|&(replica, makes)| (!makes, is_awaited(replica)));
+    turns.sort_by_key(|&(replica, makes)| (!makes, replica.is_awaited()));
     for &(replica, makes) in &turns {
         if makes && replica.is_halted_by(Setting::AlwaysFetchMergedPart) {
             let (change, undo) =
@@ -57,14 +57,14 @@ pub fn keep_freeze(table: &TableName, sets: &[Vec<Replica<'_>>]) -> Remedy {
     }
     let awaited: Vec<_> = turns
         .iter()
-        .filter(|(replica, _)| is_awaited(*replica))
+        .filter(|(replica, _)| replica.is_awaited())
         .map(|(replica, _)| replica.id())
         .collect();
     if !awaited.is_empty() {
         remedy = remedy
             .risk(format!("The migration that waits on {} will resume at once.", list(awaited)));
     }
-    if turns.iter().any(|&(replica, makes)| makes && is_awaited(replica)) && turns.len() > 1 {
+    if turns.iter().any(|&(replica, makes)| makes && replica.is_awaited()) && turns.len() > 1 {
         remedy = remedy.risk(
             "The part has to be made where a sync waits, which returns before the peers have it.",
         );
@@ -128,7 +128,7 @@ fn maker<'a>(set: &[Replica<'a>]) -> Option<Replica<'a>> {
     candidates.min_by_key(|&replica| {
         (
             lacks_sources(replica),
-            is_awaited(replica),
+            replica.is_awaited(),
             replica.is_halted_by(Setting::AlwaysFetchMergedPart),
         )
     })
@@ -137,8 +137,4 @@ fn maker<'a>(set: &[Replica<'a>]) -> Option<Replica<'a>> {
 fn has_unlisted_merges(replica: Replica<'_>) -> bool {
     let mut all = replica.queue().iter().flat_map(QueueGroup::weighted);
     all.any(|(entry, stands_for)| entry.kind == EntryType::MergeParts && stands_for > 1)
-}
-
-fn is_awaited(replica: Replica<'_>) -> bool {
-    replica.syncs().any(|sync| !sync.ours)
 }

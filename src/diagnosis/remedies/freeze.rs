@@ -10,7 +10,7 @@ const DELIBERATE: &str =
     "The freeze may be deliberate: once it is lifted, parts merge and lose their names.";
 
 /// The freeze settings that the table itself sets, whatever their value.
-pub fn own_freeze(replica: Replica<'_>) -> Vec<Setting> {
+fn own_freeze(replica: Replica<'_>) -> Vec<Setting> {
     Setting::FREEZE
         .into_iter()
         .filter(|setting| replica.table.overrides.contains_key(setting))
@@ -23,6 +23,15 @@ pub fn reset_settings(replicas: &[Replica<'_>]) -> Remedy {
         .steps(resets(replicas))
         .risk(DELIBERATE);
     with_settings_risks(remedy, replicas)
+}
+
+/// `None` where no replica sets a freeze setting itself, so that there is nothing to reset.
+pub fn lift_own_freeze(history: &History, table: &TableName) -> Option<Remedy> {
+    let everywhere = history.tables_named(table);
+    everywhere
+        .iter()
+        .any(|&replica| !own_freeze(replica).is_empty())
+        .then(|| lift_freeze(&everywhere))
 }
 
 pub fn lift_freeze(replicas: &[Replica<'_>]) -> Remedy {

@@ -8,7 +8,7 @@ mod single;
 
 pub use drain::{has_result, queued_merges};
 pub use export::{kill_export, re_export};
-pub use freeze::{lift_freeze, own_freeze, reset_settings};
+pub use freeze::{lift_own_freeze, reset_settings};
 pub use restore::{keep, restore};
 pub use single::{disable_failpoint, kill_mutations, restart_replica, start, sync};
 
@@ -29,7 +29,7 @@ pub fn for_deadlock(history: &History, sets: &[Vec<Replica<'_>>]) -> Vec<Remedy>
         return vec![start(Lock::Merges, &stopped)];
     }
     let mut remedies =
-        vec![drain::keep_freeze(table, sets), lift_freeze(&history.tables_named(table))];
+        vec![drain::keep_freeze(table, sets), freeze::lift_freeze(&history.tables_named(table))];
     // With merges still assigned this is no freeze, but a setting that nobody should have everywhere.
     if stopped.is_empty() && !is_pinned {
         remedies.insert(0, drain::let_one_merge(table, sets));

@@ -6,7 +6,7 @@ use crate::{
 };
 
 pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
-    let detail = case.causes.first().map_or("", |cause| &cause.detail);
+    let detail = case.detail();
     finding.summary = format!("ON CLUSTER statements wait behind {}: {detail}", case.subject());
     finding.evidence = case
         .victims

@@ -26,7 +26,7 @@ pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Findin
         Some((_, process)) => {
             format!("{} hangs on frozen {what}", statement_noun(&process.query))
         }
-        None if case.toll().contains("inserts") => format!("inserts are refused: {what} is frozen"),
+        None if case.refuses_inserts() => format!("inserts are refused: {what} is frozen"),
         None => format!("a strict sync would hang here: {what} is frozen"),
     };
     let holding: std::collections::BTreeSet<_> =

@@ -8,12 +8,9 @@ use crate::{
     },
 };
 
-const OUT_OF_MEMORY: u32 = 241;
-const FAULT_INJECTED: u32 = 710;
-
 pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
     let (replicas, toll) = (case.replicas(), case.toll());
-    let detail = case.causes.first().map_or("", |cause| &cause.detail);
+    let detail = case.detail();
     let restart = || remedies::restart_replica(&replicas);
     super::at_least(finding, Severity::Warning);
     finding.evidence = super::details(case);
@@ -45,12 +42,12 @@ pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
                 case.entries().map(|(_, entry)| entry).find(|entry| !entry.exception.is_empty());
             let what = failing.map_or("an entry".into(), Entry::to_string);
             let (advice, remedies) = match error_code(detail) {
-                Some(FAULT_INJECTED) => (
+                Some(code::FAULT_INJECTED) => (
                     "A failpoint marked this entry. It may have disarmed itself since, and the entry \
                      goes on failing until the replica is restarted.",
                     vec![restart()],
                 ),
-                Some(OUT_OF_MEMORY) => (
+                Some(code::OUT_OF_MEMORY) => (
                     "It runs out of memory on every try. Give the server more, or make the merge \
                      smaller: lower merge_max_block_size, or let vertical merges start earlier.",
                     Vec::new(),

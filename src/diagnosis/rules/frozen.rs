@@ -2,7 +2,6 @@
 
 use crate::{
     diagnosis::{
-        Freeze,
         docket::{Case, Cause, Docket},
         freezes::halting_settings,
         inquiry::Inquiry,
@@ -12,9 +11,9 @@ use crate::{
     model::{text::count, *},
 };
 
-pub fn detect<'a>(inquiry: &Inquiry<'a>, freezes: &[Freeze], docket: &mut Docket<'a>) {
-    for freeze in freezes {
-        for replica in inquiry.history.tables_named(&freeze.table) {
+pub fn detect<'a>(inquiry: &Inquiry<'a>, freezes: &[TableName], docket: &mut Docket<'a>) {
+    for table in freezes {
+        for replica in inquiry.history.tables_named(table) {
             if docket.on_table(Kind::MergeFreezeDeadlock, replica).is_none()
                 && let Some(cause) = cause(replica)
             {
@@ -57,9 +56,6 @@ pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Findin
         "If a migration still needs the freeze, leave it. Parts pile up while it lasts.".into(),
     );
     if let Some(table) = &finding.table {
-        let everywhere = inquiry.history.tables_named(table);
-        if everywhere.iter().any(|replica| !remedies::own_freeze(*replica).is_empty()) {
-            finding.remedies.push(remedies::lift_freeze(&everywhere));
-        }
+        finding.remedies.extend(remedies::lift_own_freeze(inquiry.history, table));
     }
 }

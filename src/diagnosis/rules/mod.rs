@@ -19,7 +19,7 @@ use std::collections::BTreeSet;
 pub use unfinished::unfinished_remedies;
 
 use super::{
-    ExportReport, Freeze,
+    ExportReport,
     docket::{Case, Docket, Harm, Victim},
     inquiry::Inquiry,
 };
@@ -34,7 +34,7 @@ const MOST_SHOWN: usize = 8;
 /// Files the causes that no waiting thing led to. Later rules defer to what earlier ones filed.
 pub fn detect<'a>(
     inquiry: &Inquiry<'a>,
-    freezes: &[Freeze],
+    freezes: &[TableName],
     exports: &[ExportReport],
     docket: &mut Docket<'a>,
 ) {

@@ -33,7 +33,7 @@ pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Findin
         Harm::Mutation(mutation) => Some(mutation),
         _ => None,
     });
-    let detail = case.causes.first().map_or("", |cause| &cause.detail);
+    let detail = case.detail();
     finding.summary =
         format!("mutation {} never starts: {detail}", waiting.map_or("", |mutation| &mutation.id));
     let halted = replicas.iter().filter(|replica| replica.has_freeze_settings());
@@ -45,10 +45,8 @@ pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Findin
     finding.advice.push(
         "If the mutation is wanted, let it be assigned. If it is a mistake, kill it first.".into(),
     );
-    let everywhere =
-        finding.table.as_ref().map(|table| inquiry.history.tables_named(table)).unwrap_or_default();
-    if everywhere.iter().any(|&replica| !remedies::own_freeze(replica).is_empty()) {
-        finding.remedies.push(remedies::lift_freeze(&everywhere));
+    if let Some(table) = &finding.table {
+        finding.remedies.extend(remedies::lift_own_freeze(inquiry.history, table));
     }
     if replicas.iter().all(|replica| replica.table.engine == Engine::Plain) {
         finding.advice.push(

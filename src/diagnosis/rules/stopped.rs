@@ -64,9 +64,12 @@ pub fn detect<'a>(inquiry: &Inquiry<'a>, exports: &[ExportReport], docket: &mut 
 pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
     let Some(lock) = lock_of(case.kind) else { return };
     let replicas = case.replicas();
-    let unpulled = |replica: &Replica<'_>| replica.keeper_state().map_or(0, |state| state.unpulled);
-    let behind =
-        if lock == Lock::LogPulling { replicas.iter().map(unpulled).max().unwrap_or(0) } else { 0 };
+
+    let behind = if lock == Lock::LogPulling {
+        replicas.iter().map(|replica| replica.unpulled()).max().unwrap_or(0)
+    } else {
+        0
+    };
     let is_cancelled = |replica: &&Replica<'_>| {
         lock == Lock::LogPulling
             && replica.state().is_some_and(|state| !state.pull_exception.is_empty())
@@ -80,7 +83,7 @@ pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
     }
     let toll = match case.victims.is_empty() {
         true if behind > 0 => format!("{} not pulled", count(behind, "log entry")),
-        true if finding.severity > Severity::Info => "the replica falls behind".into(),
+        true if finding.is_alarm() => "the replica falls behind".into(),
         _ => case.toll(),
     };
     let is_server_wide = finding.nodes.iter().any(|node| **node == *case.subject());

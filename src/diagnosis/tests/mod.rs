@@ -203,8 +203,7 @@ fn judge_r2(rows: Rows) -> Diagnosis {
 
 #[track_caller]
 fn sole(diagnosis: &Diagnosis, kind: Kind) -> &Finding {
-    let alarms: Vec<_> =
-        diagnosis.findings.iter().filter(|finding| finding.severity > Severity::Info).collect();
+    let alarms: Vec<_> = diagnosis.findings.iter().filter(|finding| finding.is_alarm()).collect();
     assert_eq!(alarms.iter().map(|finding| finding.kind).collect::<Vec<_>>(), [kind]);
     alarms[0]
 }

@@ -3,7 +3,7 @@
 use crate::model::{text::error_code, *};
 
 /// A missing part and a cancelled attempt are explained by the queue.
-const NOT_ITS_OWN: [u32; 2] = [234, 236];
+const NOT_ITS_OWN: [u32; 2] = [code::NO_REPLICA_HAS_PART, code::ABORTED];
 
 /// What a command writes for the functions that an error calls by another name.
 const SPELLINGS: [(&str, &str); 5] = [

@@ -70,7 +70,7 @@ pub fn pulling_cause<'a>(inquiry: &Inquiry<'a>, replica: Replica<'a>) -> Option<
         &replica.state().filter(|state| !state.pull_exception.is_empty())?.pull_exception;
     let cancelled = exception.contains("Log pulling is cancelled");
     let order = last_order(replica, Lock::LogPulling);
-    let behind = replica.keeper_state().map_or(0, |state| state.unpulled);
+    let behind = replica.unpulled();
     // The exception outlives its cause, so query_log or Keeper has to confirm it.
     let is_confirmed = match order {
         _ if stop_on(replica, Lock::LogPulling).is_some() => true,

@@ -12,9 +12,6 @@ use crate::{
 /// One failure is chance.
 pub const REPEATS: u32 = 3;
 
-const NO_REPLICA_HAS_PART: u32 = 234;
-pub const NOT_ENOUGH_SPACE: u32 = 243;
-const FAULT_INJECTED: u32 = 710;
 /// Unknown host, and an interserver address that leads to the wrong server or login.
 const MISADDRESSED: [u32; 2] = [198, 221];
 /// Timeouts, refused connections and errors relayed from the sender.
@@ -23,7 +20,7 @@ const SENDS_CANCELLED: &str = "Transferring part to replica was cancelled";
 
 pub fn is_about_fetching(entry: &Entry) -> bool {
     let fetching = |code| {
-        code == NO_REPLICA_HAS_PART || MISADDRESSED.contains(&code) || NETWORK.contains(&code)
+        code == code::NO_REPLICA_HAS_PART || MISADDRESSED.contains(&code) || NETWORK.contains(&code)
     };
     entry.kind.is_fetch()
         || entry.exception.contains(SENDS_CANCELLED)
@@ -39,12 +36,12 @@ pub fn trace<'a>(suspect: Suspect<'_, 'a>) -> Trace<'a> {
     let misaddressed =
         MISADDRESSED.iter().any(|code| entry.exception.contains(&format!("Code: {code}.")));
     let cause = match code {
-        NO_REPLICA_HAS_PART => return missing_part(suspect),
+        code::NO_REPLICA_HAS_PART => return missing_part(suspect),
         _ if entry.exception.contains(SENDS_CANCELLED) => {
             Some(causes::proven_lock(sender(suspect).unwrap_or(replica), Lock::Sends))
         }
-        NOT_ENOUGH_SPACE if repeats => Some(causes::disk_cause(replica)),
-        FAULT_INJECTED if repeats => Some(failing(suspect, code)),
+        code::NOT_ENOUGH_SPACE if repeats => Some(causes::disk_cause(replica)),
+        code::FAULT_INJECTED if repeats => Some(failing(suspect, code)),
         _ if misaddressed || (NETWORK.contains(&code) && entry.kind.is_fetch()) => {
             unreachable_sender(suspect, persists || (repeats && misaddressed))
         }
@@ -109,7 +106,7 @@ pub fn missing_part<'a>(suspect: Suspect<'_, 'a>) -> Trace<'a> {
         .find_map(|&peer| {
             let making = |other: &&Entry| {
                 other.part == entry.part
-                    && error_code(&other.exception) != Some(NO_REPLICA_HAS_PART)
+                    && error_code(&other.exception) != Some(code::NO_REPLICA_HAS_PART)
             };
             Some((peer, peer.entries().find(making)?))
         });
@@ -161,5 +158,5 @@ pub fn missing_part<'a>(suspect: Suspect<'_, 'a>) -> Trace<'a> {
         && set.iter().all(|peer| peer.has_part(&entry.part) == Some(false));
     let lost =
         || Cause::of_table(Kind::PartLost, replica, format!("no replica has {}", entry.part));
-    Trace::stuck(WHY, if all_seen { lost() } else { failing(suspect, NO_REPLICA_HAS_PART) })
+    Trace::stuck(WHY, if all_seen { lost() } else { failing(suspect, code::NO_REPLICA_HAS_PART) })
 }

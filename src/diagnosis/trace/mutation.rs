@@ -1,9 +1,6 @@
 //! Why a mutation has not finished.
 
-use super::{
-    Blocker, Blockers, Pace, Trace, Verdict, blame::suspects, causes, failure::NOT_ENOUGH_SPACE,
-    work,
-};
+use super::{Blocker, Blockers, Pace, Trace, Verdict, blame::suspects, causes, work};
 use crate::{
     diagnosis::{
         docket::{Cause, Docket, Harm, Victim},
@@ -17,7 +14,8 @@ use crate::{
 };
 
 /// Errors of the moment and not of the mutation: memory, space, network, Keeper, locked parts.
-const MAY_PASS: [u32; 8] = [209, 210, 241, 242, NOT_ENOUGH_SPACE, 384, 999, 1000];
+const MAY_PASS: [u32; 8] =
+    [209, 210, code::OUT_OF_MEMORY, 242, code::NOT_ENOUGH_SPACE, 384, 999, 1000];
 
 #[derive(Clone, Debug)]
 pub struct MutationReport {
@@ -82,7 +80,7 @@ pub(super) fn failure_cause<'a>(inquiry: &Inquiry<'a>, replica: Replica<'a>) -> 
     if MAY_PASS.contains(&code) && replica.node.age(culprit.created) < inquiry.grace() {
         return None;
     }
-    if code == NOT_ENOUGH_SPACE {
+    if code == code::NOT_ENOUGH_SPACE {
         return Some(causes::disk_cause(replica));
     }
     let ids =

@@ -10,7 +10,7 @@ use crate::{
 
 pub fn hung<'a>(inquiry: &Inquiry<'a>, node: &'a NodeHistory, work: &Work) -> Option<Cause<'a>> {
     let progress = node.trend(&Source::Work, &Gauge::Work(work.table.clone(), work.part.clone()));
-    let quiet = progress.map(|trend| trend.since_change().unwrap_or(trend.watched()))?;
+    let quiet = progress.map(Trend::quiet)?;
     (quiet >= throttled_pause(node, work)
         && inquiry.is_stalled(node, seconds(work.elapsed), progress))
     .then_some(())?;

@@ -75,6 +75,10 @@ impl NodeHistory {
         })
     }
 
+    pub fn export_tasks(&self) -> &[ExportTask] {
+        self.exports().map_or(&[], |exports| &exports.tasks)
+    }
+
     pub fn export_detail(&self, key: &ExportKey) -> Option<&ExportDetail> {
         match self.reading(&Source::ExportDetail(key.clone().into()))? {
             Reading::ExportDetail(detail) => Some(detail),
@@ -122,7 +126,12 @@ impl NodeHistory {
     }
 
     pub fn is_up(&self) -> bool {
-        self.pulse().is_some() && self.fault(&Source::Pulse).is_none()
+        self.pulse().is_some() && !self.is_down()
+    }
+
+    /// A node that has yet to answer is neither up nor down.
+    pub fn is_down(&self) -> bool {
+        self.fault(&Source::Pulse).is_some()
     }
 
     pub fn trend(&self, source: &Source, gauge: &Gauge) -> Option<&Trend> {

@@ -44,6 +44,11 @@ impl<'a> Replica<'a> {
         }
     }
 
+    /// Entries of the shared log that it has not pulled, as far as Keeper was asked.
+    pub fn unpulled(self) -> u64 {
+        self.keeper_state().map_or(0, |state| state.unpulled)
+    }
+
     pub fn queue(self) -> &'a [QueueGroup] {
         self.own(self.node.queue(), |group| &group.table)
     }
@@ -116,9 +121,9 @@ impl<'a> Replica<'a> {
         Setting::FREEZE.into_iter().any(|setting| self.is_halted_by(setting))
     }
 
-    /// Who waits in a `SYNC REPLICA` here.
-    pub fn syncs(self) -> impl Iterator<Item = &'a Process> {
-        self.node.processes().iter().filter(move |process| {
+    /// Whether another client waits in a `SYNC REPLICA` here.
+    pub fn is_awaited(self) -> bool {
+        self.node.processes().iter().filter(|process| !process.ours).any(|process| {
             let query = &process.query;
             matches!(query.demand, Demand::Sync(_)) && query.table.as_ref() == Some(self.name())
         })

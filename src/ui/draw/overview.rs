@@ -7,7 +7,7 @@ use ratatui::layout::{
 
 use super::{Canvas, sheet, text::clip};
 use crate::{
-    model::{Finding, Severity},
+    model::Finding,
     report::{Doc, Line, Role},
     ui::{
         panes::{Exports, Freezes, Journal, Nodes, Pane, Queue, Waits},
@@ -33,7 +33,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, console: &mut Console) {
     let (pane, scene) = (console.current(), &console.scene);
     console.page_height = sheet::listing(canvas, top, pane, scene, &mut console.listings[0], false);
 
-    let cure = selected(console).filter(|finding| finding.severity > Severity::Info);
+    let cure = selected(console).filter(|finding| finding.is_alarm());
     let cure = cure.and_then(|finding| finding.remedies.first());
     let cure = cure.map(|remedy| format!("f: {}", remedy.name));
     let inner = canvas.frame(middle, "Why", cure.as_deref().map(|cure| (cure, Tone::Key)), false);
@@ -92,7 +92,7 @@ pub fn pane_with_preview(canvas: &mut Canvas<'_>, area: Rect, console: &mut Cons
             + 3;
     // The preview takes the room that the rows leave, and on a tall screen half of it in any case.
     let height = if area.height >= TALL { needed.min(area.height / 2) } else { needed };
-    let preview = console.detail().filter(|_| height + 6 <= area.height);
+    let preview = if height + 6 <= area.height { console.detail() } else { None };
     let [top, bottom] =
         Layout::vertical([Length(if preview.is_some() { height } else { area.height }), Fill(1)])
             .areas(area);

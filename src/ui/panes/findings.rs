@@ -64,8 +64,7 @@ impl Pane for Findings {
             )
         });
         // What is unknown matters more than what is merely of note.
-        let alarms =
-            diagnosis.findings.partition_point(|finding| finding.severity > Severity::Info);
+        let alarms = diagnosis.findings.partition_point(|finding| finding.is_alarm());
         Box::new(findings.clone().take(alarms).chain(gaps).chain(findings.skip(alarms)))
     }
 

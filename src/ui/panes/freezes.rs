@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns};
 use crate::{
-    diagnosis::{Freeze, LockState, merge_lock},
+    diagnosis::{LockState, merge_lock},
     model::*,
     report::Doc,
     ui::{scene::Scene, theme::Tone},
@@ -43,7 +43,7 @@ impl Pane for Freezes {
     }
 
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        Box::new(scene.diagnosis.freezes.iter().enumerate().map(|(place, Freeze { table })| {
+        Box::new(scene.diagnosis.freezes.iter().enumerate().map(|(place, table)| {
             let mut row = Row::new(
                 place,
                 table.to_string(),
@@ -60,7 +60,7 @@ impl Pane for Freezes {
     }
 
     fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
-        let table = &scene.diagnosis.freezes.get(place)?.table;
+        let table = scene.diagnosis.freezes.get(place)?;
         let mut doc = Doc::default();
         for replica in scene.history.tables_named(table) {
             let setting = |setting| {
@@ -86,7 +86,7 @@ impl Pane for Freezes {
     }
 
     fn glance(&self, scene: &Scene) -> Vec<Vec<Cell>> {
-        let lines = |Freeze { table }: &Freeze| {
+        let lines = |table: &TableName| {
             let seat = |shard: &[Member]| {
                 (1..=shard.len())
                     .map(|replica| format!("{}·{replica}", shard[0].shard))

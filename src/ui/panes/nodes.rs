@@ -118,7 +118,7 @@ impl Pane for Nodes {
                 shard.iter().filter_map(|member| scene.history.node(&member.id)).map(|node| {
                     let (mark, tone) = mark(scene, node);
                     let state = match topics::relay(&scene.history, node) {
-                        _ if node.fault(&Source::Pulse).is_some() => " down",
+                        _ if node.is_down() => " down",
                         Some(_) => " (relayed)",
                         None => "",
                     };
@@ -137,8 +137,7 @@ impl Pane for Nodes {
 fn worst<'a>(scene: &'a Scene, node: &NodeHistory) -> Option<&'a Finding> {
     let is_export =
         |finding: &Finding| (Kind::ExportPartsGone..=Kind::ExportFailed).contains(&finding.kind);
-    let mut alarms =
-        scene.diagnosis.findings.iter().take_while(|finding| finding.severity > Severity::Info);
+    let mut alarms = scene.diagnosis.findings.iter().take_while(|finding| finding.is_alarm());
     alarms.find(|finding| !is_export(finding) && finding.nodes.contains(&node.id))
 }
 
