@@ -89,15 +89,11 @@ async fn keeper(server: &Server) {
             .unwrap()
     };
     sleep(Duration::from_secs(1)).await;
-    let refresh = [
-        Source::Pulse,
-        Source::Tables,
-        Source::Replicas,
-        Source::Queue,
-        Source::Work,
-        Source::Processes,
-        Source::Mutations,
-    ];
+    let every = Options::default().refresh;
+    let refresh: Vec<_> = standing()
+        .filter(|source| period(source, &NodeHistory::default(), every) == Some(every))
+        .collect();
+    println!("a refresh reads {refresh:?}");
     for (what, sources) in
         [("refreshes", &refresh[..]), ("reads of the Keeper columns", &[Source::Keeper])]
     {

@@ -59,7 +59,7 @@ pub fn measure(size: [usize; 4]) {
         for _ in 0..30 {
             tokio::time::sleep(Duration::from_secs(2)).await;
             let began = Instant::now();
-            black_box(diagnose(&watch.latest().history, Duration::from_secs(300)));
+            black_box(diagnose(&watch.latest().history, DEFAULT_STUCK_AFTER));
             passes.push(began.elapsed());
             // Every pane, with a sort and a filter. The first key also waits for a new snapshot.
             for (place, key) in "jj\r\rk2jGs/04\x1b3456789j1".chars().enumerate() {
