@@ -2,12 +2,13 @@
 
 pub use crate::{
     actions::*,
-    clickhouse::{ClickHouse, Connection, parse_query, sql},
+    clickhouse::{ClickHouse, Connection},
     diagnosis::*,
     model::*,
     recording::*,
     sandbox::*,
     simulator::*,
-    ui::{Console, Effect, Look},
+    sql::{parse_query, sql},
+    ui::{Appearance, Console, Effect},
     watch::*,
 };

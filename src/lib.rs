@@ -15,6 +15,7 @@ mod recording;
 mod report;
 mod sandbox;
 mod simulator;
+mod sql;
 #[cfg(test)]
 mod testing;
 mod ui;

@@ -28,9 +28,11 @@ impl Desk {
         let rig = Rig::on(simulator.clone()).await;
         // Long enough for trends to have a shape.
         tokio::time::sleep(Duration::from_millis(150_500)).await;
-        let look =
-            Look::new(Some(&format!("{}/themes/{theme}.toml", env!("CARGO_MANIFEST_DIR"))), false)
-                .unwrap();
+        let look = Appearance::new(
+            Some(&format!("{}/themes/{theme}.toml", env!("CARGO_MANIFEST_DIR"))),
+            false,
+        )
+        .unwrap();
         let mut console = Console::new(look, Some(Permission::Granted), Some(simulator));
         console.show(rig.0.watch.latest());
         Self { rig, console }
@@ -175,7 +177,7 @@ async fn a_list_of_failpoints_that_would_disarm_some_is_read_only_after_a_warnin
     let mut history = desk.rig.0.watch.latest().history.clone();
     let answer = Answer::Read(Reading::Absent(Reading::FAILPOINTS_WITHHELD.into()).into());
     let sample = Sample { node: "ch-2-1:8123".into(), source: Source::Failpoints, answer };
-    history.apply(&Event { at: history.now, news: News::Sample(sample) });
+    history.apply(&Event { at: history.now, update: Update::Sample(sample) });
     desk.console.show(Snapshot::judge(history, Duration::from_secs(300)).into());
     assert!(desk.press("6LLL").await.is_empty());
     assert!(desk.text(80, 24).contains("disarms every one-shot failpoint"));

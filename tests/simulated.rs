@@ -19,7 +19,7 @@ struct Scripted {
     simulator: Arc<Simulator>,
     /// What the lake says before the kill, and after it.
     commits: [Commit; 2],
-    kill_reply: Option<Result<Reply, Fault>>,
+    kill_reply: Option<Result<Reply, RequestError>>,
     sent: Mutex<Vec<String>>,
 }
 
@@ -33,7 +33,7 @@ impl Cluster for Scripted {
         self.simulator.topology()
     }
 
-    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, Fault> {
+    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, RequestError> {
         let has_killed = !self.sent.lock().unwrap().is_empty();
         match source {
             Source::ExportCommit(_) => {
@@ -48,7 +48,7 @@ impl Cluster for Scripted {
         node: &NodeId,
         statement: &Statement,
         wait: Duration,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<Reply, RequestError> {
         self.sent.lock().unwrap().push(sql(statement));
         match (statement, &self.kill_reply) {
             (Statement::KillExport(_), Some(reply)) => reply.clone(),
@@ -59,7 +59,7 @@ impl Cluster for Scripted {
 
 async fn stranded_export(
     commits: [Commit; 2],
-    kill_reply: Option<Result<Reply, Fault>>,
+    kill_reply: Option<Result<Reply, RequestError>>,
 ) -> (Rig, Arc<Scripted>) {
     let cluster = Arc::new(Scripted {
         simulator: Simulator::new(Scenario::ExportPartsGone, NOON),
@@ -134,14 +134,14 @@ async fn no_reply_to_a_kill_but_a_seen_one_leads_to_an_export() {
         (status(None), "no effect"),
         (status(Some("waiting")), "no effect: the task does not show KILLED"),
         (
-            Err(Fault::new(FaultKind::Refused(344), "it is experimental")),
+            Err(RequestError::new(RequestErrorKind::Refused(344), "it is experimental")),
             "failed: it is experimental",
         ),
         (
-            Err(Fault::new(FaultKind::Refused(497), "the login lacks a grant")),
+            Err(RequestError::new(RequestErrorKind::Refused(497), "the login lacks a grant")),
             "failed: the login lacks",
         ),
-        (Err(Fault::new(FaultKind::Lost, "timed out")), "outcome unknown"),
+        (Err(RequestError::new(RequestErrorKind::Lost, "timed out")), "outcome unknown"),
     ] {
         let (rig, cluster) =
             stranded_export([Commit::NotLanded, Commit::NotLanded], Some(reply)).await;

@@ -18,9 +18,9 @@ pub struct Fleet {
 
 impl Fleet {
     pub fn new([nodes, tables, entries, busy]: [usize; 4]) -> Self {
-        let member = |place: usize| Member {
-            id: format!("ch-{place:03}:8123").into(),
-            shard: place as u32 / 2 + 1,
+        let member = |index: usize| Member {
+            id: format!("ch-{index:03}:8123").into(),
+            shard: index as u32 / 2 + 1,
             route: Route::Direct,
         };
         let topology =
@@ -40,16 +40,16 @@ impl Fleet {
             0 => (EntryType::MergeParts, 0, "merges and mutations are cancelled now."),
             _ => (EntryType::GetPart, now.0 % 100_000, "16 fetches already executing, max 16."),
         };
-        let entry = |place: u32| {
+        let entry = |index: u32| {
             Entry {
-            name: format!("queue-{:010}", first + place).into(),
+            name: format!("queue-{:010}", first + index).into(),
             kind: kind.clone(),
-            part: format!("202606_{0}_{0}_1", first + place).into(),
+            part: format!("202606_{0}_{0}_1", first + index).into(),
             created: ServerTime((NOON.0 / 1000) as u32 - 600),
             postponed: now,
             postponements: now.0 % 100_000,
             reason: format!(
-                "Not executing log entry queue-{place:010} of type {kind} for part 202606_0_153_4 because {reason}"
+                "Not executing log entry queue-{index:010} of type {kind} for part 202606_0_153_4 because {reason}"
             ).into(),
             ..Entry::default()
         }
@@ -79,21 +79,21 @@ impl Cluster for Fleet {
         self.topology.subscribe()
     }
 
-    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, Fault> {
+    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, RequestError> {
         let (now, shard) =
             (ServerTime((self.now().0 / 1000) as u32), node[3..6].parse::<u32>().unwrap() / 2);
-        let table = |place| Table {
-            name: name(place),
+        let table = |index| Table {
+            name: name(index),
             engine: Engine::Replicated,
-            seat: Some(Seat {
-                path: format!("/clickhouse/tables/{shard}/{}", name(place)).into(),
+            registration: Some(Registration {
+                path: format!("/clickhouse/tables/{shard}/{}", name(index)).into(),
                 replica: node[..6].into(),
             }),
             in_replicated_database: false,
             overrides: Settings::new(),
         };
-        let state = |place| ReplicaState {
-            table: name(place),
+        let state = |index| ReplicaState {
+            table: name(index),
             queue_size: self.queued as u32,
             ..ReplicaState::default()
         };
@@ -102,13 +102,13 @@ impl Cluster for Fleet {
             Source::Tables => Reading::of_tables((0..self.tables).map(table).collect()),
             Source::Replicas => Reading::Replicas((0..self.busy).map(state).collect()),
             Source::Queue => Reading::Queue(
-                (0..self.busy.min(QueueGroup::MOST)).map(|place| self.group(place, now)).collect(),
+                (0..self.busy.min(QueueGroup::MOST)).map(|index| self.group(index, now)).collect(),
             ),
             _ => Reading::Absent("not simulated".into()),
         })
     }
 
-    async fn execute(&self, _: &NodeId, _: &Statement, _: Duration) -> Result<Reply, Fault> {
-        Err(Fault::new(FaultKind::Unreachable, "this cluster is only for looking at"))
+    async fn execute(&self, _: &NodeId, _: &Statement, _: Duration) -> Result<Reply, RequestError> {
+        Err(RequestError::new(RequestErrorKind::Unreachable, "this cluster is only for looking at"))
     }
 }

@@ -45,9 +45,9 @@ pub struct Plan {
     /// Why it cannot run. Nothing overrides these.
     pub refusals: Vec<String>,
     /// A predicted hang or harm, which `--force` overrides.
-    pub hazards: Vec<String>,
+    pub dangers: Vec<String>,
     /// What the run destroys on the server, and the journal keeps.
-    keepsakes: Vec<String>,
+    journal_notes: Vec<String>,
 }
 
 impl Plan {
@@ -71,10 +71,10 @@ impl Plan {
 
     /// Whether the checks let it run.
     pub fn admit(&self, force: bool) -> Result<(), Halt> {
-        match (self.refusals.first(), self.hazards.first()) {
+        match (self.refusals.first(), self.dangers.first()) {
             (Some(refusal), _) => Err(Halt::Refused(refusal.clone())),
-            (None, Some(hazard)) if !force => {
-                Err(Halt::Refused(format!("{hazard} To go ahead all the same, add --force.")))
+            (None, Some(danger)) if !force => {
+                Err(Halt::Refused(format!("{danger} To go ahead all the same, add --force.")))
             }
             _ => Ok(()),
         }
@@ -120,8 +120,8 @@ impl Gate {
             request: request.clone(),
             remedy,
             refusals: Vec::new(),
-            hazards: Vec::new(),
-            keepsakes: Vec::new(),
+            dangers: Vec::new(),
+            journal_notes: Vec::new(),
         };
         guards::check(&self.watch, &snapshot, &mut plan).await;
         Ok(plan)
@@ -137,7 +137,7 @@ impl Gate {
         let is_news =
             |now: &[String], before: &[String]| now.iter().any(|line| !before.contains(line));
         if plan.remedy.steps != shown.remedy.steps
-            || is_news(&plan.hazards, &shown.hazards)
+            || is_news(&plan.dangers, &shown.dangers)
             || is_news(&plan.refusals, &shown.refusals)
         {
             return Err(Halt::Changed(plan.into()));

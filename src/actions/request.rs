@@ -3,9 +3,12 @@
 use strum::{Display, EnumIter, EnumString};
 
 use crate::{
-    clickhouse::parse_table_name,
     diagnosis::{culprit, remedies},
-    model::{text::list, *},
+    model::{
+        Engine, FindingId, Lock, NodeHistory, NodeId, Remedy, Replica, Run, RunState, Source,
+        SyncMode, text::list,
+    },
+    sql::parse_table_name,
     watch::Snapshot,
 };
 
@@ -189,10 +192,10 @@ impl<'a> Order<'a> {
             .filter(|node| self.nodes.is_empty() || self.nodes.contains(&node.id))
             .collect();
         match chosen.iter().find_map(|node| {
-            Some((node, node.fault(&Source::Pulse).or(node.fault(&Source::Tables))?))
+            Some((node, node.error(&Source::Pulse).or(node.error(&Source::Tables))?))
         }) {
-            Some((node, fault)) => Err(format!(
-                "{} cannot be read ({fault}); to act on the other nodes, name them with --node",
+            Some((node, error)) => Err(format!(
+                "{} cannot be read ({error}); to act on the other nodes, name them with --node",
                 node.id
             )),
             None => Ok(chosen),

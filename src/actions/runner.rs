@@ -6,7 +6,13 @@ use super::{
     journal::{Claim, Record},
     verify,
 };
-use crate::{clickhouse::sql, model::*};
+use crate::{
+    model::{
+        Approach, Attempt, History, NodeHistory, Outcome, Remedy, RequestError, RequestErrorKind,
+        Run, RunId, RunState, Statement, Step,
+    },
+    sql::sql,
+};
 
 pub async fn run(
     gate: &Gate,
@@ -15,7 +21,7 @@ pub async fn run(
     supervision: Supervision,
 ) -> Result<Run, JournalError> {
     let remedy = &plan.remedy;
-    let overridden = plan.hazards.iter().map(|hazard| format!("forced past: {hazard}"));
+    let overridden = plan.dangers.iter().map(|danger| format!("forced past: {danger}"));
     let run = Run {
         id: claim.run.clone(),
         began: gate.cluster.now(),
@@ -24,7 +30,7 @@ pub async fn run(
         target: remedy.target.clone(),
         state: RunState::Running,
         attempts: Vec::new(),
-        notes: overridden.chain(plan.keepsakes.iter().cloned()).collect(),
+        notes: overridden.chain(plan.journal_notes.iter().cloned()).collect(),
     };
     gate.journal.append(&run.id, Record::Began(run.clone()))?;
     let mut runner = Runner { gate, run, supervision };
@@ -43,12 +49,12 @@ pub async fn run(
         (runner.supervision.report)(Progress::Checked(outcome));
     }
     let own = runner.run.clone();
-    for (place, attempt) in own
+    for (index, attempt) in own
         .standing()
         .filter(|(_, attempt)| !succeeded || attempt.step.is_temporary())
         .collect::<Vec<_>>()
     {
-        succeeded &= runner.take_back(&own.id, place, attempt).await;
+        succeeded &= runner.take_back(&own.id, index, attempt).await;
     }
     runner.write(Record::Ended(if succeeded { RunState::Succeeded } else { RunState::Failed }));
     drop(claim);
@@ -75,9 +81,9 @@ async fn remaining(gate: &Gate, remedy: &Remedy) -> Vec<String> {
         .map(|replica| replica.id().clone())
         .collect();
     let findings = gate.watch.examine(&gate.reachable(&nodes)).await.diagnosis.findings.into_iter();
-    let faults =
+    let errors =
         findings.filter(|finding| finding.is_alarm() && finding.table.as_ref() == Some(table));
-    faults.map(|finding| finding.summary).collect()
+    errors.map(|finding| finding.summary).collect()
 }
 
 struct Runner<'a> {
@@ -128,26 +134,26 @@ impl Runner<'_> {
             return false;
         }
         let mut settled = true;
-        for (place, attempt) in restorable {
+        for (index, attempt) in restorable {
             settled &= match remedy.approach {
                 Approach::Keep(_) => {
-                    self.gate.journal.append(&earlier.id, Record::Settled(place)).is_ok()
+                    self.gate.journal.append(&earlier.id, Record::Settled(index)).is_ok()
                 }
-                _ => self.take_back(&earlier.id, place, attempt).await,
+                _ => self.take_back(&earlier.id, index, attempt).await,
             };
         }
         settled
     }
 
-    async fn take_back(&mut self, owner: &RunId, place: usize, attempt: &Attempt) -> bool {
+    async fn take_back(&mut self, owner: &RunId, index: usize, attempt: &Attempt) -> bool {
         let Some(mut step) = attempt.step.reversed() else { return true };
         let before = self.look_before(&step).await;
         let verdict = verify::before_undo(&before, attempt, &mut step);
         let undone = self.attempt(&step, &before, verdict, true).await;
         if undone && *owner == self.run.id {
-            self.write(Record::Settled(place));
+            self.write(Record::Settled(index));
         } else if undone {
-            let _ = self.gate.journal.append(owner, Record::Settled(place));
+            let _ = self.gate.journal.append(owner, Record::Settled(index));
         }
         undone
     }
@@ -198,10 +204,11 @@ impl Runner<'_> {
         };
         match reply {
             Ok(reply) => verify::after(gate, step, before, &reply).await,
-            Err(Fault { kind: FaultKind::Lost | FaultKind::Garbled, message }) => {
-                Outcome::Unknown(format!("{message}; it was not sent again"))
-            }
-            Err(fault) => Outcome::Failed(fault.message),
+            Err(RequestError {
+                kind: RequestErrorKind::Lost | RequestErrorKind::Garbled,
+                message,
+            }) => Outcome::Unknown(format!("{message}; it was not sent again")),
+            Err(error) => Outcome::Failed(error.message),
         }
     }
 

@@ -11,8 +11,10 @@ use super::{
 use crate::{
     diagnosis::remedies,
     model::{
+        Attempt, Entry, ExportKey, ExportStatus, ExportTask, FailpointName, History, Lock,
+        MutationId, NodeHistory, Outcome, Reading, Reason, Remedy, Replica, Reply, Setting, Source,
+        Statement, Step, SyncMode, WorkKind,
         text::{brief, list},
-        *,
     },
 };
 

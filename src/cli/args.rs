@@ -28,7 +28,7 @@ pub struct Cli {
     #[command(flatten)]
     pub authority: AuthorityArgs,
     #[command(flatten)]
-    pub look: LookArgs,
+    pub appearance: AppearanceArgs,
 }
 
 #[derive(Subcommand)]
@@ -95,7 +95,7 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         record: Option<PathBuf>,
         #[command(flatten)]
-        look: LookArgs,
+        appearance: AppearanceArgs,
     },
     /// Open a recording in the console
     Replay {
@@ -104,7 +104,7 @@ pub enum Command {
         #[arg(long, value_name = "DURATION", value_parser = duration)]
         stuck_after: Option<Duration>,
         #[command(flatten)]
-        look: LookArgs,
+        appearance: AppearanceArgs,
     },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -204,7 +204,7 @@ pub struct ChangeArgs {
 
 #[derive(Args)]
 #[command(next_help_heading = "Display")]
-pub struct LookArgs {
+pub struct AppearanceArgs {
     /// dark, light, high-contrast, colour-blind-safe, terminal, or a file of your own
     #[arg(long, value_name = "NAME|FILE")]
     pub theme: Option<String>,

@@ -5,23 +5,23 @@ use std::{io::IsTerminal, process::ExitCode};
 use color_eyre::eyre::{Result, bail};
 
 use super::{
-    args::{AuthorityArgs, ConnectionArgs, LookArgs},
+    args::{AppearanceArgs, AuthorityArgs, ConnectionArgs},
     open::{self, Live},
     signals::Signals,
 };
 use crate::{
     config::Config,
     recording::Player,
-    ui::{self, Look, Session},
+    ui::{self, Appearance, Session},
 };
 
 pub async fn open(
     connection: &ConnectionArgs,
     authority: &AuthorityArgs,
-    look: &LookArgs,
+    appearance: &AppearanceArgs,
 ) -> Result<ExitCode> {
     let config = Config::load(connection.config.as_deref())?;
-    let look = look_of(look, &config)?;
+    let appearance = appearance_of(appearance, &config)?;
     let recording = open::recording(connection)?;
     connection.demo.as_deref().map(super::demo::scenario).transpose()?;
     need_terminal(&match (&connection.demo, &connection.replay) {
@@ -31,15 +31,15 @@ pub async fn open(
     })?;
     let Some((recording, stuck_after)) = recording else {
         let live = open::live(connection, &config, authority).await?;
-        return show(live, look, &mut Signals::catch()?).await;
+        return show(live, appearance, &mut Signals::catch()?).await;
     };
     let (player, snapshots) = Player::start(recording, stuck_after);
     let session = Session { snapshots, gate: None, playback: Some(player), recorder: None };
-    ui::run(session, look, Signals::catch()?.next()).await?;
+    ui::run(session, appearance, Signals::catch()?.next()).await?;
     Ok(ExitCode::SUCCESS)
 }
 
-pub async fn show(live: Live, look: Look, signals: &mut Signals) -> Result<ExitCode> {
+pub async fn show(live: Live, appearance: Appearance, signals: &mut Signals) -> Result<ExitCode> {
     if let Some(why) = &live.unreachable {
         bail!("{why}");
     }
@@ -50,7 +50,7 @@ pub async fn show(live: Live, look: Look, signals: &mut Signals) -> Result<ExitC
         playback: live.playback.clone(),
         recorder: live.recorder.as_ref(),
     };
-    let last_run = ui::run(session, look, signals.next()).await;
+    let last_run = ui::run(session, appearance, signals.next()).await;
     live.close();
     if let Some(run) = last_run?.filter(|run| run.leftovers().next().is_some()) {
         super::complain(&crate::report::topics::aftermath(&run).plain());
@@ -58,8 +58,8 @@ pub async fn show(live: Live, look: Look, signals: &mut Signals) -> Result<ExitC
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn look_of(args: &LookArgs, config: &Config) -> Result<Look> {
-    Ok(Look::for_terminal(
+pub fn appearance_of(args: &AppearanceArgs, config: &Config) -> Result<Appearance> {
+    Ok(Appearance::for_terminal(
         args.theme.as_deref().or(config.theme.as_deref()),
         args.ascii || config.ascii,
     )?)

@@ -6,7 +6,7 @@ use color_eyre::eyre::{Result, bail, eyre};
 use strum::{EnumMessage, IntoEnumIterator};
 
 use super::{
-    args::{ConnectionArgs, LookArgs},
+    args::{AppearanceArgs, ConnectionArgs},
     complain, console,
     open::Subject,
     signals::Signals,
@@ -42,13 +42,13 @@ pub fn list() -> String {
 pub async fn real(
     name: Option<&str>,
     record: Option<PathBuf>,
-    look: &LookArgs,
+    appearance: &AppearanceArgs,
 ) -> Result<ExitCode> {
     let incident = match name.filter(|&name| name != Scenario::Both.to_string()) {
         None => Some(Incident::MergeFreezeDeadlock),
         Some(name) => name.parse().map(Some).or_else(|_| scenario(name).map(|_| None))?,
     };
-    let look = console::look_of(look, &Config::load(None)?)?;
+    let appearance = console::appearance_of(appearance, &Config::load(None)?)?;
     crate::sandbox::find_binary()?;
     console::need_terminal("chtriage check --demo SCENARIO")?;
     let mut signals = Signals::catch()?;
@@ -70,7 +70,7 @@ pub async fn real(
         Subject::throwaway(Arc::new(ClickHouse::connect(&connection).await?), DEFAULT_STUCK_AFTER);
     console::show(
         subject.watch(&ConnectionArgs { record, ..ConnectionArgs::default() }, None)?,
-        look,
+        appearance,
         &mut signals,
     )
     .await

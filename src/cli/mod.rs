@@ -15,10 +15,10 @@ use color_eyre::eyre::Result;
 use self::args::{AuthorityArgs, Cli, Command, ConnectionArgs, Format};
 use crate::{
     actions::Request,
-    clickhouse::mask_secrets,
     config::Config,
     model::{Status, text::printable},
     report,
+    sql::mask_secrets,
 };
 
 /// For usage and config errors too: to a monitoring system, 2 means critical.
@@ -50,7 +50,7 @@ pub fn main() -> ExitCode {
 
 async fn run(cli: Cli) -> Result<ExitCode> {
     match cli.command {
-        None => console::open(&cli.connection, &cli.authority, &cli.look).await,
+        None => console::open(&cli.connection, &cli.authority, &cli.appearance).await,
         Some(Command::Check { format, observe, journal, connection }) => {
             check(&connection, journal, observe, format).await
         }
@@ -69,24 +69,24 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             change::run(&request, Duration::ZERO, &connection, &change).await
         }
         Some(Command::Demo { list: true, .. }) => say(&demo::list()),
-        Some(Command::Demo { scenario, real: true, record, look, .. }) => {
-            demo::real(scenario.as_deref(), record, &look).await
+        Some(Command::Demo { scenario, real: true, record, appearance, .. }) => {
+            demo::real(scenario.as_deref(), record, &appearance).await
         }
-        Some(Command::Demo { scenario, record, look, .. }) => {
+        Some(Command::Demo { scenario, record, appearance, .. }) => {
             let demo =
                 Some(scenario.unwrap_or_else(|| crate::simulator::Scenario::default().to_string()));
             console::open(
                 &ConnectionArgs { demo, record, ..ConnectionArgs::default() },
                 &AuthorityArgs::default(),
-                &look,
+                &appearance,
             )
             .await
         }
-        Some(Command::Replay { file, stuck_after, look }) => {
+        Some(Command::Replay { file, stuck_after, appearance }) => {
             console::open(
                 &ConnectionArgs { replay: Some(file), stuck_after, ..ConnectionArgs::default() },
                 &AuthorityArgs::default(),
-                &look,
+                &appearance,
             )
             .await
         }

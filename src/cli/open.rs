@@ -59,9 +59,9 @@ pub async fn live(
     }
     let mut settings = config::resolve(flags(args)?, config, args.profile.as_deref())?;
     let cluster = connect(&mut settings.connection).await?;
-    let unreachable = cluster.unreachable().map(|fault| {
+    let unreachable = cluster.unreachable().map(|error| {
         let url = settings.connection.urls.first().map_or("", url::Url::as_str);
-        format!("cannot read {url}: {fault}\nName any one node with --url, or run `chtriage demo`, which needs no server.")
+        format!("cannot read {url}: {error}\nName any one node with --url, or run `chtriage demo`, which needs no server.")
     });
     let permission = match (settings.forbid_actions, authority.allow_actions) {
         (true, _) => Permission::Denied(
@@ -103,7 +103,7 @@ impl Subject {
         let recorder = args.record.as_ref().map(start).transpose()?;
         // Looking needs no journal. An action finds out for itself that it has none.
         let runs =
-            journal.follow().inspect_err(|error| complain(&format!("chtriage: {error}"))).ok();
+            journal.subscribe().inspect_err(|error| complain(&format!("chtriage: {error}"))).ok();
         let refresh = args.refresh.unwrap_or(Options::default().refresh);
         let watch = Watch::start(
             cluster.clone(),

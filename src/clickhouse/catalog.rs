@@ -4,8 +4,11 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use super::{code, link::Link, quote};
-use crate::model::{Fault, FaultKind};
+use super::{code, link::Link};
+use crate::{
+    model::{RequestError, RequestErrorKind},
+    sql::quote,
+};
 
 const PROBED: [&str; 13] = [
     "query_log",
@@ -26,7 +29,7 @@ const PROBED: [&str; 13] = [
 pub struct Catalog(HashMap<String, Vec<String>>);
 
 impl Catalog {
-    pub async fn probe(link: &Link) -> Result<Self, Fault> {
+    pub async fn probe(link: &Link) -> Result<Self, RequestError> {
         #[derive(Deserialize)]
         struct Row {
             owner: String,
@@ -47,10 +50,10 @@ impl Catalog {
     }
 
     /// Whether the server has the table. One that the login may not read is a fault.
-    pub fn offers(&self, table: &str) -> Result<bool, Fault> {
+    pub fn offers(&self, table: &str) -> Result<bool, RequestError> {
         match self.0.get(table) {
-            Some(columns) if columns.is_empty() => Err(Fault::new(
-                FaultKind::Refused(code::ACCESS_DENIED),
+            Some(columns) if columns.is_empty() => Err(RequestError::new(
+                RequestErrorKind::Refused(code::ACCESS_DENIED),
                 format!("the login lacks the grant SELECT ON system.{table}"),
             )),
             columns => Ok(columns.is_some()),

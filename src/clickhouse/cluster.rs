@@ -15,7 +15,9 @@ use super::{
     transport::{self, TlsError, TlsFiles},
 };
 use crate::{
-    model::{Fault, FaultKind, Moment, NodeId, Reading, Reply, Source, Statement, Topology},
+    model::{
+        Moment, NodeId, Reading, Reply, RequestError, RequestErrorKind, Source, Statement, Topology,
+    },
     watch::Cluster,
 };
 
@@ -43,7 +45,7 @@ pub enum ConnectError {
 
 pub struct ClickHouse {
     discovery: Arc<Discovery>,
-    following: JoinHandle<()>,
+    discovering: JoinHandle<()>,
     /// Time is counted from here, so that a step of the system clock distorts no rate.
     epoch: (Moment, Instant),
 }
@@ -58,7 +60,11 @@ impl ClickHouse {
         ));
         let mut contact = discovery.contact.subscribe();
         let epoch = (Moment(chrono::Utc::now().timestamp_millis()), Instant::now());
-        let cluster = Self { following: tokio::spawn(follow(discovery.clone())), discovery, epoch };
+        let cluster = Self {
+            discovering: tokio::spawn(keep_discovering(discovery.clone())),
+            discovery,
+            epoch,
+        };
         match contact.wait_for(Option::is_some).await.as_deref() {
             Ok(Some(Contact::NoSuchCluster(known))) => {
                 Err(ConnectError::NoSuchCluster(known.clone()))
@@ -68,22 +74,24 @@ impl ClickHouse {
     }
 
     /// Why the first URL failed, if none of them answered at the start.
-    pub fn unreachable(&self) -> Option<Fault> {
+    pub fn unreachable(&self) -> Option<RequestError> {
         match &*self.discovery.contact.borrow() {
-            Some(Contact::Failed(fault)) => Some(fault.clone()),
+            Some(Contact::Failed(error)) => Some(error.clone()),
             _ => None,
         }
     }
 
-    fn reader(&self, node: &NodeId) -> Result<Arc<Reader>, Fault> {
+    fn reader(&self, node: &NodeId) -> Result<Arc<Reader>, RequestError> {
         let reader = self.discovery.state().directory.reader(node);
-        reader.unwrap_or_else(|| Err(Fault::new(FaultKind::Unreachable, "it has left the cluster")))
+        reader.unwrap_or_else(|| {
+            Err(RequestError::new(RequestErrorKind::Unreachable, "it has left the cluster"))
+        })
     }
 }
 
 impl Drop for ClickHouse {
     fn drop(&mut self) {
-        self.following.abort();
+        self.discovering.abort();
     }
 }
 
@@ -97,10 +105,10 @@ impl Cluster for ClickHouse {
         self.discovery.topology.subscribe()
     }
 
-    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, Fault> {
+    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, RequestError> {
         let reader = self.reader(node)?;
         let answer = within(reader.link.endpoint.timeout(), reader.read(source)).await;
-        let misrouted = answer.as_ref().is_err_and(|fault| *fault == wrong_server());
+        let misrouted = answer.as_ref().is_err_and(|error| *error == wrong_server());
         if misrouted && reader.link.relay.is_none() {
             self.discovery.state().balanced.insert(reader.link.endpoint.address());
         }
@@ -115,7 +123,7 @@ impl Cluster for ClickHouse {
         node: &NodeId,
         statement: &Statement,
         wait: Duration,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<Reply, RequestError> {
         self.reader(node)?.link.execute(statement, wait).await
     }
 }
@@ -136,18 +144,18 @@ fn caller(connection: &Connection) -> Result<Caller, TlsError> {
     Ok(Caller { client, password, timeout: connection.timeout })
 }
 
-async fn follow(discovery: Arc<Discovery>) {
+async fn keep_discovering(discovery: Arc<Discovery>) {
     loop {
         discovery.round().await;
         let finished = Instant::now();
         loop {
             tokio::time::sleep(Duration::from_millis(500)).await;
-            let due = |resident: &super::directory::Resident| match &resident.reader {
+            let due = |server: &super::directory::KnownServer| match &server.reader {
                 Ok(reader) if reader.is_misrouted() => Duration::ZERO,
                 Ok(reader) if !reader.is_lost() => REDISCOVER_EVERY,
                 _ => SEARCH_AGAIN_EVERY,
             };
-            let pause = discovery.state().directory.residents.values().map(due).min();
+            let pause = discovery.state().directory.servers.values().map(due).min();
             if finished.elapsed() >= pause.unwrap_or(SEARCH_AGAIN_EVERY) {
                 break;
             }

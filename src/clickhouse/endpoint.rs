@@ -13,11 +13,11 @@ use serde::{Deserialize, de::DeserializeOwned};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::{
-    code, explain,
-    syntax::{HIDDEN, mask_secrets},
+use super::{code, explain};
+use crate::{
+    model::{RequestError, RequestErrorKind, text::span},
+    sql::{HIDDEN, mask_secrets},
 };
-use crate::model::{Fault, FaultKind, text::span};
 
 /// Every query id of ours starts with this.
 pub const TAG: &str = "chtriage-";
@@ -61,7 +61,7 @@ impl Endpoint {
     }
 
     /// Asked with no settings, because a `readonly = 1` login fails any request that has one.
-    pub async fn readonly(&self) -> Result<u8, Fault> {
+    pub async fn readonly(&self) -> Result<u8, RequestError> {
         #[derive(Deserialize)]
         struct Row {
             level: u8,
@@ -74,7 +74,7 @@ impl Endpoint {
     }
 
     /// Reads with no settings at all.
-    pub async fn ask<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, Fault> {
+    pub async fn ask<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, RequestError> {
         self.send(sql, &[], self.timeout()).await
     }
 
@@ -83,13 +83,13 @@ impl Endpoint {
         &self,
         sql: &str,
         settings: Parameters<'_>,
-    ) -> Result<Vec<T>, Fault> {
+    ) -> Result<Vec<T>, RequestError> {
         let level = self.readonly().await?;
         if level != 1 && !self.constrained.load(Ordering::Relaxed) {
             let settings = [settings, if level == 0 { &[("readonly", "2")] } else { &[] }].concat();
             match self.send(sql, &settings, self.timeout()).await {
-                Err(fault)
-                    if matches!(fault.code(), Some(code::READONLY | code::SETTING_CONSTRAINT)) =>
+                Err(error)
+                    if matches!(error.code(), Some(code::READONLY | code::SETTING_CONSTRAINT)) =>
                 {
                     self.constrained.store(true, Ordering::Relaxed);
                 }
@@ -104,7 +104,7 @@ impl Endpoint {
         sql: &str,
         parameters: Parameters<'_>,
         deadline: Duration,
-    ) -> Result<Vec<T>, Fault> {
+    ) -> Result<Vec<T>, RequestError> {
         let mut query = self.caller.client.query_raw(sql).with_setting("query_id", unique_id());
         for &(name, value) in parameters {
             query = query.with_setting(name, value);
@@ -114,36 +114,40 @@ impl Endpoint {
             let body = body.await.map_err(|error| explain::failure(&error, &self.url))?;
             decode(&String::from_utf8_lossy(&body))
         });
-        rows.await.map_err(|fault| self.scrub(fault))
+        rows.await.map_err(|error| self.scrub(error))
     }
 
     /// A proxy's error page may echo our request, password and all.
-    fn scrub(&self, fault: Fault) -> Fault {
+    fn scrub(&self, error: RequestError) -> RequestError {
         let password = self.caller.password.expose_secret();
-        let message = match fault.kind {
-            FaultKind::Lost | FaultKind::Garbled if !password.is_empty() => {
-                fault.message.replace(password, HIDDEN)
+        let message = match error.kind {
+            RequestErrorKind::Lost | RequestErrorKind::Garbled if !password.is_empty() => {
+                error.message.replace(password, HIDDEN)
             }
-            _ => fault.message,
+            _ => error.message,
         };
-        Fault::new(fault.kind, mask_secrets(&message))
+        RequestError::new(error.kind, mask_secrets(&message))
     }
 }
 
 pub async fn within<T>(
     deadline: Duration,
-    work: impl Future<Output = Result<T, Fault>>,
-) -> Result<T, Fault> {
+    work: impl Future<Output = Result<T, RequestError>>,
+) -> Result<T, RequestError> {
     tokio::time::timeout(deadline, work).await.unwrap_or_else(|_| {
         let limit =
             if deadline.subsec_millis() == 0 { span(deadline) } else { format!("{deadline:.1?}") };
-        Err(Fault::new(FaultKind::Lost, format!("timed out: no answer in {limit}")))
+        Err(RequestError::new(RequestErrorKind::Lost, format!("timed out: no answer in {limit}")))
     })
 }
 
-pub fn only<T>(rows: Vec<T>) -> Result<T, Fault> {
-    let empty =
-        || Fault::new(FaultKind::Garbled, "the reply was empty; is this ClickHouse's HTTP port?");
+pub fn only<T>(rows: Vec<T>) -> Result<T, RequestError> {
+    let empty = || {
+        RequestError::new(
+            RequestErrorKind::Garbled,
+            "the reply was empty; is this ClickHouse's HTTP port?",
+        )
+    };
     rows.into_iter().next().ok_or_else(empty)
 }
 
@@ -155,7 +159,7 @@ pub fn unique_id() -> String {
     format!("{TAG}{}-{}", *PROCESS, SENT.fetch_add(1, Ordering::Relaxed))
 }
 
-fn decode<T: DeserializeOwned>(body: &str) -> Result<Vec<T>, Fault> {
+fn decode<T: DeserializeOwned>(body: &str) -> Result<Vec<T>, RequestError> {
     let mut rows = Vec::new();
     let mut rest = body;
     while !rest.is_empty() {
@@ -167,7 +171,7 @@ fn decode<T: DeserializeOwned>(body: &str) -> Result<Vec<T>, Fault> {
         if !line.is_empty() {
             rows.push(serde_json::from_str(line).map_err(|error| {
                 let what = if error.is_eof() { "was cut short" } else { "cannot be understood" };
-                Fault::new(FaultKind::Garbled, format!("the reply {what}: {error}"))
+                RequestError::new(RequestErrorKind::Garbled, format!("the reply {what}: {error}"))
             })?);
         }
         rest = after;
@@ -187,8 +191,8 @@ mod tests {
         for tail in
             [r#"{"exception": "Code: 241. DB::Exception: no"}"#, "Code: 241. DB::Exception: no"]
         {
-            let fault = decode::<Value>(&format!("{{\"a\":1}}\n{tail}\n")).unwrap_err();
-            assert_eq!(fault.code(), Some(241));
+            let error = decode::<Value>(&format!("{{\"a\":1}}\n{tail}\n")).unwrap_err();
+            assert_eq!(error.code(), Some(241));
         }
     }
 

@@ -7,15 +7,15 @@ use url::Url;
 
 use super::code;
 use crate::model::{
-    Fault, FaultKind,
+    RequestError, RequestErrorKind,
     text::{brief, error_code},
 };
 
-pub fn failure(error: &Error, url: &Url) -> Fault {
+pub fn failure(error: &Error, url: &Url) -> RequestError {
     match error {
         Error::BadResponse(body) => reply(body),
-        Error::InvalidParams(_) => Fault::new(
-            FaultKind::Unreachable,
+        Error::InvalidParams(_) => RequestError::new(
+            RequestErrorKind::Unreachable,
             "the request cannot be built: check the user and password for control characters",
         ),
         _ => network(error, url),
@@ -23,17 +23,17 @@ pub fn failure(error: &Error, url: &Url) -> Fault {
 }
 
 /// A reply that is not the rows that were asked for.
-pub fn reply(body: &str) -> Fault {
+pub fn reply(body: &str) -> RequestError {
     if body.contains("is for clickhouse-client") {
         let words = body.split("You must use port ").nth(1);
         let port = words.and_then(|words| words.split(' ').next()).unwrap_or("8123");
         let message = format!("this is ClickHouse's native port; use its HTTP port, {port}");
-        return Fault::new(FaultKind::Unreachable, message);
+        return RequestError::new(RequestErrorKind::Unreachable, message);
     }
     let from_code = body.find("Code: ").map(|at| &body[at..]);
     let Some((code, text)) = from_code.and_then(|text| Some((error_code(text)?, text))) else {
         // A gateway may have passed the request on before it gave up.
-        return Fault::new(FaultKind::Lost, foreign_page(body));
+        return RequestError::new(RequestErrorKind::Lost, foreign_page(body));
     };
     let text = exception(text);
     let message = match code {
@@ -47,7 +47,7 @@ pub fn reply(body: &str) -> Fault {
         },
         _ => text,
     };
-    Fault::new(FaultKind::Refused(code), message)
+    RequestError::new(RequestErrorKind::Refused(code), message)
 }
 
 /// A server exception without its stack trace and version.
@@ -68,7 +68,7 @@ fn foreign_page(body: &str) -> String {
     )
 }
 
-fn network(error: &Error, url: &Url) -> Fault {
+fn network(error: &Error, url: &Url) -> RequestError {
     let causes: Vec<_> = std::iter::successors(error.source(), |&cause| cause.source()).collect();
     let chain = causes.iter().map(ToString::to_string).collect::<Vec<_>>().join(": ");
     let root = causes.last().map_or_else(|| error.to_string(), ToString::to_string);
@@ -93,7 +93,10 @@ fn network(error: &Error, url: &Url) -> Fault {
     } else {
         format!("the reply was cut short: {root}")
     };
-    Fault::new(if has("(Connect)") { FaultKind::Unreachable } else { FaultKind::Lost }, message)
+    RequestError::new(
+        if has("(Connect)") { RequestErrorKind::Unreachable } else { RequestErrorKind::Lost },
+        message,
+    )
 }
 
 #[cfg(test)]
@@ -104,13 +107,13 @@ mod tests {
 
     #[test]
     fn a_missing_grant_is_named() {
-        let fault = reply(
+        let error = reply(
             "Code: 497. DB::Exception: u: Not enough privileges. To execute this query, it's \
              necessary to have the grant SELECT ON system.merges. (ACCESS_DENIED) (version 25.8.1)",
         );
-        assert_eq!(fault.code(), Some(497));
+        assert_eq!(error.code(), Some(497));
         assert_eq!(
-            fault.message,
+            error.message,
             "the login lacks the grant SELECT ON system.merges. (ACCESS_DENIED)"
         );
     }

@@ -7,9 +7,11 @@ use serde::{Deserialize, de::DeserializeOwned};
 use super::{
     code,
     endpoint::{Endpoint, Parameters, only, unique_id},
-    quote, sql,
 };
-use crate::model::{Fault, FaultKind, Reply, Route, ServerUuid, Statement};
+use crate::{
+    model::{Reply, RequestError, RequestErrorKind, Route, ServerUuid, Statement},
+    sql::{quote, sql},
+};
 
 const WRONG_SERVER: &str = "another server answered at this address";
 pub const IDENTITY: &str = "toString(serverUUID()) AS uuid";
@@ -41,7 +43,7 @@ impl Link {
         }
     }
 
-    pub async fn select<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, Fault> {
+    pub async fn select<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, RequestError> {
         let limit = whole_seconds(self.endpoint.timeout());
         self.select_with(sql, &[("max_execution_time", &limit)]).await
     }
@@ -51,11 +53,11 @@ impl Link {
     pub async fn select_from_keeper<T: DeserializeOwned>(
         &self,
         sql: &str,
-    ) -> Result<Vec<T>, Fault> {
+    ) -> Result<Vec<T>, RequestError> {
         self.select_with(sql, &[]).await
     }
 
-    pub async fn select_one<T: DeserializeOwned>(&self, sql: &str) -> Result<T, Fault> {
+    pub async fn select_one<T: DeserializeOwned>(&self, sql: &str) -> Result<T, RequestError> {
         only(self.select(sql).await?)
     }
 
@@ -63,7 +65,7 @@ impl Link {
         &self,
         sql: &str,
         settings: Parameters<'_>,
-    ) -> Result<Vec<T>, Fault> {
+    ) -> Result<Vec<T>, RequestError> {
         let Some(Relay { cluster, index }) = &self.relay else {
             // Behind a balancer even an empty answer could be another node's.
             let guarded = format!(
@@ -71,9 +73,9 @@ impl Link {
                 quote::literal(&self.uuid)
             );
             let answer = self.endpoint.select(&guarded, settings).await;
-            return answer.map_err(|fault| match fault.code() {
-                Some(code::THROW_IF) if fault.message.contains(WRONG_SERVER) => wrong_server(),
-                _ => fault,
+            return answer.map_err(|error| match error.code() {
+                Some(code::THROW_IF) if error.message.contains(WRONG_SERVER) => wrong_server(),
+                _ => error,
             });
         };
         // The sharding key prunes the fan-out to one replica, so a hung one holds up no other.
@@ -95,7 +97,11 @@ impl Link {
 
     /// Sends a statement inside a session that the right server has just opened. Any other
     /// server lacks that session and refuses, so nothing can run on the wrong node.
-    pub async fn execute(&self, statement: &Statement, wait: Duration) -> Result<Reply, Fault> {
+    pub async fn execute(
+        &self,
+        statement: &Statement,
+        wait: Duration,
+    ) -> Result<Reply, RequestError> {
         #[derive(Deserialize)]
         struct Row {
             kill_status: String,
@@ -104,7 +110,8 @@ impl Link {
         let (opening, timeout) = (format!("SELECT {IDENTITY}"), endpoint.timeout());
         let opened =
             endpoint.send::<Identity>(&opening, &[("session_id", &session)], timeout).await;
-        let unsent = |fault| Fault::new(FaultKind::Unreachable, format!("not sent: {fault}"));
+        let unsent =
+            |error| RequestError::new(RequestErrorKind::Unreachable, format!("not sent: {error}"));
         if self.relay.is_some() || opened.and_then(only).map_err(unsent)?.uuid != self.uuid {
             return Err(unsent(wrong_server()));
         }
@@ -127,21 +134,21 @@ impl Link {
                     });
                 }
                 // The opening request has not let go of the session yet. Nothing ran.
-                Err(fault) if fault.code() == Some(code::SESSION_IS_LOCKED) && tries_left > 0 => {
+                Err(error) if error.code() == Some(code::SESSION_IS_LOCKED) && tries_left > 0 => {
                     tries_left -= 1;
                     tokio::time::sleep(Duration::from_millis(20)).await;
                 }
-                Err(fault) if fault.code() == Some(code::SESSION_NOT_FOUND) => {
+                Err(error) if error.code() == Some(code::SESSION_NOT_FOUND) => {
                     return Err(unsent(wrong_server()));
                 }
-                Err(fault) => return Err(fault),
+                Err(error) => return Err(error),
             }
         }
     }
 }
 
-pub fn wrong_server() -> Fault {
-    Fault::new(FaultKind::Unreachable, WRONG_SERVER)
+pub fn wrong_server() -> RequestError {
+    RequestError::new(RequestErrorKind::Unreachable, WRONG_SERVER)
 }
 
 fn whole_seconds(span: Duration) -> String {

@@ -32,13 +32,13 @@ impl Address {
             .filter_map(|key| rest.find(key))
             .min()
             .unwrap_or(rest.len());
-        let (login, place) = match rest[..query_start].rfind('@') {
+        let (login, index) = match rest[..query_start].rfind('@') {
             Some(at) => (&rest[..at], &rest[at + 1..]),
             None => ("", rest),
         };
-        let place =
-            if place.parse::<Ipv6Addr>().is_ok() { format!("[{place}]") } else { place.into() };
-        let authority = place.split(['/', '?', '#']).next().unwrap_or_default();
+        let index =
+            if index.parse::<Ipv6Addr>().is_ok() { format!("[{index}]") } else { index.into() };
+        let authority = index.split(['/', '?', '#']).next().unwrap_or_default();
         let port =
             authority.rsplit_once(':').map(|(_, port)| port).filter(|port| !port.ends_with(']'));
         let chosen = match scheme.as_deref() {
@@ -61,7 +61,7 @@ impl Address {
             return Err(invalid(&"it has no host"));
         }
         let mut url =
-            Url::parse(&format!("{chosen}://{place}")).map_err(|error| invalid(&error))?;
+            Url::parse(&format!("{chosen}://{index}")).map_err(|error| invalid(&error))?;
         if scheme.is_none() && port.is_none() {
             url.set_port(Some(8123)).map_err(|()| invalid(&"it cannot have a port"))?;
         }

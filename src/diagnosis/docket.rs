@@ -5,7 +5,10 @@ use std::{
     time::Duration,
 };
 
-use crate::model::{text::count, *};
+use crate::model::{
+    Entry, Finding, FindingId, Kind, Mutation, NodeHistory, NodeId, Process, Query, QueryKind,
+    Replica, SyncMode, TableName, text::count,
+};
 
 /// A root cause as seen in one place.
 #[derive(Clone, Debug)]
@@ -158,7 +161,7 @@ impl<'a> Case<'a> {
     }
 
     /// The worst consequence, in a few words.
-    pub fn toll(&self) -> String {
+    pub fn worst_effect(&self) -> String {
         let any =
             |test: fn(&Harm<'_>) -> bool| self.victims.iter().any(|victim| test(&victim.what));
         if let Some((_, process)) = self.statements().next() {
@@ -178,11 +181,11 @@ impl<'a> Case<'a> {
 }
 
 pub fn statement_noun(query: &Query) -> String {
-    match query.demand {
-        Demand::Sync(SyncMode::Default) => "a sync".into(),
-        Demand::Sync(mode) => format!("a {mode} sync"),
-        Demand::Alter => "an ALTER".into(),
-        Demand::Optimize => "an OPTIMIZE".into(),
+    match query.kind {
+        QueryKind::Sync(SyncMode::Default) => "a sync".into(),
+        QueryKind::Sync(mode) => format!("a {mode} sync"),
+        QueryKind::Alter => "an ALTER".into(),
+        QueryKind::Optimize => "an OPTIMIZE".into(),
         _ => "a statement".into(),
     }
 }

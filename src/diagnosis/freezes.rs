@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use strum::IntoEnumIterator;
 
 use super::locks::{LockState, last_order, stop_on};
-use crate::model::*;
+use crate::model::{
+    Effective, Engine, Entry, History, Lock, NodeHistory, Origin, QueryKind, Reason, Replica,
+    Setting, TableName, WorkKind,
+};
 
 /// The tables that are frozen or stopped on at least one node, or set a freeze setting at all.
 pub fn survey(history: &History) -> Vec<TableName> {
@@ -21,7 +24,7 @@ pub fn merge_lock(replica: Replica<'_>) -> LockState {
         return LockState::Running("a merge is running".into());
     }
     match last_order(replica, Lock::Merges) {
-        Some(order) if order.query.demand == Demand::Start(Lock::Merges) => LockState::Running(
+        Some(order) if order.query.kind == QueryKind::Start(Lock::Merges) => LockState::Running(
             format!("{} sent START MERGES at {}", order.user, order.at.date_and_time()),
         ),
         _ => LockState::Unknown,
@@ -43,7 +46,7 @@ pub fn halting_settings(replica: Replica<'_>) -> Vec<String> {
 
 /// The tables that a STOP in `query_log` may cover.
 pub fn logged_targets(node: &NodeHistory, lock: Lock) -> Vec<Replica<'_>> {
-    let stops = node.log().iter().filter(|logged| logged.query.demand == Demand::Stop(lock));
+    let stops = node.log().iter().filter(|logged| logged.query.kind == QueryKind::Stop(lock));
     match stops.map(|logged| logged.query.table.as_ref()).collect::<Option<Vec<_>>>() {
         Some(tables) => tables.into_iter().filter_map(|table| node.replica(table)).collect(),
         None => node.replicas().filter(|replica| &*replica.name().database != "system").collect(),

@@ -13,15 +13,15 @@ pub fn find(inquiry: &Inquiry<'_>) -> Vec<Gap> {
     };
     for node in history.nodes() {
         let here = std::slice::from_ref(&node.id);
-        if let Some(fault) = node.fault(&Source::Pulse) {
-            note("node down", &fault.message, here);
+        if let Some(error) = node.error(&Source::Pulse) {
+            note("node down", &error.message, here);
             continue;
         }
         if !node.is_acquainted() {
             note("not read yet", "waiting for the first answers", here);
         }
-        for (source, fault) in node.faults().filter(|(source, _)| !source.is_follow_up()) {
-            note(&format!("cannot read {source}"), &fault.message, here);
+        for (source, error) in node.errors().filter(|(source, _)| !source.is_follow_up()) {
+            note(&format!("cannot read {source}"), &error.message, here);
         }
         if let Some(access) = node.access().filter(|access| !access.sees_all_tables) {
             let cause =

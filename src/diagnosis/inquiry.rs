@@ -2,7 +2,9 @@
 
 use std::{cell::RefCell, collections::BTreeSet, time::Duration};
 
-use crate::model::*;
+use crate::model::{
+    History, NodeHistory, NodeId, PartitionId, Replica, ReplicaName, Source, Trend,
+};
 
 /// Two looks at least this far apart are needed to say that nothing moves.
 const GLANCE: Duration = Duration::from_millis(1500);

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use crate::model::{text::span, *};
+use crate::model::{
+    Engine, Entry, Lock, Logged, QueryKind, QueueGroup, Reason, Replica, ServerTime, WorkKind,
+    seconds, text::span,
+};
 
 /// DROP and REPLACE PARTITION cancel merges for a moment too, and leave the same reason.
 const PASSING: Duration = Duration::from_secs(3);
@@ -26,16 +29,16 @@ pub struct Stop<'a> {
 
 pub fn stop_on(replica: Replica<'_>, lock: Lock) -> Option<Stop<'_>> {
     if replica.table.engine == Engine::Shared
-        || (lock.needs_replication() && replica.table.seat.is_none())
+        || (lock.needs_replication() && replica.table.registration.is_none())
     {
         return None;
     }
     let order = last_order(replica, lock);
     let ran = last_sign_of_running(replica, lock);
     // Times are whole seconds, and work that a STOP cancels began just before it.
-    let logged = order.filter(|order| order.query.demand == Demand::Stop(lock) && ran <= order.at);
+    let logged = order.filter(|order| order.query.kind == QueryKind::Stop(lock) && ran <= order.at);
     let lifted =
-        order.filter(|order| order.query.demand != Demand::Stop(lock)).map(|order| order.at);
+        order.filter(|order| order.query.kind != QueryKind::Stop(lock)).map(|order| order.at);
     let postponing = replica.queue().iter().filter(|group| {
         group.oldest().and_then(Entry::current_reason) == Some(Reason::Stopped(lock))
             && group.last_postponement >= ran
@@ -60,7 +63,7 @@ pub fn last_order(replica: Replica<'_>, lock: Lock) -> Option<&Logged> {
     let started = replica.node.pulse()?.started().minus(Duration::from_secs(1));
     let mut since_start = replica.node.log().iter().rev().take_while(|logged| logged.at >= started);
     since_start.find(|Logged { query, .. }| {
-        [Demand::Stop(lock), Demand::Start(lock), Demand::Reload].contains(&query.demand)
+        [QueryKind::Stop(lock), QueryKind::Start(lock), QueryKind::Reload].contains(&query.kind)
             && query.table.as_ref().is_none_or(|table| table == replica.name())
     })
 }

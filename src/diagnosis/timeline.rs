@@ -10,7 +10,7 @@ use crate::model::{Finding, FindingId, Moment, Severity};
 
 /// A finding must last this long to appear, and be gone this long to clear. Sources are read
 /// apart, so for one refresh they can disagree.
-const SETTLE: Duration = Duration::from_secs(3);
+const DEBOUNCE: Duration = Duration::from_secs(3);
 const MOST_CHANGES: usize = 500;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +24,7 @@ pub struct Change {
 
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
-    /// The first diagnosis. What is found within `SETTLE` of it shows at once.
+    /// The first diagnosis. What is found within `DEBOUNCE` of it shows at once.
     opened: Option<Moment>,
     tracked: BTreeMap<FindingId, Tracked>,
     changes: VecDeque<Change>,
@@ -44,7 +44,7 @@ impl Timeline {
 
     /// Replaces the diagnosis's findings with the steady ones.
     pub fn steady(&mut self, diagnosis: &mut Diagnosis, now: Moment) {
-        let opening = now.since(*self.opened.get_or_insert(now)) <= SETTLE;
+        let opening = now.since(*self.opened.get_or_insert(now)) <= DEBOUNCE;
         let mut missing = std::mem::take(&mut self.tracked);
         let mut newly_told = Vec::new();
         for finding in std::mem::take(&mut diagnosis.findings) {
@@ -53,7 +53,7 @@ impl Timeline {
                 missing.remove_entry(&finding.id).unwrap_or((finding.id.clone(), new));
             tracked.missing_since = None;
             let urgent = opening || finding.severity == Severity::Critical;
-            if urgent || tracked.shown.is_some() || now.since(tracked.first_seen) >= SETTLE {
+            if urgent || tracked.shown.is_some() || now.since(tracked.first_seen) >= DEBOUNCE {
                 if tracked.shown.as_ref().map(|shown| shown.severity) != Some(finding.severity) {
                     self.note(now, &finding, Some(finding.severity));
                 }
@@ -69,7 +69,7 @@ impl Timeline {
                 shown.table.as_ref().is_some_and(|table| newly_told.contains(table))
             };
             match &tracked.shown {
-                Some(shown) if !opening && now.since(since) < SETTLE && !is_replaced(shown) => {
+                Some(shown) if !opening && now.since(since) < DEBOUNCE && !is_replaced(shown) => {
                     drop(self.tracked.insert(id, tracked))
                 }
                 // A guess from the first, partial answers never happened.

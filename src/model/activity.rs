@@ -9,7 +9,7 @@ use super::{Lock, MutationId, PartName, ServerTime, SyncMode, TableName, TaskNam
 /// What a statement asks for, as far as a diagnosis cares.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Demand {
+pub enum QueryKind {
     Sync(SyncMode),
     Stop(Lock),
     Start(Lock),
@@ -25,7 +25,8 @@ pub enum Demand {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Query {
     pub text: String,
-    pub demand: Demand,
+    #[serde(rename = "demand")]
+    pub kind: QueryKind,
     /// `None` for the server-wide form, and where the text names no table.
     pub table: Option<TableName>,
     /// True on the initiator of an `ON CLUSTER` statement, which does no work itself.

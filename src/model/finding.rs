@@ -86,7 +86,7 @@ pub struct Finding {
     pub age: Option<Duration>,
     pub evidence: Vec<String>,
     /// From whoever waits down to the cause.
-    pub chain: Vec<Link>,
+    pub chain: Vec<ChainLink>,
     /// What to do by hand. Nothing in here is ever run.
     pub advice: Vec<String>,
     /// The recommended one first.
@@ -130,20 +130,20 @@ impl Finding {
 
 /// One step of a wait chain, and what it waits for.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Link {
+pub struct ChainLink {
     pub text: String,
-    pub waits_for: Vec<Link>,
+    pub waits_for: Vec<ChainLink>,
 }
 
-impl Link {
+impl ChainLink {
     /// Adds a path to a forest, sharing the steps that are already there.
     pub fn graft(forest: &mut Vec<Self>, path: &[String]) {
         let Some((text, rest)) = path.split_first() else { return };
-        let place = forest.iter().position(|link| link.text == *text).unwrap_or_else(|| {
+        let index = forest.iter().position(|link| link.text == *text).unwrap_or_else(|| {
             forest.push(Self { text: text.clone(), waits_for: Vec::new() });
             forest.len() - 1
         });
-        Self::graft(&mut forest[place].waits_for, rest);
+        Self::graft(&mut forest[index].waits_for, rest);
     }
 }
 

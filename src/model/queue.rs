@@ -145,6 +145,6 @@ impl QueueGroup {
         self.entries
             .iter()
             .zip(1..)
-            .map(move |(entry, place)| (entry, if place == listed { 1 + unlisted } else { 1 }))
+            .map(move |(entry, index)| (entry, if index == listed { 1 + unlisted } else { 1 }))
     }
 }

@@ -4,7 +4,19 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::*;
+use super::{
+    activity::{DdlHead, Logged, Mutation, Process, Work},
+    export::{Commit, ExportDetail, ExportKey, Exports, Upload},
+    names::{NodeId, PartitionId, ReplicaName, TableName},
+    part::Part,
+    queue::{Entry, QueueGroup},
+    run::Run,
+    server::{Access, Disk, Failpoint, Pulse},
+    statement::Statement,
+    table::{Crowding, Defaults, KeeperState, ReplicaState, Table},
+    time::Moment,
+    topology::Topology,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -137,7 +149,10 @@ impl Reading {
         let (mut database, mut replica) = (Arc::<str>::default(), ReplicaName::default());
         for table in &mut tables {
             share(&mut table.name.database, &mut database);
-            table.seat.iter_mut().for_each(|seat| share(&mut seat.replica, &mut replica));
+            table
+                .registration
+                .iter_mut()
+                .for_each(|registration| share(&mut registration.replica, &mut replica));
         }
         Self::Tables(tables)
     }
@@ -170,14 +185,14 @@ fn share<T: Clone + PartialEq>(own: &mut T, last: &mut T) {
 /// Why a request got no usable answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
-pub struct Fault {
-    pub kind: FaultKind,
+pub struct RequestError {
+    pub kind: RequestErrorKind,
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum FaultKind {
+pub enum RequestErrorKind {
     /// The request never left.
     Unreachable,
     /// The request left and no whole reply came back, so it may have run.
@@ -188,14 +203,14 @@ pub enum FaultKind {
     Garbled,
 }
 
-impl Fault {
-    pub fn new(kind: FaultKind, message: impl Into<String>) -> Self {
+impl RequestError {
+    pub fn new(kind: RequestErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }
     }
 
     pub fn code(&self) -> Option<u32> {
         match self.kind {
-            FaultKind::Refused(code) => Some(code),
+            RequestErrorKind::Refused(code) => Some(code),
             _ => None,
         }
     }
@@ -207,7 +222,7 @@ pub enum Answer {
     Read(Arc<Reading>),
     /// The same as the last reading, which keeps recordings small.
     Same,
-    Failed(Fault),
+    Failed(RequestError),
     /// The source is no longer watched.
     Dropped,
 }
@@ -223,12 +238,13 @@ pub struct Sample {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     pub at: Moment,
-    pub news: News,
+    #[serde(rename = "news")]
+    pub update: Update,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum News {
+pub enum Update {
     Topology(Arc<Topology>),
     Sample(Sample),
     Journal(Arc<[Run]>),

@@ -101,14 +101,15 @@ pub enum Engine {
 pub struct Table {
     pub name: TableName,
     pub engine: Engine,
-    pub seat: Option<Seat>,
+    #[serde(rename = "seat")]
+    pub registration: Option<Registration>,
     pub in_replicated_database: bool,
     pub overrides: Settings,
 }
 
 /// A replica's place in Keeper.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Seat {
+pub struct Registration {
     pub path: KeeperPath,
     pub replica: ReplicaName,
 }

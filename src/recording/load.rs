@@ -20,7 +20,7 @@ use crate::{
 pub const SIZE_LIMIT: u64 = 1 << 30;
 const LINE_LIMIT: u64 = 128 << 20;
 /// A timeline is rebuilt from at most this many diagnoses.
-const MOST_LOOKS: u32 = 2000;
+const MOST_DIAGNOSES: u32 = 2000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -123,17 +123,17 @@ impl Cursor {
         stuck_after: Duration,
     ) -> Snapshot {
         let stride =
-            (recording.end().since(recording.start()) / MOST_LOOKS).max(Duration::from_secs(1));
+            (recording.end().since(recording.start()) / MOST_DIAGNOSES).max(Duration::from_secs(1));
         let mut looked = self.history.now.max(recording.start());
         for event in recording.events[self.played..].iter().take_while(|event| event.at <= until) {
             if event.at.since(looked) >= stride {
-                Snapshot::follow(self.history.clone(), stuck_after, &mut self.timeline);
+                Snapshot::steadied(self.history.clone(), stuck_after, &mut self.timeline);
                 looked = event.at;
             }
             self.history.apply(event);
             self.played += 1;
         }
         self.history.now = self.history.now.max(until);
-        Snapshot::follow(self.history.clone(), stuck_after, &mut self.timeline)
+        Snapshot::steadied(self.history.clone(), stuck_after, &mut self.timeline)
     }
 }

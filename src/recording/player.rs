@@ -16,7 +16,7 @@ const LEAD_IN: Duration = Duration::from_secs(1);
 
 pub struct Player {
     recording: Arc<Recording>,
-    needle: watch::Sender<(Moment, Tempo)>,
+    position: watch::Sender<(Moment, Tempo)>,
 }
 
 impl Player {
@@ -25,8 +25,8 @@ impl Player {
         stuck_after: Duration,
     ) -> (Arc<Self>, watch::Receiver<Arc<Snapshot>>) {
         let opening = (recording.start() + LEAD_IN).min(recording.end());
-        let (needle, mut moved) = watch::channel((opening, Tempo::default()));
-        let player = Arc::new(Self { recording: recording.into(), needle });
+        let (position, mut moved) = watch::channel((opening, Tempo::default()));
+        let player = Arc::new(Self { recording: recording.into(), position });
         let (publisher, snapshots) = watch::channel(Arc::default());
         let driver = player.clone();
         tokio::spawn(async move {
@@ -50,7 +50,7 @@ impl Player {
 
     fn shift(&self, milliseconds: i64) {
         let (start, end) = (self.recording.start(), self.recording.end());
-        self.needle.send_modify(|(at, _)| {
+        self.position.send_modify(|(at, _)| {
             *at = Moment(at.0.saturating_add(milliseconds)).clamp(start, end)
         });
     }
@@ -58,7 +58,7 @@ impl Player {
 
 impl Playback for Player {
     fn label(&self) -> String {
-        let ((at, tempo), start) = (*self.needle.borrow(), self.recording.start());
+        let ((at, tempo), start) = (*self.position.borrow(), self.recording.start());
         format!(
             "REPLAY {}/{}{tempo}",
             span(at.since(start)),
@@ -67,7 +67,8 @@ impl Playback for Player {
     }
 
     fn narration(&self) -> Option<String> {
-        let ending = match (self.needle.borrow().0 >= self.recording.end(), self.recording.is_cut) {
+        let ending = match (self.position.borrow().0 >= self.recording.end(), self.recording.is_cut)
+        {
             (false, _) => "A recording.",
             (true, false) => "The end.",
             (true, true) => "The end: the file was cut short here.",
@@ -78,7 +79,7 @@ impl Playback for Player {
     fn steer(&self, steering: Steering) {
         match steering {
             Steering::Jump(seconds) => self.shift(seconds.saturating_mul(1000)),
-            _ => self.needle.send_modify(|(_, tempo)| tempo.steer(steering)),
+            _ => self.position.send_modify(|(_, tempo)| tempo.steer(steering)),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A short document, built once and shown as plain text, as Markdown or in the console.
 
-use crate::model::{Link, text::printable};
+use crate::model::{ChainLink, text::printable};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Doc(pub(super) Vec<Block>);
@@ -9,7 +9,7 @@ pub struct Doc(pub(super) Vec<Block>);
 pub(super) enum Block {
     Line(Role, String),
     Field(String, String),
-    Chain(Vec<Link>),
+    Chain(Vec<ChainLink>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +58,7 @@ impl Doc {
         self
     }
 
-    pub fn chain(&mut self, links: &[Link]) -> &mut Self {
+    pub fn chain(&mut self, links: &[ChainLink]) -> &mut Self {
         self.0.push(Block::Chain(links.into()));
         self
     }
@@ -137,14 +137,14 @@ impl Line {
     }
 }
 
-fn branch(link: &Link, lead: &str, stem: &str, lines: &mut Vec<Line>) {
+fn branch(link: &ChainLink, lead: &str, stem: &str, lines: &mut Vec<Line>) {
     lines.push(Line::new(
         if link.waits_for.is_empty() { Role::Root } else { Role::Text },
         lead,
         &link.text,
     ));
-    for (place, next) in link.waits_for.iter().enumerate() {
-        let (fork, line) = if place + 1 == link.waits_for.len() {
+    for (index, next) in link.waits_for.iter().enumerate() {
+        let (fork, line) = if index + 1 == link.waits_for.len() {
             ("└─ ", "   ")
         } else {
             ("├─ ", "│  ")

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::topics;
 use crate::{
-    clickhouse::sql,
     diagnosis::ExportReport,
-    model::{text::is_unsafe, *},
+    model::{ExportTask, Finding, History, NodeHistory, Remedy, Source, Step, text::is_unsafe},
+    sql::sql,
     watch::Snapshot,
 };
 
@@ -38,7 +38,7 @@ fn node(history: &History, node: &NodeHistory) -> Value {
         "shard": node.shard,
         "version": node.pulse().map(|pulse| &pulse.version),
         "through": topics::relay(history, node),
-        "error": node.fault(&Source::Pulse).map(|fault| &fault.message),
+        "error": node.error(&Source::Pulse).map(|error| &error.message),
     })
 }
 

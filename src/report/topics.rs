@@ -3,11 +3,12 @@
 use super::{Doc, Role};
 use crate::{
     actions::{Plan, Progress},
-    clickhouse::sql,
     model::{
+        Approach, Attempt, Finding, Gap, History, NodeHistory, Outcome, Remedy, Route, Run,
+        RunState, Source, text,
         text::{list, span},
-        *,
     },
+    sql::sql,
 };
 
 pub fn finding(finding: &Finding) -> Doc {
@@ -42,7 +43,7 @@ pub fn plan(plan: &Plan) -> Doc {
     let mut doc = Doc::default();
     doc.text(&plan.remedy.summary);
     doc.marked("Refused", Role::Failure, plan.refusals.iter().cloned());
-    doc.marked("Danger", Role::Warning, plan.hazards.iter().cloned());
+    doc.marked("Danger", Role::Warning, plan.dangers.iter().cloned());
     doc.append(steps(&plan.remedy));
     doc
 }
@@ -117,9 +118,9 @@ pub fn aftermath(run: &Run) -> Doc {
 }
 
 pub fn gap(gap: &Gap) -> String {
-    let place =
+    let nodes =
         if gap.nodes.is_empty() { String::new() } else { format!(" ({})", list(&gap.nodes)) };
-    format!("{}{place}: {}", gap.what, gap.cause)
+    format!("{}{nodes}: {}", gap.what, gap.cause)
 }
 
 pub fn nodes(history: &History) -> impl Iterator<Item = String> {
@@ -132,7 +133,7 @@ pub fn nodes(history: &History) -> impl Iterator<Item = String> {
 }
 
 pub fn state(node: &NodeHistory) -> &'static str {
-    match node.fault(&Source::Pulse) {
+    match node.error(&Source::Pulse) {
         Some(_) => "down",
         None if node.is_up() => "up",
         None => "connecting",

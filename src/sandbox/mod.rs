@@ -113,11 +113,11 @@ impl Sandbox {
             .wrap_err("cannot make a folder for the sandbox")?;
         let count = usize::from(layout.shards * layout.replicas);
         let ports = free_ports(2 + 3 * count)?;
-        let seats = (1..=layout.shards)
+        let positions = (1..=layout.shards)
             .flat_map(|shard| (1..=layout.replicas).map(move |replica| (shard, replica)));
-        let server = |(place, (shard, replica)): (usize, (u8, u8))| {
+        let server = |(index, (shard, replica)): (usize, (u8, u8))| {
             let (host, first) = if layout.one_host {
-                (Ipv4Addr::LOCALHOST, 2 + 3 * place)
+                (Ipv4Addr::LOCALHOST, 2 + 3 * index)
             } else {
                 (Ipv4Addr::new(127, 0, shard, replica), 2)
             };
@@ -130,7 +130,7 @@ impl Sandbox {
                 interserver: ports[first + 2],
             }
         };
-        let servers: Vec<_> = seats.enumerate().map(server).collect();
+        let servers: Vec<_> = positions.enumerate().map(server).collect();
         config::write_all(folder.path(), layout, &servers, (ports[0], ports[1]))?;
 
         let mut keeper = Process::spawn(&binary, "keeper", folder.path().join("keeper"))?;
@@ -154,22 +154,22 @@ impl Sandbox {
     }
 
     /// Ends a server as a crash would.
-    pub fn kill(&mut self, place: usize) {
-        self.processes[place] = None;
+    pub fn kill(&mut self, index: usize) {
+        self.processes[index] = None;
     }
 
     /// Starts these servers on the data that they have, and waits until their tables are writable.
-    pub async fn revive(&mut self, places: std::ops::Range<usize>) -> Result<()> {
-        for place in places.clone() {
-            self.kill(place);
-            self.processes[place] = Some(Process::spawn(
+    pub async fn revive(&mut self, indexes: std::ops::Range<usize>) -> Result<()> {
+        for index in indexes.clone() {
+            self.kill(index);
+            self.processes[index] = Some(Process::spawn(
                 &self.binary,
                 "server",
-                self.folder.path().join(&self.servers[place].name),
+                self.folder.path().join(&self.servers[index].name),
             )?);
         }
         for (server, process) in
-            self.servers[places.clone()].iter().zip(self.processes[places].iter_mut().flatten())
+            self.servers[indexes.clone()].iter().zip(self.processes[indexes].iter_mut().flatten())
         {
             process
                 .until(async || {
@@ -184,9 +184,9 @@ impl Sandbox {
     }
 
     /// Freezes or thaws a server, or with `None`, Keeper. Its ports stay open and never answer.
-    pub fn set_paused(&self, place: Option<usize>, paused: bool) {
-        place
-            .map_or(Some(&self.keeper), |place| self.processes[place].as_ref())
+    pub fn set_paused(&self, index: Option<usize>, paused: bool) {
+        index
+            .map_or(Some(&self.keeper), |index| self.processes[index].as_ref())
             .inspect(|process| process.set_paused(paused));
     }
 }

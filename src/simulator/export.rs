@@ -1,7 +1,10 @@
 //! An `EXPORT PARTITION` task in shard 2: it uploads, and then its replicas take turns to commit.
 
 use super::world::{Node, Store, events};
-use crate::model::*;
+use crate::model::{
+    ExportException, ExportKey, ExportStatus, ExportTask, PartName, ServerTime, TableName,
+    short_hash,
+};
 
 pub const FAILPOINT: &str = "export_partition_commit_always_throw";
 pub const SHARD: u32 = 2;

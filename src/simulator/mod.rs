@@ -16,7 +16,10 @@ use tokio::{sync::watch, time::Instant};
 
 use self::world::World;
 use crate::{
-    model::*,
+    model::{
+        Member, Moment, NodeId, Reading, Reply, RequestError, RequestErrorKind, Route, ServerTime,
+        Source, Statement, SyncMode, TableName, Topology, code,
+    },
     watch::{Cluster, Playback, Steering, Tempo},
 };
 
@@ -29,7 +32,7 @@ struct State {
     world: World,
     now: Moment,
     /// The real time at which `now` was last moved.
-    wound: Instant,
+    advanced_at: Instant,
     tempo: Tempo,
 }
 
@@ -47,14 +50,14 @@ impl Simulator {
             members: world.nodes.iter().map(member).collect(),
             ..Topology::default()
         };
-        let state = State { world, now, wound: Instant::now(), tempo: Tempo::default() };
+        let state = State { world, now, advanced_at: Instant::now(), tempo: Tempo::default() };
         Arc::new(Self { topology: watch::Sender::new(topology.into()), state: state.into() })
     }
 
     /// The state, with every second up to now played.
     fn state(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        let passed = std::mem::replace(&mut state.wound, Instant::now()).elapsed();
+        let passed = std::mem::replace(&mut state.advanced_at, Instant::now()).elapsed();
         state.now = state.now + state.tempo.scale(passed);
         while i64::from(state.world.now.0) < state.now.0 / 1000 {
             let was_alive = !state.world.has_dead_export();
@@ -70,21 +73,24 @@ impl Simulator {
 
     async fn sync(
         &self,
-        place: usize,
+        index: usize,
         table: &TableName,
         mode: SyncMode,
         wait: Duration,
-    ) -> Result<Reply, Fault> {
+    ) -> Result<Reply, RequestError> {
         // A sync would never return while time stands still.
         let began = self.now();
         if self.state().tempo.is_paused() {
             self.steer(Steering::TogglePause);
         }
-        while self.state().world.nodes[place].holds_up(table, mode) {
+        while self.state().world.nodes[index].holds_up(table, mode) {
             if self.now().since(began) >= wait {
                 let message =
                     "Code: 159. SYNC REPLICA: command timed out. (code::TIMEOUT_EXCEEDED)";
-                return Err(Fault::new(FaultKind::Refused(code::TIMEOUT_EXCEEDED), message));
+                return Err(RequestError::new(
+                    RequestErrorKind::Refused(code::TIMEOUT_EXCEEDED),
+                    message,
+                ));
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
@@ -102,9 +108,9 @@ impl Cluster for Simulator {
         self.topology.subscribe()
     }
 
-    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, Fault> {
+    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, RequestError> {
         let world = &self.state().world;
-        Ok(observe::read(world, world.place_of(node)?, source))
+        Ok(observe::read(world, world.index_of(node)?, source))
     }
 
     async fn execute(
@@ -112,11 +118,11 @@ impl Cluster for Simulator {
         node: &NodeId,
         statement: &Statement,
         wait: Duration,
-    ) -> Result<Reply, Fault> {
-        let place = self.state().world.place_of(node)?;
+    ) -> Result<Reply, RequestError> {
+        let index = self.state().world.index_of(node)?;
         match statement {
-            Statement::Sync(table, mode) => self.sync(place, table, *mode, wait).await,
-            _ => Ok(self.state().world.obey(place, statement, "operator")),
+            Statement::Sync(table, mode) => self.sync(index, table, *mode, wait).await,
+            _ => Ok(self.state().world.obey(index, statement, "operator")),
         }
     }
 }

@@ -1,13 +1,22 @@
 //! What a simulated node's system tables show.
 
 use super::{
-    export::{self, FAILPOINT},
+    export,
+    export::FAILPOINT,
     world::{Migration, Node, Store, World, observations},
 };
-use crate::{clickhouse::parse_query, model::*};
+use crate::{
+    model::{
+        Access, Commit, Defaults, Engine, Entry, ExportDetail, ExportStatus, ExportTimeout,
+        Exports, Failpoint, Generation, KeeperState, Part, Process, Pulse, QueueGroup, Reading,
+        Registration, ReplicaState, ServerTime, Setting, Settings, Source, Table, TableName,
+        TimeoutOrigin, Upload, Work, WorkKind,
+    },
+    sql::parse_query,
+};
 
-pub fn read(world: &World, place: usize, source: &Source) -> Reading {
-    let (now, node) = (world.now, &world.nodes[place]);
+pub fn read(world: &World, index: usize, source: &Source) -> Reading {
+    let (now, node) = (world.now, &world.nodes[index]);
     let export = world.export.as_ref().filter(|_| node.shard == export::SHARD);
     let queued = || {
         node.tables.iter().filter_map(|(table, store)| Some((table.clone(), store.queue.first()?)))
@@ -64,7 +73,7 @@ pub fn read(world: &World, place: usize, source: &Source) -> Reading {
                 .map(|(table, entry)| merge(table, entry, now))
                 .collect(),
         ),
-        Source::Processes => Reading::Processes(migration(world, place).into_iter().collect()),
+        Source::Processes => Reading::Processes(migration(world, index).into_iter().collect()),
         Source::Mutations => Reading::Mutations(Vec::new()),
         Source::Crowding => Reading::Crowding(Vec::new()),
         Source::Disks => Reading::Disks(Vec::new()),
@@ -102,7 +111,7 @@ pub fn read(world: &World, place: usize, source: &Source) -> Reading {
         }),
         Source::Uploads => Reading::Uploads(
             export
-                .filter(|_| place.is_multiple_of(2))
+                .filter(|_| index.is_multiple_of(2))
                 .and_then(|export| upload(export, now))
                 .into_iter()
                 .collect(),
@@ -127,14 +136,14 @@ pub fn read(world: &World, place: usize, source: &Source) -> Reading {
 }
 
 fn table(node: &Node, name: &TableName, store: &Store) -> Table {
-    let seat = Seat {
+    let registration = Registration {
         path: format!("/clickhouse/tables/{}/{}", node.shard, name.table).into(),
         replica: node.name.clone(),
     };
     Table {
         name: name.clone(),
         engine: Engine::Replicated,
-        seat: Some(seat),
+        registration: Some(registration),
         in_replicated_database: false,
         overrides: store.settings.clone(),
     }
@@ -165,9 +174,9 @@ fn merge(table: TableName, entry: &Entry, now: ServerTime) -> Work {
     }
 }
 
-fn migration(world: &World, place: usize) -> Option<Process> {
+fn migration(world: &World, index: usize) -> Option<Process> {
     let Migration::Waiting(on, since) = world.migration else { return None };
-    (on == place).then(|| Process {
+    (on == index).then(|| Process {
         query_id: "v4-backfill".into(),
         user: "migration".into(),
         elapsed: world.now.since(since).as_secs_f64(),

@@ -8,7 +8,9 @@ use super::{
     export::{Export, FAILPOINT},
     world::{Migration, Node, Store, World, events, observations},
 };
-use crate::model::*;
+use crate::model::{
+    Entry, EntryType, ExportStatus, Lock, PartName, ServerTime, Setting, Statement, TableName,
+};
 
 const MERGED_OBSERVATIONS: &str = "202606_0_153_4";
 const MERGED_EVENTS: &str = "202403_0_3_1";
@@ -138,9 +140,9 @@ fn freeze(world: &mut World, peer_merges_first: bool) {
         (Setting::MaxReplicatedMergesInQueue, Some(0)),
         (Setting::AlwaysFetchMergedPart, Some(1)),
     ];
-    for place in 0..world.nodes.len() {
-        world.obey(place, &Statement::Stop(observations(), Lock::Merges), "migration");
-        world.obey(place, &Statement::Configure(observations(), settings.clone()), "migration");
+    for index in 0..world.nodes.len() {
+        world.obey(index, &Statement::Stop(observations(), Lock::Merges), "migration");
+        world.obey(index, &Statement::Configure(observations(), settings.clone()), "migration");
     }
     world.migration = Migration::Waiting(1, now);
 }

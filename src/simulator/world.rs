@@ -4,8 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::export::Export;
 use crate::{
-    clickhouse::{parse_query, sql},
-    model::*,
+    model::{
+        Entry, ExportStatus, FailpointName, Lock, Logged, NodeId, PartName, ReplicaName, Reply,
+        RequestError, RequestErrorKind, ServerTime, Setting, Settings, Statement, SyncMode,
+        TableName,
+    },
+    sql::{parse_query, sql},
 };
 
 /// How long a merged-away part stays on disk: `old_parts_lifetime`.
@@ -111,11 +115,11 @@ impl Node {
 }
 
 impl World {
-    pub fn place_of(&self, id: &NodeId) -> Result<usize, Fault> {
+    pub fn index_of(&self, id: &NodeId) -> Result<usize, RequestError> {
         self.nodes
             .iter()
             .position(|node| node.id == *id)
-            .ok_or_else(|| Fault::new(FaultKind::Unreachable, "no such node"))
+            .ok_or_else(|| RequestError::new(RequestErrorKind::Unreachable, "no such node"))
     }
 
     pub fn has_dead_export(&self) -> bool {
@@ -137,8 +141,8 @@ impl World {
                 }
             }
         }
-        if let Migration::Waiting(place, _) = self.migration
-            && !self.nodes[place].holds_up(&observations(), SyncMode::Strict)
+        if let Migration::Waiting(index, _) = self.migration
+            && !self.nodes[index].holds_up(&observations(), SyncMode::Strict)
         {
             self.migration = Migration::Resumed;
         }
@@ -147,8 +151,8 @@ impl World {
         }
     }
 
-    pub fn obey(&mut self, place: usize, statement: &Statement, user: &str) -> Reply {
-        let (now, node) = (self.now, &mut self.nodes[place]);
+    pub fn obey(&mut self, index: usize, statement: &Statement, user: &str) -> Reply {
+        let (now, node) = (self.now, &mut self.nodes[index]);
         if matches!(
             statement,
             Statement::Start(..) | Statement::Stop(..) | Statement::RestartReplica(_)

@@ -109,7 +109,7 @@ impl Dialog {
                 let is_forced = *is_named && typed == FORCE;
                 *is_named |= plan.is_confirmed_by(&typed);
                 *was_wrong = !*is_named;
-                if *is_named && (is_forced || plan.hazards.is_empty()) {
+                if *is_named && (is_forced || plan.dangers.is_empty()) {
                     let effect = Effect::Run(plan.clone(), is_forced);
                     (self.stage, self.body) = (Stage::Running, Doc::default());
                     return Some(effect);

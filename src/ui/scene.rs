@@ -9,7 +9,7 @@ use std::{
 use super::{panes::Cell, theme::Tone};
 use crate::{
     diagnosis::Verdict,
-    model::{text::span, *},
+    model::{NodeHistory, NodeId, Severity, Source, Trend, text::span},
     watch::Snapshot,
 };
 
@@ -72,22 +72,22 @@ impl Scene {
 
     /// Why a pane that rests on these sources may be out of date or short.
     pub fn trouble(&self, sources: &[Source]) -> Option<String> {
-        let faults = self.history.nodes().filter_map(|node| {
+        let errors = self.history.nodes().filter_map(|node| {
             let source = [&Source::Pulse]
                 .into_iter()
                 .chain(sources)
-                .find(|source| node.fault(source).is_some())?;
-            Some((node, source, node.fault(source)?))
+                .find(|source| node.error(source).is_some())?;
+            Some((node, source, node.error(source)?))
         });
-        let faults: Vec<_> = faults.collect();
-        let &(node, source, fault) = faults.first()?;
-        let others = if faults.len() > 1 {
-            format!(" and {} more", faults.len() - 1)
+        let errors: Vec<_> = errors.collect();
+        let &(node, source, error) = errors.first()?;
+        let others = if errors.len() > 1 {
+            format!(" and {} more", errors.len() - 1)
         } else {
             String::new()
         };
         Some(format!(
-            "? {}{others} ({}): {fault}",
+            "? {}{others} ({}): {error}",
             self.short(&node.id),
             self.staleness(node, source)
         ))

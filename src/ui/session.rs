@@ -10,7 +10,7 @@ use tokio::{
 };
 
 use super::{
-    look::Look,
+    appearance::Appearance,
     state::{Console, Effect},
     terminal::Screen,
 };
@@ -48,13 +48,13 @@ struct Worker {
 /// Runs until the user quits or `stop` is ready, and returns the last remedy that ran.
 pub async fn run(
     session: Session<'_>,
-    look: Look,
+    appearance: Appearance,
     stop: impl Future<Output = ()>,
 ) -> io::Result<Option<Run>> {
     let (reports, inbox) = mpsc::unbounded_channel();
     let mut worker = Worker { gate: session.gate.clone(), reports, planning: None, running: None };
     let shown = tokio::select! {
-        shown = show(session, look, &mut worker, inbox) => shown,
+        shown = show(session, appearance, &mut worker, inbox) => shown,
         () = stop => Ok(()),
     };
     // However the console ended, a remedy that is halfway gets to undo itself.
@@ -66,12 +66,12 @@ pub async fn run(
 
 async fn show(
     mut session: Session<'_>,
-    look: Look,
+    appearance: Appearance,
     worker: &mut Worker,
     mut inbox: mpsc::UnboundedReceiver<Report>,
 ) -> io::Result<()> {
     let mut console = Console::new(
-        look,
+        appearance,
         session.gate.as_ref().map(|gate| gate.permission.clone()),
         session.playback.clone(),
     );

@@ -6,10 +6,10 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use strum::IntoEnumIterator;
 
 use super::{
+    appearance::Appearance,
     dialog::{Dialog, Stage},
     keys::{self, Command},
     listing::Listing,
-    look::Look,
     panes::{PANES, Pane, Row},
     scene::Scene,
 };
@@ -52,7 +52,7 @@ pub(super) enum Overlay {
 
 pub struct Console {
     pub(super) scene: Scene,
-    pub(super) look: Look,
+    pub(super) appearance: Appearance,
     /// `None` where there is no cluster to act on.
     pub(super) permission: Option<Permission>,
     pub(super) playback: Option<Arc<dyn Playback>>,
@@ -70,14 +70,14 @@ pub struct Console {
 
 impl Console {
     pub fn new(
-        look: Look,
+        appearance: Appearance,
         permission: Option<Permission>,
         playback: Option<Arc<dyn Playback>>,
     ) -> Self {
         let (scene, listings, overlay, held, message, recording) = Default::default();
         Self {
             scene,
-            look,
+            appearance,
             permission,
             playback,
             pane: 0,
@@ -214,8 +214,8 @@ impl Console {
                     ((self.pane + PANES.len()).saturating_add_signed(by) % PANES.len(), None)
             }
             Command::Theme => {
-                self.look.next_theme();
-                self.message = Some(format!("Theme: {}", self.look.theme().name));
+                self.appearance.next_theme();
+                self.message = Some(format!("Theme: {}", self.appearance.theme().name));
             }
             Command::Pause | Command::Steer(_) => {
                 return self.steer(if let Command::Steer(steering) = command {
@@ -282,10 +282,10 @@ impl Console {
             return self.plan(items.swap_remove(0).1);
         }
         if let Some(table) = row.table.as_ref().filter(|_| !first_cure) {
-            let place = row.node.as_ref().map_or("every node", |node| self.scene.short(node));
+            let index = row.node.as_ref().map_or("every node", |node| self.scene.short(node));
             let act = |action| {
                 (
-                    format!("{action} {table} on {place}"),
+                    format!("{action} {table} on {index}"),
                     Request::Act {
                         action,
                         target: table.to_string(),
@@ -352,7 +352,7 @@ impl Console {
     }
 
     pub(super) fn detail(&self) -> Option<Doc> {
-        self.current().detail(&self.scene, self.listings[self.pane].selected()?.place)
+        self.current().detail(&self.scene, self.listings[self.pane].selected()?.index)
     }
 
     fn relist(&mut self) {

@@ -62,7 +62,7 @@ pub fn period(source: &Source, node: &NodeHistory, refresh: Duration) -> Option<
     let period = Duration::from_secs(seconds);
     // A source that failed is worth another try soon.
     Some(
-        if node.fault(source).is_some() { period.min(Duration::from_secs(10)) } else { period }
+        if node.error(source).is_some() { period.min(Duration::from_secs(10)) } else { period }
             .max(refresh),
     )
 }

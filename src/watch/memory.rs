@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use crate::model::{Answer, Event, History, News, Sample};
+use crate::model::{Answer, Event, History, Sample, Update};
 
 const SPAN: Duration = Duration::from_secs(3600);
 /// Bounds the memory on a large cluster, where it covers less than `SPAN`.
@@ -40,8 +40,8 @@ impl Memory {
 }
 
 fn rows(event: &Event) -> usize {
-    match &event.news {
-        News::Sample(Sample { answer: Answer::Read(reading), .. }) => 1 + reading.rows(),
+    match &event.update {
+        Update::Sample(Sample { answer: Answer::Read(reading), .. }) => 1 + reading.rows(),
         _ => 1,
     }
 }

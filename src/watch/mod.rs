@@ -17,7 +17,8 @@ use self::scheduler::{Command, Scheduler};
 use crate::{
     diagnosis::{DEFAULT_STUCK_AFTER, Diagnosis, Timeline, diagnose},
     model::{
-        Event, Fault, History, Moment, NodeId, Reading, Reply, Run, Source, Statement, Topology,
+        Event, History, Moment, NodeId, Reading, Reply, RequestError, Run, Source, Statement,
+        Topology,
     },
 };
 
@@ -26,13 +27,13 @@ use crate::{
 pub trait Cluster: Send + Sync {
     fn now(&self) -> Moment;
     fn topology(&self) -> watch::Receiver<Arc<Topology>>;
-    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, Fault>;
+    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, RequestError>;
     async fn execute(
         &self,
         node: &NodeId,
         statement: &Statement,
         wait: Duration,
-    ) -> Result<Reply, Fault>;
+    ) -> Result<Reply, RequestError>;
 }
 
 /// Everything that a screen or a report is made from.
@@ -50,7 +51,7 @@ impl Snapshot {
     }
 
     /// The next in a series: `timeline` steadies its findings, and moves on.
-    pub fn follow(history: History, stuck_after: Duration, timeline: &mut Timeline) -> Self {
+    pub fn steadied(history: History, stuck_after: Duration, timeline: &mut Timeline) -> Self {
         let mut diagnosis = diagnose(&history, stuck_after);
         timeline.steady(&mut diagnosis, history.now);
         Self { history, diagnosis, timeline: timeline.clone() }

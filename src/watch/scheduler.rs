@@ -13,7 +13,13 @@ use tokio::{
 };
 
 use super::{Cluster, Options, Snapshot, cadence, memory::Memory};
-use crate::{diagnosis::Timeline, model::*};
+use crate::{
+    diagnosis::Timeline,
+    model::{
+        Answer, Event, History, NodeHistory, NodeId, Reading, RequestError, Sample, Source,
+        Topology, Update,
+    },
+};
 
 /// Answers that land within this time of each other are diagnosed together.
 const BATCH: Duration = Duration::from_millis(25);
@@ -58,7 +64,7 @@ pub struct Scheduler {
     timeline: Timeline,
     memory: Memory,
     slots: BTreeMap<NodeId, BTreeMap<Source, Slot>>,
-    reads: JoinSet<(Key, u64, Result<Reading, Fault>)>,
+    reads: JoinSet<(Key, u64, Result<Reading, RequestError>)>,
     requests: u64,
     waiters: Vec<Waiter>,
     publish_at: Option<Instant>,
@@ -105,7 +111,7 @@ impl Scheduler {
             tokio::select! {
                 biased;
                 Ok(()) = topology.changed() => self.regroup(topology.borrow_and_update().clone()),
-                Ok(()) = journal.changed() => self.note(News::Journal(journal.borrow_and_update().clone())),
+                Ok(()) = journal.changed() => self.note(Update::Journal(journal.borrow_and_update().clone())),
                 command = inbox.recv() => match command {
                     Some(command) => self.obey(command),
                     None => return,
@@ -150,7 +156,7 @@ impl Scheduler {
         for member in &topology.members {
             self.slots.entry(member.id.clone()).or_insert_with(standing);
         }
-        self.note(News::Topology(topology));
+        self.note(Update::Topology(topology));
         self.release_waiters();
         self.send_due();
     }
@@ -224,7 +230,7 @@ impl Scheduler {
 
     fn forget(&mut self, (node, source): Key) {
         self.slots.entry(node.clone()).or_default().remove(&source);
-        self.note(News::Sample(Sample { node, source, answer: Answer::Dropped }));
+        self.note(Update::Sample(Sample { node, source, answer: Answer::Dropped }));
     }
 
     fn slot(&mut self, (node, source): &Key) -> Option<&mut Slot> {
@@ -245,7 +251,7 @@ impl Scheduler {
         }
     }
 
-    fn land(&mut self, key: Key, request: u64, answer: Result<Reading, Fault>) {
+    fn land(&mut self, key: Key, request: u64, answer: Result<Reading, RequestError>) {
         let Some(slot) = self.slot(&key).filter(|slot| slot.in_flight == Some(request)) else {
             return;
         };
@@ -261,9 +267,9 @@ impl Scheduler {
                 Answer::Same
             }
             Ok(reading) => Answer::Read(reading.into()),
-            Err(fault) => Answer::Failed(fault),
+            Err(error) => Answer::Failed(error),
         };
-        self.note(News::Sample(Sample { node, source, answer }));
+        self.note(Update::Sample(Sample { node, source, answer }));
         for waiter in self.waiters.iter_mut().filter(|waiter| request > waiter.after) {
             waiter.missing.remove(&key);
         }
@@ -286,8 +292,8 @@ impl Scheduler {
         }
     }
 
-    fn note(&mut self, news: News) {
-        let event = Event { at: self.cluster.now(), news };
+    fn note(&mut self, update: Update) {
+        let event = Event { at: self.cluster.now(), update };
         self.history.apply(&event);
         if let Some(tap) = &mut self.options.tap {
             tap(&event);
@@ -298,7 +304,7 @@ impl Scheduler {
 
     fn publish(&mut self) {
         let began = Instant::now();
-        let snapshot = Arc::new(Snapshot::follow(
+        let snapshot = Arc::new(Snapshot::steadied(
             self.history.clone(),
             self.options.stuck_after,
             &mut self.timeline,

@@ -14,7 +14,7 @@ impl Rig {
         let journal = Journal::in_memory();
         let watch = Watch::start(
             cluster.clone(),
-            Options { journal: Some(journal.follow().unwrap()), ..Options::default() },
+            Options { journal: Some(journal.subscribe().unwrap()), ..Options::default() },
         );
         watch.observe(Duration::ZERO).await;
         Self(Gate {

@@ -29,7 +29,7 @@ async fn nodes_that_differ_only_in_port_are_found_from_any_one_or_several() {
         let nodes = report.0["nodes"].as_array().unwrap();
         assert_eq!(
             nodes.iter().map(|node| node["id"].as_str().unwrap()).collect::<Vec<_>>(),
-            [0, 1, 2, 3].map(|place| lab.id(place))
+            [0, 1, 2, 3].map(|index| lab.id(index))
         );
         assert!(nodes.iter().all(|node| node["through"].is_null()));
     }
@@ -56,15 +56,15 @@ async fn a_killed_paused_or_flapping_node_delays_no_other_and_rejoins() {
     // A request that was in flight at the kill ends otherwise; any later one is refused.
     let latest = until(async || {
         let latest = watch.latest();
-        let fault = latest.history.node(&lab.id(1).into()).unwrap().fault(&Source::Pulse).cloned();
-        let is_refused = fault.as_ref().is_some_and(|fault| fault.message.contains("refused"));
-        is_refused.then_some(latest).ok_or(format!("{fault:?}"))
+        let error = latest.history.node(&lab.id(1).into()).unwrap().error(&Source::Pulse).cloned();
+        let is_refused = error.as_ref().is_some_and(|error| error.message.contains("refused"));
+        is_refused.then_some(latest).ok_or(format!("{error:?}"))
     })
     .await;
-    for (place, cause) in [(1, "refused"), (2, "timed out")] {
-        let node = latest.history.node(&lab.id(place).into()).unwrap();
+    for (index, cause) in [(1, "refused"), (2, "timed out")] {
+        let node = latest.history.node(&lab.id(index).into()).unwrap();
         assert!(node.replica(&TableName::new("app", "t")).is_some(), "its last data stays");
-        assert!(node.fault(&Source::Pulse).unwrap().message.contains(cause));
+        assert!(node.error(&Source::Pulse).unwrap().message.contains(cause));
     }
     assert_ne!(latest.diagnosis.status(), Status::Ok);
     lab.set_paused(Some(2), false);

@@ -32,8 +32,8 @@ async fn an_operator_cures_a_hung_migration_from_the_console() {
     terminal.press("q");
     assert_eq!(terminal.ends().await, 0);
 
-    for place in 0..4 {
-        assert_eq!(lab.freeze_of(place).await, FROZEN);
+    for index in 0..4 {
+        assert_eq!(lab.freeze_of(index).await, FROZEN);
     }
     lab.freeze("observations").await.unwrap();
     lab.everywhere("SYSTEM SYNC REPLICA app.observations STRICT").await.unwrap();
@@ -57,7 +57,7 @@ async fn each_variant_is_drained_by_the_smallest_change() {
         let finding = report.finding(DEADLOCK);
         assert_eq!(
             (&finding["severity"], &finding["nodes"]),
-            (&json!("critical"), &holders.map(|place| lab.id(place)).collect())
+            (&json!("critical"), &holders.map(|index| lab.id(index)).collect())
         );
         let brief = |step: &serde_json::Value| {
             format!(

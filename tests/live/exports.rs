@@ -93,9 +93,9 @@ impl Lab {
         self.sql(0, "OPTIMIZE TABLE app.events FINAL SETTINGS alter_sync = 2").await;
     }
 
-    async fn clean_up(&self, place: usize) {
-        self.sql(place, "ALTER TABLE app.events MODIFY SETTING old_parts_lifetime = 1").await;
-        self.servers[place]
+    async fn clean_up(&self, index: usize) {
+        self.sql(index, "ALTER TABLE app.events MODIFY SETTING old_parts_lifetime = 1").await;
+        self.servers[index]
             .until("SELECT count() = 0 FROM system.parts WHERE table = 'events' AND level = 0")
             .await
             .unwrap();

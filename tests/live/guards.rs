@@ -143,7 +143,7 @@ async fn a_plan_whose_ground_has_changed_is_shown_again() {
     lab.sql(1, "ALTER TABLE app.observations DELETE WHERE id = 1").await;
     lab.servers[1].until("SELECT count() FROM system.mutations").await.unwrap();
     let Err(Halt::Changed(plan)) = rig.run(&shown, true).await else { panic!("it ran") };
-    assert!(plan.hazards[0].contains("DELETE WHERE id = 1"));
+    assert!(plan.dangers[0].contains("DELETE WHERE id = 1"));
 }
 
 #[tokio::test]

@@ -3,13 +3,13 @@
 use crate::*;
 
 /// Stages the incident, expects its one finding on that server, and runs its first remedy.
-async fn cure(incident: Incident, kind: &str, place: usize, remedy: &str) -> Lab {
+async fn cure(incident: Incident, kind: &str, index: usize, remedy: &str) -> Lab {
     let (lab, _) = Lab::staged(incident).await;
     let report = lab.sees(&[kind]).await;
     let finding = report.finding(kind);
     assert_eq!(
         (&finding["nodes"][0], &finding["table"], &finding["remedies"][0]["name"]),
-        (&lab.id(place).into(), &incident.table().into(), &remedy.into())
+        (&lab.id(index).into(), &incident.table().into(), &remedy.into())
     );
     lab.fix(&report.id(kind), "").await.exits(0);
     lab.sees(&[]).await;
@@ -220,10 +220,10 @@ async fn a_busy_healthy_cluster_raises_no_warning() {
     let rig = lab.rig().await;
     let load = async {
         for round in 0..40_u64 {
-            let place = round as usize % 2;
-            lab.sql(place, &format!("INSERT INTO app.busy (id) SELECT number + {round} * 100000 FROM numbers(100000)")).await;
+            let index = round as usize % 2;
+            lab.sql(index, &format!("INSERT INTO app.busy (id) SELECT number + {round} * 100000 FROM numbers(100000)")).await;
             // These may lose a race with each other, as they do in life.
-            let _ = lab.servers[place]
+            let _ = lab.servers[index]
                 .sql(&match round % 5 {
                     0 => format!("ALTER TABLE app.busy DELETE WHERE id % 100 = {round}"),
                     1 => format!("ALTER TABLE app.busy DROP PARTITION {}", round % 3),

@@ -59,25 +59,25 @@ impl Lab {
         (lab, client)
     }
 
-    async fn sql(&self, place: usize, statement: &str) -> String {
-        self.servers[place].sql(statement).await.unwrap()
+    async fn sql(&self, index: usize, statement: &str) -> String {
+        self.servers[index].sql(statement).await.unwrap()
     }
 
     /// Puts a table of these rows in the place of a system table.
-    async fn supply(&self, place: usize, table: &str, rows: &str) {
+    async fn supply(&self, index: usize, table: &str, rows: &str) {
         self.sql(
-            place,
+            index,
             &format!("CREATE OR REPLACE TABLE default.supplied ENGINE = Memory AS {rows}"),
         )
         .await;
-        self.sql(place, &format!("DROP TABLE IF EXISTS system.{table} SYNC")).await;
-        self.sql(place, &format!("CREATE TABLE system.{table} AS default.supplied")).await;
-        self.sql(place, &format!("INSERT INTO system.{table} SELECT * FROM default.supplied"))
+        self.sql(index, &format!("DROP TABLE IF EXISTS system.{table} SYNC")).await;
+        self.sql(index, &format!("CREATE TABLE system.{table} AS default.supplied")).await;
+        self.sql(index, &format!("INSERT INTO system.{table} SELECT * FROM default.supplied"))
             .await;
     }
 
-    fn id(&self, place: usize) -> String {
-        self.servers[place].id()
+    fn id(&self, index: usize) -> String {
+        self.servers[index].id()
     }
 
     /// The second server is the way in: incidents spare it.
@@ -115,9 +115,9 @@ impl Lab {
     }
 
     /// The freeze settings that a replica of `app.observations` has.
-    async fn freeze_of(&self, place: usize) -> Vec<String> {
+    async fn freeze_of(&self, index: usize) -> Vec<String> {
         let engine = self
-            .sql(place, "SELECT engine_full FROM system.tables WHERE name = 'observations'")
+            .sql(index, "SELECT engine_full FROM system.tables WHERE name = 'observations'")
             .await;
         let mut settings: Vec<_> = engine
             .split([',', 'S'])

@@ -47,7 +47,7 @@ sent.await.expect(statement).unwrap();
                 .cluster
                 .read(node, &source)
                 .await
-                .unwrap_or_else(|fault| panic!("{url}, {source:?}: {fault}"));
+                .unwrap_or_else(|error| panic!("{url}, {source:?}: {error}"));
         }
     }
 }

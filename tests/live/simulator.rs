@@ -8,15 +8,15 @@ use crate::{
 /// The findings, with each remedy's statements by the replica's place, and without names that differ.
 async fn picture(rig: &Rig) -> Vec<String> {
     let members = rig.0.watch.latest().history.topology.members.clone();
-    let place = |id: &NodeId| members.iter().position(|member| member.id == *id).unwrap();
+    let index = |id: &NodeId| members.iter().position(|member| member.id == *id).unwrap();
     let describe = |finding: &Finding| {
         let script = finding
             .remedies
             .iter()
             .take(1)
             .flat_map(Remedy::script)
-            .map(|step| format!("{}: {}", place(&step.node), sql(&step.statement)));
-        let nodes: Vec<_> = finding.nodes.iter().map(place).collect();
+            .map(|step| format!("{}: {}", index(&step.node), sql(&step.statement)));
+        let nodes: Vec<_> = finding.nodes.iter().map(index).collect();
         let script: Vec<_> = script.filter(|_| finding.severity > Severity::Info).collect();
         format!("{} {} {nodes:?} {script:?}", finding.kind, finding.severity)
     };
@@ -28,7 +28,7 @@ async fn outcome(rig: &Rig, cure: &str) -> String {
         Ok(action) => rig.plan_act(action, "app.observations").await,
         Err(_) => rig.plan_fix(cure).await,
     };
-    let needs_force = !plan.hazards.is_empty();
+    let needs_force = !plan.dangers.is_empty();
     format!(
         "force: {needs_force}, {:?}",
         rig.run(&plan, !cure.starts_with("sync")).await.map(|run| run.state).ok()

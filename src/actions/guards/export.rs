@@ -1,7 +1,15 @@
 //! Exporting a partition a second time can double its rows in the lake.
 
 use super::replica_of;
-use crate::{actions::Plan, clickhouse::commit_query, model::*, watch::Snapshot};
+use crate::{
+    actions::Plan,
+    clickhouse::commit_query,
+    model::{
+        Commit, ExportKey, ExportStatus, History, NodeHistory, NodeId, Reading, Remedy, Replica,
+        RequestError, Source, Statement, Step,
+    },
+    watch::Snapshot,
+};
 
 fn re_exports(remedy: &Remedy) -> impl Iterator<Item = (&Step, &ExportKey)> {
     remedy.steps.iter().filter_map(|step| match &step.statement {
@@ -24,14 +32,14 @@ pub fn check(snapshot: &Snapshot, details: &History, plan: &mut Plan) {
     for (step, task) in re_exports(&plan.remedy) {
         let Some(replica) = replica_of(details, step) else { continue };
         plan.refusals.extend(refusal(replica, task));
-        plan.hazards.extend(doubt(replica.node, task));
+        plan.dangers.extend(doubt(replica.node, task));
         let reports = snapshot
             .diagnosis
             .exports
             .iter()
             .filter(|export| export.task.key == *task && export.nodes.contains(&step.node));
         let files = reports.flat_map(|export| &export.files);
-        plan.keepsakes
+        plan.journal_notes
             .extend(files.map(|path| format!("file of transaction {}: {path}", task.transaction)));
     }
 }
@@ -72,7 +80,7 @@ pub fn doubt(node: &NodeHistory, task: &ExportKey) -> Option<String> {
     let why = match node.current(&source) {
         Some(Reading::Commit(Commit::Landed | Commit::NotLanded)) => return None,
         Some(Reading::Commit(Commit::Unknown(why))) => why.clone(),
-        _ => node.fault(&source).map_or("it was not read".into(), Fault::to_string),
+        _ => node.error(&source).map_or("it was not read".into(), RequestError::to_string),
     };
     Some(format!(
         "Whether the commit already landed cannot be established: {why}. If it did, this doubles the rows. \

@@ -4,7 +4,10 @@ use super::{replica_of, touched};
 use crate::{
     actions::Plan,
     diagnosis::{Verdict, stop_on},
-    model::{text::brief, *},
+    model::{
+        Approach, Engine, Finding, History, Kind, Lock, NodeId, Reading, Remedy, Replica, Setting,
+        Source, Statement, Step, SyncMode, text::brief,
+    },
     watch::Snapshot,
 };
 
@@ -22,7 +25,7 @@ pub fn needs(history: &History, remedy: &Remedy) -> Vec<(NodeId, Source)> {
         );
         wanted.extend(replica.has_unlisted_entries().then(|| ask(Source::Entries(table()))));
         wanted.extend(
-            (remedy.approach != Approach::Plain && replica.table.seat.is_some())
+            (remedy.approach != Approach::Plain && replica.table.registration.is_some())
                 .then(|| ask(Source::Peers(table()))),
         );
         wanted.extend((remedy.approach == Approach::Lift).then(|| ask(Source::PartReads(table()))));
@@ -31,7 +34,7 @@ pub fn needs(history: &History, remedy: &Remedy) -> Vec<(NodeId, Source)> {
 }
 
 pub fn check(snapshot: &Snapshot, details: &History, plan: &mut Plan) {
-    let Plan { remedy, hazards, refusals, .. } = plan;
+    let Plan { remedy, dangers, refusals, .. } = plan;
     for step in &remedy.steps {
         let Some(replica) = replica_of(details, step) else { continue };
         if thaws(&step.statement) {
@@ -41,10 +44,10 @@ pub fn check(snapshot: &Snapshot, details: &History, plan: &mut Plan) {
             } else {
                 vec![replica]
             };
-            hazards
+            dangers
                 .extend(reach.into_iter().flat_map(|replica| released(replica, &step.statement)));
         }
-        hazards.extend(
+        dangers.extend(
             expiring(details, replica, step).filter(|_| remedy.approach != Approach::Drain),
         );
         if lifts_pin(&step.statement) {
@@ -55,7 +58,7 @@ pub fn check(snapshot: &Snapshot, details: &History, plan: &mut Plan) {
                         || peer.is_halted_by(Setting::AlwaysFetchMergedPart)
                 })
             {
-                hazards.push(format!("{} would assign merges again while its shard stays frozen, which deadlocks the table.", step.node));
+                dangers.push(format!("{} would assign merges again while its shard stays frozen, which deadlocks the table.", step.node));
             }
             if remedy.approach == Approach::Plain && replica.is_awaited() {
                 remedy.risks.push(format!("Another client's sync waits on {}. Once no STOP holds it, it resumes while its parts merge away.", step.node));
@@ -63,7 +66,7 @@ pub fn check(snapshot: &Snapshot, details: &History, plan: &mut Plan) {
         }
         match step.statement {
             Statement::Sync(_, mode) => {
-                hazards.extend(predicted_hang(snapshot, remedy, step, mode))
+                dangers.extend(predicted_hang(snapshot, remedy, step, mode))
             }
             Statement::Configure(..) if step.is_temporary() && replica.table.shares_settings() => {
                 remedy.risks.push(
@@ -75,7 +78,7 @@ pub fn check(snapshot: &Snapshot, details: &History, plan: &mut Plan) {
         }
     }
     if remedy.approach == Approach::Lift {
-        hazards.extend(touched(details, remedy).into_iter().flat_map(migration_at_work));
+        dangers.extend(touched(details, remedy).into_iter().flat_map(migration_at_work));
         remedy.risks.push(
             "A read by _part that ended in the last few seconds is not in query_log yet.".into(),
         );
@@ -142,9 +145,9 @@ fn released(replica: Replica<'_>, statement: &Statement) -> Vec<String> {
         return Vec::new();
     }
     let table = replica.name();
-    if let Some(fault) = replica.node.fault(&Source::Mutations) {
+    if let Some(error) = replica.node.error(&Source::Mutations) {
         return vec![format!(
-            "The mutations that it would release on {} cannot be read: {fault}.",
+            "The mutations that it would release on {} cannot be read: {error}.",
             replica.id()
         )];
     }
@@ -179,13 +182,13 @@ fn migration_at_work(replica: Replica<'_>) -> Vec<String> {
         Some(Reading::Log(_)) => Some(format!(
             "A query on {id} reads this table by _part, now or in the last 15 minutes. Merges would take its parts away."
         )),
-        _ => node.fault(&source).map(|fault| {
-            format!("Whether anything on {id} reads this table by _part cannot be told: {fault}.")
+        _ => node.error(&source).map(|error| {
+            format!("Whether anything on {id} reads this table by _part cannot be told: {error}.")
         }),
     };
     let unseen = node
-        .fault(&Source::Processes)
-        .map(|fault| format!("Whether a sync waits on {id} cannot be told: {fault}."));
+        .error(&Source::Processes)
+        .map(|error| format!("Whether a sync waits on {id} cannot be told: {error}."));
     waiting.into_iter().chain(reading).chain(unseen).collect()
 }
 

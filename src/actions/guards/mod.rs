@@ -8,8 +8,11 @@ use std::collections::BTreeSet;
 
 use super::Plan;
 use crate::{
-    clickhouse::sql,
-    model::{text::list, *},
+    model::{
+        Approach, History, NodeHistory, NodeId, Reading, Remedy, Replica, ReplicaName, Route,
+        Source, Statement, Step, text::list,
+    },
+    sql::sql,
     watch::{Snapshot, Watch},
 };
 
@@ -32,7 +35,7 @@ pub async fn check(watch: &Watch, snapshot: &Snapshot, plan: &mut Plan) {
     }
     harm::check(snapshot, &details, plan);
     export::check(snapshot, &details, plan);
-    for lines in [&mut plan.refusals, &mut plan.hazards] {
+    for lines in [&mut plan.refusals, &mut plan.dangers] {
         let mut said = BTreeSet::new();
         lines.retain(|line| said.insert(line.clone()));
     }

@@ -40,10 +40,10 @@ impl Record {
                 .rev()
                 .take(1)
                 .for_each(|last| last.outcome = Some(outcome.clone())),
-            Self::Settled(place) => run
+            Self::Settled(index) => run
                 .attempts
                 .iter_mut()
-                .skip(*place)
+                .skip(*index)
                 .take(1)
                 .for_each(|attempt| attempt.settled = true),
             Self::Noted(note) => run.notes.push(note.clone()),

@@ -135,7 +135,7 @@ impl Journal {
     }
 
     /// The recent and the unfinished runs, kept current with every process that writes here.
-    pub fn follow(self: &Arc<Self>) -> Result<watch::Receiver<Arc<[Run]>>, JournalError> {
+    pub fn subscribe(self: &Arc<Self>) -> Result<watch::Receiver<Arc<[Run]>>, JournalError> {
         let (mut size, journal) = (self.size(), self.clone());
         let (sender, receiver) = watch::channel(worth_showing(self.runs()?));
         tokio::spawn(async move {
@@ -171,7 +171,7 @@ fn worth_showing(runs: Vec<Run>) -> Arc<[Run]> {
     let recent = runs.len().saturating_sub(SHOWN_RUNS);
     runs.into_iter()
         .enumerate()
-        .filter(|(place, run)| *place >= recent || run.standing().next().is_some())
+        .filter(|(index, run)| *index >= recent || run.standing().next().is_some())
         .map(|(_, run)| run)
         .collect()
 }

@@ -4,15 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::future::{Either, join, select};
 
-use super::greeting::{Place, greet, own_port};
+use super::probe::{ClusterRow, own_port, probe_server};
 use crate::{
     clickhouse::{
         directory::url_host,
         endpoint::{Caller, Endpoint},
         link::{IDENTITY, Identity, Link, Relay},
-        quote,
     },
-    model::{Fault, FaultKind, ServerUuid},
+    model::{RequestError, RequestErrorKind, ServerUuid},
+    sql::quote,
 };
 
 /// The guess is usually right, and then the entry need not be troubled.
@@ -24,7 +24,7 @@ pub struct Search<'a> {
     pub entry: &'a Link,
     /// More than one server answers at the entry's address.
     pub balanced: bool,
-    pub place: &'a Place,
+    pub row: &'a ClusterRow,
     pub index: usize,
     /// Another member has the same host, so an answer from that host proves nothing.
     pub shares_host: bool,
@@ -35,7 +35,7 @@ pub type Found = (Link, u16);
 
 impl Search<'_> {
     /// Tries the entry's own port on the member's host, and meanwhile asks the entry.
-    pub async fn run(&self) -> Result<Found, Fault> {
+    pub async fn run(&self) -> Result<Found, RequestError> {
         let guess = Box::pin(self.direct(self.entry.endpoint.port(), None));
         let asked = async {
             tokio::time::sleep(HEAD_START).await;
@@ -43,20 +43,20 @@ impl Search<'_> {
         };
         match select(guess, Box::pin(asked)).await {
             Either::Left((Ok(found), _)) => Ok(found),
-            Either::Left((Err(fault), asked)) => {
-                asked.await.map_err(|relay| self.neither(fault, &relay))
+            Either::Left((Err(error), asked)) => {
+                asked.await.map_err(|relay| self.neither(error, &relay))
             }
             Either::Right((Ok(found), _)) if found.0.relay.is_none() => Ok(found),
             Either::Right((asked, guess)) => match guess.await {
                 Ok(found) => Ok(found),
-                Err(fault) => asked.map_err(|relay| self.neither(fault, &relay)),
+                Err(error) => asked.map_err(|relay| self.neither(error, &relay)),
             },
         }
     }
 
     /// Reaches the member through the entry, then directly if the port it reports is open to us.
-    async fn ask_entry(&self) -> Result<Found, Fault> {
-        let relay = Relay { cluster: self.place.cluster.clone(), index: self.index };
+    async fn ask_entry(&self) -> Result<Found, RequestError> {
+        let relay = Relay { cluster: self.row.cluster.clone(), index: self.index };
         let mut link = Link { relay: Some(relay), ..self.entry.clone() };
         let (entry, identity) = (&self.entry.endpoint, format!("SELECT {IDENTITY}"));
         let (identity, port) =
@@ -69,32 +69,36 @@ impl Search<'_> {
     }
 
     /// Always with the entry's scheme: discovery never leaves TLS.
-    async fn direct(&self, port: u16, expected: Option<&ServerUuid>) -> Result<Found, Fault> {
-        let unreachable = |message: &str| Fault::new(FaultKind::Unreachable, message);
+    async fn direct(
+        &self,
+        port: u16,
+        expected: Option<&ServerUuid>,
+    ) -> Result<Found, RequestError> {
+        let unreachable = |message: &str| RequestError::new(RequestErrorKind::Unreachable, message);
         let address =
-            format!("{}://{}:{port}", self.entry.endpoint.url.scheme(), url_host(&self.place.host));
+            format!("{}://{}:{port}", self.entry.endpoint.url.scheme(), url_host(&self.row.host));
         let url =
             address.parse().map_err(|_| unreachable("its host name is not valid in a URL"))?;
         let endpoint = Arc::new(Endpoint::new(url, self.caller));
-        let filter = format!("is_local OR host_name = {}", quote::literal(&self.place.host));
-        let greeting = greet(&endpoint, &filter).await?;
-        let mut local = greeting.places.unwrap_or_default();
-        local.retain(|place| place.is_local);
+        let filter = format!("is_local OR host_name = {}", quote::literal(&self.row.host));
+        let probe = probe_server(&endpoint, &filter).await?;
+        let mut local = probe.rows.unwrap_or_default();
+        local.retain(|row| row.is_local);
         let confirmed = match expected {
-            Some(uuid) => *uuid == greeting.uuid,
-            None if local.is_empty() => !self.shares_host && greeting.uuid != self.entry.uuid,
-            None => local.iter().any(|place| place.key() == self.place.key()),
+            Some(uuid) => *uuid == probe.uuid,
+            None if local.is_empty() => !self.shares_host && probe.uuid != self.entry.uuid,
+            None => local.iter().any(|row| row.key() == self.row.key()),
         };
-        if confirmed && !greeting.balanced {
-            Ok((Link { endpoint, uuid: greeting.uuid, relay: None }, port))
+        if confirmed && !probe.balanced {
+            Ok((Link { endpoint, uuid: probe.uuid, relay: None }, port))
         } else {
             Err(unreachable("its HTTP port is not known"))
         }
     }
 
-    fn neither(&self, direct: Fault, relayed: &Fault) -> Fault {
+    fn neither(&self, direct: RequestError, relayed: &RequestError) -> RequestError {
         let entry = self.entry.endpoint.address();
         let relayed = crate::model::text::brief(&relayed.message, 160);
-        Fault::new(direct.kind, format!("{direct}. Through {entry}: {relayed}"))
+        RequestError::new(direct.kind, format!("{direct}. Through {entry}: {relayed}"))
     }
 }

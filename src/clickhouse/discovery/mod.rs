@@ -1,8 +1,8 @@
 //! Finds every member from the given URLs, and follows them as they join, move and leave.
 //! Each is published as soon as it is found, so a silent one holds up no other.
 
-mod greeting;
 mod locate;
+mod probe;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,16 +13,16 @@ use futures_util::future::join_all;
 use tokio::sync::watch;
 
 use self::{
-    greeting::{Greeting, Place, choose, greet, is_local_unreliable, own_port},
     locate::{Found, Search},
+    probe::{ClusterRow, Probe, choose, is_local_unreliable, own_port, probe_server},
 };
 use super::{
-    directory::{Directory, Key, Resident},
+    directory::{Directory, KnownServer, ServerKey},
     endpoint::{Caller, Endpoint},
     link::Link,
     read::Reader,
 };
-use crate::model::{Fault, Topology, text};
+use crate::model::{RequestError, Topology, text};
 
 pub struct Discovery {
     caller: Caller,
@@ -37,7 +37,7 @@ pub struct Discovery {
 #[derive(Clone)]
 pub enum Contact {
     Made,
-    Failed(Fault),
+    Failed(RequestError),
     /// `--cluster` names none of these.
     NoSuchCluster(String),
 }
@@ -48,9 +48,9 @@ pub struct State {
     /// The addresses behind which more than one server has answered.
     pub balanced: BTreeSet<String>,
     /// What each entry last listed.
-    rosters: BTreeMap<String, BTreeSet<Key>>,
+    rosters: BTreeMap<String, BTreeSet<ServerKey>>,
     /// The members that are being looked for in this round.
-    claimed: BTreeSet<Key>,
+    claimed: BTreeSet<ServerKey>,
 }
 
 impl Discovery {
@@ -81,17 +81,17 @@ impl Discovery {
             self.update(|state| state.directory.locating -= usize::from(first));
             outcome
         });
-        let faults: Option<Vec<_>> = join_all(visits).await.into_iter().map(Result::err).collect();
-        if let Some(fault) = faults.and_then(|faults| faults.into_iter().next()) {
-            self.report(Contact::Failed(fault));
+        let errors: Option<Vec<_>> = join_all(visits).await.into_iter().map(Result::err).collect();
+        if let Some(error) = errors.and_then(|errors| errors.into_iter().next()) {
+            self.report(Contact::Failed(error));
             self.visit_a_survivor().await;
         }
     }
 
     /// With every entry gone, a member that is still up can say who else there is.
     async fn visit_a_survivor(&self) {
-        let survivor = self.state().directory.residents.values().find_map(|resident| {
-            let reader = resident.reader.as_ref().ok()?;
+        let survivor = self.state().directory.servers.values().find_map(|server| {
+            let reader = server.reader.as_ref().ok()?;
             (reader.link.relay.is_none() && !reader.is_lost()).then(|| reader.link.endpoint.clone())
         });
         if let (Some(survivor), Some(entry)) = (survivor, self.entries.first()) {
@@ -100,45 +100,50 @@ impl Discovery {
     }
 
     /// Greets a server and seats everyone it lists. `roster` is whose list that replaces.
-    async fn visit(&self, entry: &Arc<Endpoint>, roster: &str, first: bool) -> Result<(), Fault> {
-        let greeting = match greet(entry, "1").await {
-            Ok(greeting) => greeting,
-            Err(fault) => {
+    async fn visit(
+        &self,
+        entry: &Arc<Endpoint>,
+        roster: &str,
+        first: bool,
+    ) -> Result<(), RequestError> {
+        let probe = match probe_server(entry, "1").await {
+            Ok(probe) => probe,
+            Err(error) => {
                 if !self.state().rosters.contains_key(roster) {
-                    self.seat_alone(entry, None, Err(fault.clone()));
+                    self.add_lone_server(entry, None, Err(error.clone()));
                 }
-                return Err(fault);
+                return Err(error);
             }
         };
-        let link = Link { endpoint: entry.clone(), uuid: greeting.uuid.clone(), relay: None };
-        let Some(members) = self.members(&greeting, roster) else { return Ok(()) };
+        let link = Link { endpoint: entry.clone(), uuid: probe.uuid.clone(), relay: None };
+        let Some(members) = self.members(&probe, roster) else { return Ok(()) };
         let balanced = {
             let mut state = self.state();
-            state.balanced.extend(greeting.balanced.then(|| entry.address()));
+            state.balanced.extend(probe.balanced.then(|| entry.address()));
             state.balanced.contains(&entry.address())
         };
-        if members.len() <= 1 && members.iter().all(|place| place.is_local) {
-            self.enrol(roster, [Key::Given(entry.address())].into(), &members);
+        if members.len() <= 1 && members.iter().all(|row| row.is_local) {
+            self.enrol(roster, [ServerKey::Given(entry.address())].into(), &members);
             // Stock configs call every lone server `localhost`.
             let listed = members.first().filter(|_| self.entries.len() == 1);
-            self.seat_alone(entry, listed, Ok(link));
+            self.add_lone_server(entry, listed, Ok(link));
             self.report(Contact::Made);
             return Ok(());
         }
-        self.enrol(roster, members.iter().map(Place::key).collect(), &members);
+        self.enrol(roster, members.iter().map(ClusterRow::key).collect(), &members);
         self.update(|state| state.directory.locating += usize::from(first) * members.len());
         self.report(Contact::Made);
-        let only_local = members.iter().filter(|place| place.is_local).count() == 1;
+        let only_local = members.iter().filter(|row| row.is_local).count() == 1;
         let is_unreliable = is_local_unreliable(&members);
-        let searches = members.iter().enumerate().map(|(index, place)| {
-            let shares_host = members.iter().filter(|other| other.host == place.host).count() > 1;
+        let searches = members.iter().enumerate().map(|(index, row)| {
+            let shares_host = members.iter().filter(|other| other.host == row.host).count() > 1;
             let search =
-                Search { caller: &self.caller, entry: &link, balanced, place, index, shares_host };
+                Search { caller: &self.caller, entry: &link, balanced, row, index, shares_host };
             let is_certain = only_local
                 && !balanced
-                && (!is_unreliable || entry.url.host_str() == Some(&place.host));
+                && (!is_unreliable || entry.url.host_str() == Some(&row.host));
             async move {
-                self.seat(&search, place.is_local && is_certain).await;
+                self.add_member(&search, row.is_local && is_certain).await;
                 self.update(|state| state.directory.locating -= usize::from(first));
             }
         });
@@ -147,58 +152,58 @@ impl Discovery {
     }
 
     /// `None` when the greeting gives no reason to change what is known.
-    fn members(&self, greeting: &Greeting, roster: &str) -> Option<Vec<Place>> {
-        let places = match &greeting.places {
-            Ok(places) => places,
+    fn members(&self, probe: &Probe, roster: &str) -> Option<Vec<ClusterRow>> {
+        let rows = match &probe.rows {
+            Ok(rows) => rows,
             Err(_) if self.state().rosters.contains_key(roster) => return None,
-            Err(fault) => {
-                self.state().directory.doubt = Some(format!("system.clusters: {fault}"));
+            Err(error) => {
+                self.state().directory.doubt = Some(format!("system.clusters: {error}"));
                 return Some(Vec::new());
             }
         };
-        let members = choose(places, self.cluster.as_deref());
+        let members = choose(rows, self.cluster.as_deref());
         if members.is_empty() && self.cluster.is_some() {
-            let names: BTreeSet<_> = places.iter().map(|place| &place.cluster).collect();
+            let names: BTreeSet<_> = rows.iter().map(|row| &row.cluster).collect();
             self.report(Contact::NoSuchCluster(text::list(names)));
             return None;
         }
-        self.state().directory.doubt = (greeting.balanced && members.len() <= 1).then(|| {
+        self.state().directory.doubt = (probe.balanced && members.len() <= 1).then(|| {
             "several servers answer at this address; name their cluster with --cluster".into()
         });
         Some(members)
     }
 
     /// Records who an entry lists now, and lets go of those that no entry lists any more.
-    fn enrol(&self, roster: &str, keys: BTreeSet<Key>, members: &[Place]) {
+    fn enrol(&self, roster: &str, keys: BTreeSet<ServerKey>, members: &[ClusterRow]) {
         let state = &mut *self.state();
         let mut former = state.rosters.insert(roster.into(), keys).unwrap_or_default();
-        former.insert(Key::Given(roster.into()));
+        former.insert(ServerKey::Given(roster.into()));
         for key in
             former.iter().filter(|key| !state.rosters.values().any(|keys| keys.contains(key)))
         {
-            state.directory.residents.remove(key);
+            state.directory.servers.remove(key);
         }
-        state.directory.clusters.extend(members.first().map(|place| place.cluster.clone()));
+        state.directory.clusters.extend(members.first().map(|row| row.cluster.clone()));
     }
 
-    async fn seat(&self, search: &Search<'_>, is_entry: bool) {
-        let (place, entry) = (search.place, search.entry);
-        let known = self.state().directory.known(&place.key());
+    async fn add_member(&self, search: &Search<'_>, is_entry: bool) {
+        let (row, entry) = (search.row, search.entry);
+        let known = self.state().directory.known(&row.key());
         let is_direct = |reader: &Arc<Reader>| reader.link.relay.is_none() && !reader.is_lost();
-        let unclaimed = self.state().claimed.insert(place.key());
+        let unclaimed = self.state().claimed.insert(row.key());
         if known.as_ref().is_some_and(is_direct) || !(unclaimed || is_entry) {
             return;
         }
         let found =
             if is_entry { Ok(Self::with_port(entry.clone()).await) } else { search.run().await };
-        let resident = Resident {
-            host: place.host.clone(),
+        let server = KnownServer {
+            host: row.host.clone(),
             http_port: found.as_ref().map_or(entry.endpoint.port(), |&(_, port)| port),
-            shard: place.shard,
-            replica: place.replica,
+            shard: row.shard,
+            replica: row.replica,
             reader: found.map(|(link, _)| Reader::renew(known, link)),
         };
-        self.update(|state| state.directory.settle(place.key(), resident));
+        self.update(|state| state.directory.insert(row.key(), server));
     }
 
     /// The entry may be a port-forward or a TLS terminator, with a port that is not the server's.
@@ -208,18 +213,23 @@ impl Discovery {
         (entry, port)
     }
 
-    fn seat_alone(&self, entry: &Endpoint, listed: Option<&Place>, link: Result<Link, Fault>) {
-        let key = Key::Given(entry.address());
+    fn add_lone_server(
+        &self,
+        entry: &Endpoint,
+        listed: Option<&ClusterRow>,
+        link: Result<Link, RequestError>,
+    ) {
+        let key = ServerKey::Given(entry.address());
         let known = self.state().directory.known(&key);
-        let host = listed.map_or(entry.url.host_str().unwrap_or_default(), |place| &place.host);
-        let resident = Resident {
+        let host = listed.map_or(entry.url.host_str().unwrap_or_default(), |row| &row.host);
+        let server = KnownServer {
             host: host.into(),
             http_port: entry.port(),
             shard: 1,
             replica: u32::MAX,
             reader: link.map(|link| Reader::renew(known, link)),
         };
-        self.update(|state| state.directory.settle(key, resident));
+        self.update(|state| state.directory.insert(key, server));
     }
 
     fn report(&self, contact: Contact) {

@@ -4,8 +4,9 @@ use serde::Deserialize;
 
 use super::{Read, Reader, absent, cut, queue::IS_TTL, tidy};
 use crate::{
-    clickhouse::{code, endpoint::TAG, parse_query, syntax::mask_secrets},
-    model::{DdlHead, Demand, Mutation, Process, Reading, ServerTime, TaskName, Work},
+    clickhouse::{code, endpoint::TAG},
+    model::{DdlHead, Mutation, Process, QueryKind, Reading, ServerTime, TaskName, Work},
+    sql::{mask_secrets, parse_query},
 };
 
 impl Reader {
@@ -33,7 +34,8 @@ impl Reader {
             cancelled: row.cancelled,
         });
         let may_wait = processes.filter(|Process { query, .. }| {
-            let waits = matches!(query.demand, Demand::Sync(_) | Demand::Alter | Demand::Optimize);
+            let waits =
+                matches!(query.kind, QueryKind::Sync(_) | QueryKind::Alter | QueryKind::Optimize);
             waits || query.on_cluster || query.task.is_some()
         });
         Ok(Reading::Processes(may_wait.collect()))
@@ -112,7 +114,7 @@ impl Reader {
                 FROM system.distributed_ddl_queue WHERE ifNull(toString(status), '') IN ('Active', 'Inactive')
             ) GROUP BY worker, worker_port ORDER BY worker, worker_port LIMIT 1000";
         let rows = match self.link.select_from_keeper::<Row>(sql).await {
-            Err(fault) if fault.code() == Some(code::NO_ELEMENTS_IN_CONFIG) => return absent(NONE),
+            Err(error) if error.code() == Some(code::NO_ELEMENTS_IN_CONFIG) => return absent(NONE),
             rows => rows?,
         };
         let heads = rows.into_iter().map(|row| DdlHead {

@@ -7,8 +7,12 @@ use serde::Deserialize;
 
 use super::{Read, Reader, absent, tidy};
 use crate::{
-    clickhouse::{catalog::Catalog, quote, syntax::mask_secrets},
-    model::*,
+    clickhouse::catalog::Catalog,
+    model::{
+        Commit, ExportDetail, ExportKey, ExportTask, ExportTimeout, Exports, Generation, Reading,
+        RequestError, RequestErrorKind, TableName, TimeoutOrigin,
+    },
+    sql::{mask_secrets, quote},
 };
 
 const TIMEOUT_SETTING: &str = "export_merge_tree_partition_task_timeout_seconds";
@@ -37,13 +41,13 @@ pub fn commit_query(task: &ExportKey) -> String {
     )
 }
 
-struct Layout {
+struct ExportLayout {
     table: &'static str,
     generation: Generation,
 }
 
-impl Layout {
-    fn detect(catalog: &Catalog) -> Result<Option<Self>, Fault> {
+impl ExportLayout {
+    fn detect(catalog: &Catalog) -> Result<Option<Self>, RequestError> {
         // G4 keeps the older name as an alias, so only the first that exists is read.
         for table in ["partition_exports", "replicated_partition_exports", "distributed_exports"] {
             if !catalog.offers(table)? {
@@ -63,7 +67,8 @@ impl Layout {
             };
             let unknown =
                 format!("system.{table} has an unknown layout, so its exports cannot be judged");
-            let generation = generation.ok_or_else(|| Fault::new(FaultKind::Garbled, unknown))?;
+            let generation =
+                generation.ok_or_else(|| RequestError::new(RequestErrorKind::Garbled, unknown))?;
             return Ok(Some(Self { table, generation }));
         }
         Ok(None)
@@ -90,7 +95,7 @@ struct Value<T> {
 impl Reader {
     pub(super) async fn exports(&self) -> Read {
         let catalog = self.catalog().await?;
-        let Some(Layout { table, generation }) = Layout::detect(&catalog)? else {
+        let Some(ExportLayout { table, generation }) = ExportLayout::detect(&catalog)? else {
             return absent(
                 "this server has no EXPORT PARTITION, which is a feature of Altinity Antalya",
             );
@@ -146,7 +151,7 @@ impl Reader {
     /// Each of these is a bonus: one that cannot be read leaves its field unknown.
     pub(super) async fn export_detail(&self, task: &ExportKey) -> Read {
         let catalog = self.catalog().await?;
-        let Some(layout) = Layout::detect(&catalog)? else { return absent("no exports") };
+        let Some(layout) = ExportLayout::detect(&catalog)? else { return absent("no exports") };
         let settings = format!(
             "SELECT (toString(name), system.settings.value) AS pair FROM system.settings WHERE name IN
                 ('{TIMEOUT_SETTING}', 'allow_insert_into_iceberg', 'allow_experimental_insert_into_iceberg')"
@@ -181,7 +186,7 @@ impl Reader {
     async fn manifest(
         &self,
         catalog: &Catalog,
-        layout: &Layout,
+        layout: &ExportLayout,
         task: &ExportKey,
     ) -> Option<(u64, u64)> {
         catalog.has("zookeeper", "value").then_some(())?;
@@ -206,7 +211,7 @@ impl Reader {
     async fn logged_timeout(
         &self,
         catalog: &Catalog,
-        layout: &Layout,
+        layout: &ExportLayout,
         task: &ExportKey,
     ) -> Option<u64> {
         let from_alter = Self::logged_by_alter(catalog, layout, task, "query_log")?;
@@ -220,7 +225,7 @@ impl Reader {
     async fn logged_files(
         &self,
         catalog: &Catalog,
-        layout: &Layout,
+        layout: &ExportLayout,
         task: &ExportKey,
     ) -> Option<Vec<String>> {
         catalog.has("part_log", "remote_file_paths").then_some(())?;
@@ -238,7 +243,7 @@ impl Reader {
     /// A condition for the rows of a log table that the task's own ALTER caused.
     fn logged_by_alter(
         catalog: &Catalog,
-        layout: &Layout,
+        layout: &ExportLayout,
         task: &ExportKey,
         log: &str,
     ) -> Option<String> {
@@ -310,7 +315,10 @@ impl Reader {
         self.first(&sql).await.unwrap_or(false)
     }
 
-    async fn values<T: serde::de::DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, Fault> {
+    async fn values<T: serde::de::DeserializeOwned>(
+        &self,
+        sql: &str,
+    ) -> Result<Vec<T>, RequestError> {
         Ok(self.link.select::<Value<T>>(sql).await?.into_iter().map(|row| row.value).collect())
     }
 

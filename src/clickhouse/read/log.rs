@@ -6,8 +6,9 @@ use serde::Deserialize;
 
 use super::{Read, Reader, absent, cut, tidy};
 use crate::{
-    clickhouse::{endpoint::TAG, parse_query, quote},
-    model::{Demand, Fault, Logged, Reading, ServerTime, TableName},
+    clickhouse::endpoint::TAG,
+    model::{Logged, QueryKind, Reading, RequestError, ServerTime, TableName},
+    sql::{parse_query, quote},
 };
 
 const NO_LOG: &str = "this server keeps no query_log";
@@ -70,9 +71,9 @@ impl Reader {
         // Set first: if the long scan is too slow for this server, later short ones still work.
         let first = tail.read_until.is_none();
         tail.read_until = tail.read_until.or(Some(pulse.now.minus(Duration::from_secs(3600))));
-        let fresh = self.logged_since(from, condition).await.map_err(|fault| {
+        let fresh = self.logged_since(from, condition).await.map_err(|error| {
             let note = if first { " (from now on only the last hour is read)" } else { "" };
-            Fault::new(fault.kind, format!("{fault}{note}"))
+            RequestError::new(error.kind, format!("{error}{note}"))
         })?;
         tail.read_until = Some(pulse.now);
         tail.rows.extend(fresh);
@@ -108,7 +109,11 @@ impl Reader {
         Ok(Reading::Log(rows.iter().map(Row::logged).collect()))
     }
 
-    async fn logged_since(&self, from: ServerTime, condition: &str) -> Result<Vec<Row>, Fault> {
+    async fn logged_since(
+        &self,
+        from: ServerTime,
+        condition: &str,
+    ) -> Result<Vec<Row>, RequestError> {
         let sql = format!(
             "SELECT toUInt32(event_time) AS at,
                 toFloat64(toUnixTimestamp64Micro(event_time_microseconds)) AS microseconds,
@@ -136,14 +141,16 @@ impl Tail {
             let logged = row.logged();
             let table = logged.query.table.clone();
             let matters = kept.len() < MOST_KEPT
-                && match logged.query.demand {
-                    Demand::Sync(_) => {
+                && match logged.query.kind {
+                    QueryKind::Sync(_) => {
                         !row.failure.is_empty() && now.since(row.at) < FAILED_SYNCS_FOR
                     }
                     // An initiator only queues the task; each host logs its own run.
                     _ if logged.query.on_cluster => false,
-                    Demand::Stop(lock) | Demand::Start(lock) => decided.insert((table, Some(lock))),
-                    Demand::Reload => decided.insert((table, None)),
+                    QueryKind::Stop(lock) | QueryKind::Start(lock) => {
+                        decided.insert((table, Some(lock)))
+                    }
+                    QueryKind::Reload => decided.insert((table, None)),
                     _ => false,
                 };
             kept.extend(matters.then_some(logged));
@@ -152,9 +159,9 @@ impl Tail {
         kept.reverse();
         // A table that was made before any STOP has nothing to say about one.
         let first_stop =
-            kept.iter().position(|logged| matches!(logged.query.demand, Demand::Stop(_)));
-        let informative = kept.into_iter().enumerate().filter(|(place, logged)| {
-            logged.query.demand != Demand::Reload || first_stop.is_some_and(|stop| *place > stop)
+            kept.iter().position(|logged| matches!(logged.query.kind, QueryKind::Stop(_)));
+        let informative = kept.into_iter().enumerate().filter(|(row, logged)| {
+            logged.query.kind != QueryKind::Reload || first_stop.is_some_and(|stop| *row > stop)
         });
         informative.map(|(_, logged)| logged).collect()
     }

@@ -20,10 +20,13 @@ use std::{
 
 use tokio::{sync::Mutex, time::Instant};
 
-use super::{catalog::Catalog, code, explain, link::Link, syntax::mask_secrets};
-use crate::model::{Fault, Reading, Source};
+use super::{catalog::Catalog, code, explain, link::Link};
+use crate::{
+    model::{Reading, RequestError, Source},
+    sql::mask_secrets,
+};
 
-type Read = Result<Reading, Fault>;
+type Read = Result<Reading, RequestError>;
 
 /// Tables appear while a server runs: `query_log` does at its first flush.
 const CATALOG_LIFETIME: Duration = Duration::from_secs(15);
@@ -69,7 +72,7 @@ impl Reader {
 
     pub async fn read(&self, source: &Source) -> Read {
         let answer = self.dispatch(source).await;
-        if answer.as_ref().is_err_and(|fault| fault.code() == Some(code::UNKNOWN_TABLE)) {
+        if answer.as_ref().is_err_and(|error| error.code() == Some(code::UNKNOWN_TABLE)) {
             // A restart took a table away. That is an absence, which a new catalog shows.
             *self.catalog.lock().await = None;
             return self.dispatch(source).await;
@@ -108,7 +111,7 @@ impl Reader {
         }
     }
 
-    async fn catalog(&self) -> Result<Arc<Catalog>, Fault> {
+    async fn catalog(&self) -> Result<Arc<Catalog>, RequestError> {
         let mut cached = self.catalog.lock().await;
         match &*cached {
             Some((at, catalog)) if at.elapsed() < CATALOG_LIFETIME => Ok(catalog.clone()),

@@ -2,8 +2,8 @@
 
 use super::{Read, Reader, cut, tidy};
 use crate::{
-    clickhouse::quote,
     model::{Entry, QueueGroup, Reading, Reason, TableName},
+    sql::quote,
 };
 
 const MOST_EXECUTING: usize = 256;

@@ -8,13 +8,13 @@ use crate::{
         code,
         endpoint::only,
         link::{IDENTITY, wrong_server},
-        write,
     },
-    model::{Access, Fault, Pulse, Reading, Statement},
+    model::{Access, Pulse, Reading, RequestError, Statement},
+    sql::grants,
 };
 
 impl Reader {
-    pub(super) async fn pulse(&self) -> Result<Pulse, Fault> {
+    pub(super) async fn pulse(&self) -> Result<Pulse, RequestError> {
         let sql = format!(
             "SELECT toUInt32(now()) AS now, uptime() AS uptime, version() AS version, {IDENTITY}"
         );
@@ -41,7 +41,7 @@ impl Reader {
     }
 
     pub(super) async fn missing_grant(&self, statement: &Statement) -> Read {
-        for grant in write::grants(statement) {
+        for grant in grants(statement) {
             match self.is_granted(&grant).await? {
                 Some(true) => {}
                 Some(false) => return Ok(Reading::MissingGrant(Some(grant))),
@@ -52,15 +52,15 @@ impl Reader {
     }
 
     /// `None` where the server has no `CHECK GRANT`, or does not know the privilege.
-    async fn is_granted(&self, grant: &str) -> Result<Option<bool>, Fault> {
+    async fn is_granted(&self, grant: &str) -> Result<Option<bool>, RequestError> {
         #[derive(Deserialize)]
         struct Row {
             result: u8,
         }
         match self.link.endpoint.ask::<Row>(&format!("CHECK GRANT {grant}")).await.and_then(only) {
             Ok(row) => Ok(Some(row.result == 1)),
-            Err(fault) if fault.code() == Some(code::SYNTAX_ERROR) => Ok(None),
-            Err(fault) => Err(fault),
+            Err(error) if error.code() == Some(code::SYNTAX_ERROR) => Ok(None),
+            Err(error) => Err(error),
         }
     }
 

@@ -5,11 +5,12 @@ use strum::IntoEnumIterator;
 
 use super::{Read, Reader, cut, tidy};
 use crate::{
-    clickhouse::{
-        quote,
-        syntax::{setting_value, table_settings},
+    model::{
+        Defaults, Engine, KeeperPath, KeeperState, Part, PartitionId, Reading, Registration,
+        ReplicaName, ReplicaState, RequestError, RequestErrorKind, Setting, Settings, Table,
+        TableName,
     },
-    model::*,
+    sql::{quote, setting_value, table_settings},
 };
 
 const MOST_PARTS: usize = 200_000;
@@ -56,8 +57,8 @@ impl Reader {
                     family if family.starts_with("Shared") => Engine::Shared,
                     _ => Engine::Plain,
                 },
-                seat: (!row.path.is_empty())
-                    .then_some(Seat { path: row.path, replica: row.replica }),
+                registration: (!row.path.is_empty())
+                    .then_some(Registration { path: row.path, replica: row.replica }),
                 in_replicated_database: row.replicated_database,
                 overrides: table_settings(&row.definition),
             })
@@ -71,7 +72,7 @@ impl Reader {
             name: String,
             value: String,
         }
-        let read = async |table: &str| -> Result<Settings, Fault> {
+        let read = async |table: &str| -> Result<Settings, RequestError> {
             let sql = format!(
                 "SELECT name, value FROM system.{table} WHERE name IN ({})",
                 setting_names()
@@ -166,8 +167,8 @@ impl Reader {
         let mut parts = self.link.select::<Part>(&sql).await?;
         if parts.len() > MOST_PARTS {
             // Half a list would make a part that exists look lost.
-            return Err(Fault::new(
-                FaultKind::Garbled,
+            return Err(RequestError::new(
+                RequestErrorKind::Garbled,
                 format!("{table} has over {MOST_PARTS} parts"),
             ));
         }

@@ -8,7 +8,10 @@ use std::{collections::BTreeMap, time::Duration};
 use strum::Display;
 
 use super::inquiry::Inquiry;
-use crate::model::*;
+use crate::model::{
+    Commit, ExportKey, ExportStatus, ExportTask, ExportTimeout, FailpointName, Finding, FindingId,
+    Generation, Kind, NodeHistory, NodeId, Part, PartName, Reading, Source, TableName, Upload,
+};
 
 /// A task that ended badly is worth a finding for this long, counted from its last sign of life.
 const RECENT: Duration = Duration::from_secs(86_400);
@@ -71,13 +74,13 @@ impl ExportReport {
 
     /// The nodes that hold any exported part in this way.
     fn nodes_with(&self, wanted: Holding) -> Vec<&NodeId> {
-        let holds = |place: usize| {
-            self.holdings.iter().any(|(_, holdings)| holdings.get(place) == Some(&wanted))
+        let holds = |index: usize| {
+            self.holdings.iter().any(|(_, holdings)| holdings.get(index) == Some(&wanted))
         };
         self.nodes
             .iter()
             .enumerate()
-            .filter(|&(place, _)| holds(place))
+            .filter(|&(index, _)| holds(index))
             .map(|(_, node)| node)
             .collect()
     }
@@ -91,10 +94,14 @@ pub fn examine(inquiry: &Inquiry<'_>) -> (Vec<ExportReport>, Vec<Finding>) {
     let mut tasks = BTreeMap::<(&str, &ExportKey), Rows<'_>>::new();
     for node in inquiry.history.nodes() {
         for task in node.export_tasks() {
-            let seat =
-                node.replica(&task.key.source).and_then(|replica| replica.table.seat.as_ref());
+            let registration = node
+                .replica(&task.key.source)
+                .and_then(|replica| replica.table.registration.as_ref());
             tasks
-                .entry((seat.map_or(&node.id, |seat| &seat.path), &task.key))
+                .entry((
+                    registration.map_or(&node.id, |registration| &registration.path),
+                    &task.key,
+                ))
                 .or_default()
                 .push((node, task));
         }
@@ -153,7 +160,7 @@ fn report<'a>(inquiry: &Inquiry<'a>, rows: &Rows<'a>) -> Option<ExportReport> {
     let mut nodes: Vec<_> = set.iter().map(|replica| replica.id().clone()).collect();
     if set.is_empty() {
         nodes.push(node.id.clone());
-    } else if set.iter().any(|replica| replica.table.seat.is_some()) {
+    } else if set.iter().any(|replica| replica.table.registration.is_some()) {
         nodes.extend(inquiry.silent_neighbours(node).cloned());
     }
     let histories: Vec<_> = nodes.iter().filter_map(|id| inquiry.history.node(id)).collect();
@@ -248,7 +255,7 @@ fn holdings(task: &ExportTask, nodes: &[&NodeHistory]) -> Vec<(PartName, Vec<Hol
     let holding = |parts: Option<&[Part]>, name: &PartName| {
         let Some(parts) = parts else { return Holding::Unread };
         match parts.binary_search_by(|part| part.name.cmp(name)) {
-            Ok(place) if parts[place].active => Holding::Active,
+            Ok(index) if parts[index].active => Holding::Active,
             Ok(_) => Holding::Outdated,
             Err(_) => Holding::Gone,
         }

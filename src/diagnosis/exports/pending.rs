@@ -6,8 +6,9 @@ use super::{ExportReport, Holding, Phase, wording};
 use crate::{
     diagnosis::{inquiry::Inquiry, locks::stop_on, remedies},
     model::{
+        Finding, Gauge, Kind, Lock, NodeId, Remedy, Replica, Severity, Source, TableName,
+        TransactionId, Trend, Upload, seconds,
         text::{brief, list},
-        *,
     },
 };
 

@@ -4,8 +4,8 @@ use super::{ExportReport, Holding};
 use crate::{
     diagnosis::remedies,
     model::{
+        ChainLink, Commit, ExportStatus, ExportTask, Finding, Kind, PartName, Severity,
         text::{brief, count, list, span},
-        *,
     },
 };
 
@@ -59,7 +59,7 @@ pub fn outline(
         ));
     }
     let waiter = format!("export of {} to {}", key.partition, key.destination);
-    Link::graft(&mut finding.chain, &[waiter, format!("it {problem}")]);
+    ChainLink::graft(&mut finding.chain, &[waiter, format!("it {problem}")]);
     finding
 }
 

@@ -1,7 +1,10 @@
 //! Emptying a frozen queue with the smallest change.
 
 use super::{configure, has_merges_queued, is_blocked_by_stop, once_where_shared, strict_sync};
-use crate::model::{text::list, *};
+use crate::model::{
+    Approach, Entry, EntryType, Lock, QueueGroup, Remedy, Replica, Setting, Statement, Step,
+    TableName, text::list,
+};
 
 /// One entry for each part that a merge in this shard is to make.
 pub fn queued_merges<'a>(set: &[Replica<'a>]) -> impl Iterator<Item = &'a Entry> {

@@ -1,6 +1,9 @@
 //! Ways out of an export that will not commit.
 
-use crate::{diagnosis::ExportReport, model::*};
+use crate::{
+    diagnosis::ExportReport,
+    model::{Remedy, Statement, Step},
+};
 
 pub fn kill_export(export: &ExportReport) -> Remedy {
     let key = &export.task.key;

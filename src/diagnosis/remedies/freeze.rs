@@ -3,7 +3,10 @@
 use super::{configure, once_where_shared, strict_sync, target};
 use crate::{
     diagnosis::locks::stop_on,
-    model::{text::list, *},
+    model::{
+        Approach, Engine, History, Lock, Remedy, Replica, Setting, Statement, Step, TableName,
+        text::list,
+    },
 };
 
 const DELIBERATE: &str =

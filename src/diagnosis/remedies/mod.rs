@@ -13,7 +13,7 @@ pub use restore::{keep, restore};
 pub use single::{disable_failpoint, kill_mutations, restart_replica, start, sync};
 
 use super::locks::stop_on;
-use crate::model::*;
+use crate::model::{History, Lock, Remedy, Replica, Setting, Statement, Step, SyncMode};
 
 /// The recommended one first. `sets` are the replicas of each shard that holds a blocked entry.
 pub fn for_deadlock(history: &History, sets: &[Vec<Replica<'_>>]) -> Vec<Remedy> {

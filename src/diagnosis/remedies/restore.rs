@@ -1,7 +1,7 @@
 //! Taking back, or accepting, what an earlier run left changed.
 
 use super::strict_sync;
-use crate::model::*;
+use crate::model::{Approach, History, Remedy, Replica, Run, RunState, Setting, Statement, Step};
 
 /// Its last steps are the run's own undo, one for each restorable change.
 pub fn restore(history: &History, run: &Run) -> Remedy {

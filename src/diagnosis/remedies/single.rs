@@ -1,7 +1,10 @@
 //! Remedies that send one kind of statement.
 
 use super::target;
-use crate::model::{text::brief, *};
+use crate::model::{
+    FailpointName, Lock, Mutation, NodeId, Remedy, Replica, Setting, Statement, Step, SyncMode,
+    TableName, text::brief,
+};
 
 pub fn start(lock: Lock, replicas: &[Replica<'_>]) -> Remedy {
     let name = format!("start-{}", lock.to_string().to_lowercase().replace(' ', "-"));

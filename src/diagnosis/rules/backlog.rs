@@ -6,7 +6,7 @@ use crate::{
         inquiry::Inquiry,
         trace::{LONG_QUEUE, Pace},
     },
-    model::{text::count, *},
+    model::{EntryType, Finding, Gauge, Severity, Source, text::count},
 };
 
 /// So many fetches are worth a warning however young they are.

@@ -1,6 +1,6 @@
 //! Parts that pile up towards "too many parts", and disks too full to merge them.
 
-use super::frozen;
+use super::{Kind, frozen};
 use crate::{
     diagnosis::{
         docket::{Case, Cause, Docket, Harm, Victim},
@@ -9,7 +9,7 @@ use crate::{
         remedies,
         trace::{disk_cause, lock_cause, pulling_cause, read_only_cause},
     },
-    model::{text::bytes, *},
+    model::{Crowding, Finding, Lock, Replica, Setting, Severity, text::bytes},
 };
 
 /// Few parts may well stay unmerged on a disk with room to spare.
@@ -101,13 +101,13 @@ fn pressure(replica: Replica<'_>, crowding: &Crowding) -> Option<(bool, String)>
     });
     let in_table =
         limit(Setting::MaxPartsInTotal).filter(|&most| crowding.parts_in_table >= near(most));
-    let (parts, place, most) = match (in_partition, in_table) {
+    let (parts, index, most) = match (in_partition, in_table) {
         (Some(most), _) => (crowding.parts, format!("partition {}", crowding.partition), most),
         (None, most) => (crowding.parts_in_table, "the table".into(), most?),
     };
     Some((
         parts >= most,
-        format!("{place} has {parts} parts on {}; inserts are refused at {most}", replica.id()),
+        format!("{index} has {parts} parts on {}; inserts are refused at {most}", replica.id()),
     ))
 }
 
@@ -115,8 +115,9 @@ pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
     let replicas = case.replicas();
     super::at_least(finding, Severity::Warning);
     if case.kind == Kind::DiskFull {
-        let toll = if case.victims.is_empty() { "parts cannot merge".into() } else { case.toll() };
-        finding.summary = format!("{toll}: the disk is too full to merge");
+        let worst_effect =
+            if case.victims.is_empty() { "parts cannot merge".into() } else { case.worst_effect() };
+        finding.summary = format!("{worst_effect}: the disk is too full to merge");
         let disks = replicas.iter().take(1).flat_map(|replica| replica.node.disks());
         finding.evidence.extend(disks.map(|disk| {
             format!(

@@ -2,7 +2,7 @@
 
 use crate::{
     diagnosis::{docket::Case, inquiry::Inquiry},
-    model::*,
+    model::Finding,
 };
 
 pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {

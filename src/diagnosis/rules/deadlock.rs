@@ -9,8 +9,8 @@ use crate::{
         remedies,
     },
     model::{
+        Entry, Finding, Lock, Logged, QueryKind, Replica, seconds,
         text::{brief, list, span},
-        *,
     },
 };
 
@@ -61,7 +61,7 @@ pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Findin
 
 fn failed_sync(replica: Replica<'_>) -> Option<String> {
     let is_sync = |logged: &&Logged| {
-        matches!(logged.query.demand, Demand::Sync(_))
+        matches!(logged.query.kind, QueryKind::Sync(_))
             && logged.query.table.as_ref() == Some(replica.name())
     };
     let logged = replica.node.log().iter().rfind(is_sync)?;

@@ -1,29 +1,30 @@
 //! Queue entries that go nowhere for a reason of their own.
 
+use super::Kind;
 use crate::{
     diagnosis::{docket::Case, inquiry::Inquiry, remedies},
     model::{
+        Entry, Finding, Lock, Severity, code,
         text::{brief, error_code},
-        *,
     },
 };
 
 pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
-    let (replicas, toll) = (case.replicas(), case.toll());
+    let (replicas, worst_effect) = (case.replicas(), case.worst_effect());
     let detail = case.detail();
     let restart = || remedies::restart_replica(&replicas);
     super::at_least(finding, Severity::Warning);
     finding.evidence = super::details(case);
     let (summary, advice, remedies) = match case.kind {
         Kind::QueueIdle => (
-            format!("{toll}: the queue is stopped, or its scheduler sleeps"),
+            format!("{worst_effect}: the queue is stopped, or its scheduler sleeps"),
             "Either someone sent STOP REPLICATION QUEUES, or the background scheduler is asleep. START \
              REPLICATION QUEUES tells them apart: if the queue then moves, it was the STOP. If it does \
              not, restart the replica.",
             vec![remedies::start(Lock::Queues, &replicas), restart()],
         ),
         Kind::AlterOrphaned => (
-            format!("{toll}: it waits for an earlier ALTER that exists nowhere"),
+            format!("{worst_effect}: it waits for an earlier ALTER that exists nowhere"),
             "The replica's order of ALTERs is stale in memory. Restarting the replica reloads it from Keeper.",
             vec![restart()],
         ),
@@ -33,7 +34,7 @@ pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
             vec![restart()],
         ),
         Kind::MergeLimit => (
-            format!("{toll}: {detail}"),
+            format!("{worst_effect}: {detail}"),
             "Raise that limit, in the table's settings or the server's config. Merges then go on by themselves.",
             Vec::new(),
         ),
@@ -57,7 +58,7 @@ pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
             (format!("{what} keeps failing: {}", brief(detail, 100)), advice, remedies)
         }
         _ => (
-            format!("{toll}: {}", brief(detail, 100)),
+            format!("{worst_effect}: {}", brief(detail, 100)),
             "This wait leads to no known cause, and nothing in its line moves. The server's log may say \
              more. Restarting the replica clears state that is stale in memory.",
             vec![restart()],

@@ -1,5 +1,6 @@
 //! A failpoint that was left enabled.
 
+use super::Kind;
 use crate::{
     diagnosis::{
         ExportReport,
@@ -7,7 +8,7 @@ use crate::{
         inquiry::Inquiry,
         remedies,
     },
-    model::*,
+    model::{Finding, Severity},
 };
 
 pub fn detect<'a>(inquiry: &Inquiry<'a>, exports: &[ExportReport], docket: &mut Docket<'a>) {

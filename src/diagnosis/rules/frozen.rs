@@ -1,5 +1,6 @@
 //! A frozen table with nothing queued. That may be just what a migration needs, so it is no alarm.
 
+use super::Kind;
 use crate::{
     diagnosis::{
         docket::{Case, Cause, Docket},
@@ -8,7 +9,7 @@ use crate::{
         locks::stop_on,
         remedies,
     },
-    model::{text::count, *},
+    model::{Finding, Lock, Replica, TableName, text::count},
 };
 
 pub fn detect<'a>(inquiry: &Inquiry<'a>, freezes: &[TableName], docket: &mut Docket<'a>) {
@@ -39,7 +40,9 @@ pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Findin
     let replicas = case.replicas();
     finding.evidence = super::details(case);
     finding.summary = match &finding.table {
-        _ if !case.victims.is_empty() => format!("{}: merges are frozen by settings", case.toll()),
+        _ if !case.victims.is_empty() => {
+            format!("{}: merges are frozen by settings", case.worst_effect())
+        }
         Some(_) => {
             format!("merges are frozen on {}; nothing is stuck", count(replicas.len(), "replica"))
         }

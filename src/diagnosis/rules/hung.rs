@@ -1,8 +1,9 @@
 //! A fetch or merge that is running and moves no data.
 
+use super::Kind;
 use crate::{
     diagnosis::{docket::Case, inquiry::Inquiry, remedies},
-    model::*,
+    model::Finding,
 };
 
 pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
@@ -22,8 +23,11 @@ pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
     finding
         .advice
         .push(format!("{advice} If restarting the replica hangs too, restart the server."));
-    let replicated: Vec<_> =
-        case.replicas().into_iter().filter(|replica| replica.table.seat.is_some()).collect();
+    let replicated: Vec<_> = case
+        .replicas()
+        .into_iter()
+        .filter(|replica| replica.table.registration.is_some())
+        .collect();
     if !replicated.is_empty() {
         finding.remedies.push(remedies::restart_replica(&replicated));
     }

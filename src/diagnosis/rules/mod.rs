@@ -24,8 +24,8 @@ use super::{
     inquiry::Inquiry,
 };
 use crate::model::{
+    ChainLink, Entry, Finding, Kind, NodeId, Replica, Severity, TableName,
     text::{brief, count, span},
-    *,
 };
 
 /// A finding shows this many victims, and counts the rest.
@@ -89,7 +89,7 @@ fn outline(case: &Case<'_>) -> Finding {
     let mut drawn: Vec<&[String]> = Vec::new();
     for victim in worst_first(case).take(4 * MOST_SHOWN) {
         if drawn.len() < MOST_SHOWN && !drawn.iter().any(|path| path.ends_with(&victim.path)) {
-            Link::graft(&mut finding.chain, &victim.path);
+            ChainLink::graft(&mut finding.chain, &victim.path);
             drawn.push(&victim.path);
         }
     }

@@ -1,5 +1,6 @@
 //! Mutations that fail on every try, or that no replica assigns.
 
+use super::Kind;
 use crate::{
     diagnosis::{
         docket::{Case, Harm},
@@ -8,7 +9,7 @@ use crate::{
         remedies,
         trace::{culprit, suspects},
     },
-    model::{text::brief, *},
+    model::{Engine, Finding, Lock, Replica, text::brief},
 };
 
 pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {

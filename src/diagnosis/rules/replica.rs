@@ -1,5 +1,6 @@
 //! Replicas that take no part: cut off from Keeper, read-only, or gone.
 
+use super::Kind;
 use crate::{
     diagnosis::{
         docket::{Case, Docket},
@@ -8,8 +9,8 @@ use crate::{
         trace::{absence_cause, read_only_cause},
     },
     model::{
+        Finding, NodeId, Replica, Severity, Source,
         text::{brief, count, list},
-        *,
     },
 };
 
@@ -58,9 +59,12 @@ pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Findin
         _ => {
             super::at_least(finding, Severity::Warning);
             let name = case.subject();
-            let toll =
-                if case.victims.is_empty() { "its log keeps growing".into() } else { case.toll() };
-            finding.summary = format!("replica {name} is inactive: {toll}");
+            let worst_effect = if case.victims.is_empty() {
+                "its log keeps growing".into()
+            } else {
+                case.worst_effect()
+            };
+            finding.summary = format!("replica {name} is inactive: {worst_effect}");
             finding.evidence.push(format!(
                 "Keeper lists it as inactive for {}",
                 list(replicas.iter().map(|replica| replica.name()))

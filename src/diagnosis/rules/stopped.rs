@@ -2,6 +2,7 @@
 
 use strum::IntoEnumIterator;
 
+use super::Kind;
 use crate::{
     diagnosis::{
         ExportReport,
@@ -12,7 +13,7 @@ use crate::{
         remedies,
         trace::{lock_cause, pulling_cause},
     },
-    model::{text::count, *},
+    model::{Finding, Lock, Replica, Severity, text::count},
 };
 
 pub fn lock_of(kind: Kind) -> Option<Lock> {
@@ -81,14 +82,14 @@ pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
             replica.id()
         ));
     }
-    let toll = match case.victims.is_empty() {
+    let worst_effect = match case.victims.is_empty() {
         true if behind > 0 => format!("{} not pulled", count(behind, "log entry")),
         true if finding.is_alarm() => "the replica falls behind".into(),
-        _ => case.toll(),
+        _ => case.worst_effect(),
     };
     let is_server_wide = finding.nodes.iter().any(|node| **node == *case.subject());
     let scope = if is_server_wide { "a server-wide " } else { "" };
-    finding.summary = format!("{toll}: {scope}STOP {lock} is in force");
+    finding.summary = format!("{worst_effect}: {scope}STOP {lock} is in force");
     for &replica in replicas.iter().take(super::MOST_SHOWN) {
         let stop = stop_on(replica, lock);
         finding.age = finding.age.or_else(|| Some(replica.node.age(stop?.logged?.at)));

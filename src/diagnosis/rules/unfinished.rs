@@ -1,8 +1,9 @@
 //! Changes that a remedy meant to take back, and did not.
 
+use super::Kind;
 use crate::{
     diagnosis::remedies,
-    model::{text::count, *},
+    model::{Attempt, Finding, History, Severity, text::count},
 };
 
 pub fn unfinished_remedies(history: &History) -> impl Iterator<Item = Finding> {

@@ -5,7 +5,7 @@ use crate::model::EntryType::*;
 
 const STOPPED: &str = "Not executing log entry queue-0000000001 of type MERGE_PARTS for part all_0_9_1 because merges and mutations are cancelled now.";
 
-fn depth(links: &[Link]) -> usize {
+fn depth(links: &[ChainLink]) -> usize {
     links.iter().map(|link| 1 + depth(&link.waits_for)).max().unwrap_or(0)
 }
 

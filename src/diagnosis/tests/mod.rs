@@ -9,7 +9,7 @@ use std::{sync::Arc, time::Duration};
 use strum::IntoEnumIterator;
 
 use super::{Diagnosis, diagnose};
-use crate::{clickhouse::parse_query, model::*};
+use crate::{model::*, sql::parse_query};
 
 const NOW: u32 = 1_800_000_000;
 const HOUR: u32 = 3600;
@@ -101,7 +101,7 @@ impl Rows {
                 .filter(|at| at.is_set())
                 .for_each(|at| at.0 += self.skew);
         }
-        let seat = Some(Seat { path: "/t".into(), replica: replica.into() });
+        let registration = Some(Registration { path: "/t".into(), replica: replica.into() });
         let (engine, overrides) =
             (self.engine.unwrap_or(Engine::Replicated), self.settings.into_iter().collect());
         let group = |(entry, count): (Entry, u64)| QueueGroup {
@@ -147,7 +147,7 @@ impl Rows {
                 Reading::Tables(vec![Table {
                     name: table(),
                     engine,
-                    seat,
+                    registration,
                     in_replicated_database: self.in_replicated_database,
                     overrides,
                 }]),
@@ -182,15 +182,17 @@ fn judge(rows_at: impl Fn(u64) -> [Rows; 2]) -> Diagnosis {
     let members = names.map(|name| Member { id: id(name), shard: 1, route: Route::Direct }).into();
     history.apply(&Event {
         at: Moment(0),
-        news: News::Topology(Arc::new(Topology { members, ..Topology::default() })),
+        update: Update::Topology(Arc::new(Topology { members, ..Topology::default() })),
     });
     for look in 0..3 {
         for (name, rows) in names.into_iter().zip(rows_at(look)) {
             for (source, reading) in rows.readings(name) {
                 let sample =
                     Sample { node: id(name), source, answer: Answer::Read(reading.into()) };
-                history
-                    .apply(&Event { at: Moment(look as i64 * 2000), news: News::Sample(sample) });
+                history.apply(&Event {
+                    at: Moment(look as i64 * 2000),
+                    update: Update::Sample(sample),
+                });
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Remedies for the kinds of table that the sandbox cannot make.
 
 use super::*;
-use crate::clickhouse::sql;
+use crate::sql::sql;
 
 fn alters(finding: &Finding, remedy: &str) -> Vec<String> {
     let remedy = finding.remedies.iter().find(|own| own.name == remedy).unwrap();

@@ -1,6 +1,6 @@
 //! Which mutation an error belongs to. Pending mutations run together, and all record it.
 
-use crate::model::{text::error_code, *};
+use crate::model::{Mutation, Replica, WorkKind, code, text::error_code};
 
 /// A missing part and a cancelled attempt are explained by the queue.
 const NOT_ITS_OWN: [u32; 2] = [code::NO_REPLICA_HAS_PART, code::ABORTED];

@@ -8,7 +8,7 @@ use crate::{
         inquiry::{Absentee, Inquiry},
         locks::{Stop, last_order, stop_on},
     },
-    model::{text::brief, *},
+    model::{Kind, Lock, QueryKind, QueueGroup, Replica, Source, text::brief},
 };
 
 pub fn lock_cause(stop: Stop<'_>) -> Cause<'_> {
@@ -75,7 +75,7 @@ pub fn pulling_cause<'a>(inquiry: &Inquiry<'a>, replica: Replica<'a>) -> Option<
     let is_confirmed = match order {
         _ if stop_on(replica, Lock::LogPulling).is_some() => true,
         Some(order)
-            if order.query.demand == Demand::Start(Lock::LogPulling)
+            if order.query.kind == QueryKind::Start(Lock::LogPulling)
                 && replica.node.age(order.at) < KEEPER_LAG =>
         {
             false

@@ -9,7 +9,10 @@ use crate::{
         inquiry::{Inquiry, RATE_WINDOW},
         locks::stop_on,
     },
-    model::{text::brief, *},
+    model::{
+        Entry, EntryType, Gauge, Kind, Lock, PartName, Reason, Replica, ReplicaName, Setting,
+        Source, Trend, Work, WorkKind, text::brief,
+    },
 };
 
 /// Longer chains are cycles.

@@ -4,8 +4,8 @@ use super::{Trace, causes, entry::Suspect, mutation};
 use crate::{
     diagnosis::docket::Cause,
     model::{
+        Entry, EntryType, Kind, Lock, Replica, Setting, Source, code,
         text::{brief, error_code},
-        *,
     },
 };
 

@@ -19,7 +19,10 @@ use super::{
     docket::{Cause, Docket, Harm, Victim},
     inquiry::{Inquiry, RATE_WINDOW},
 };
-use crate::model::{text::span, *};
+use crate::model::{
+    Entry, FindingId, Gauge, History, Kind, NodeHistory, NodeId, Replica, Source, TableName, Trend,
+    seconds, text::span,
+};
 
 /// A queue this long is worth a drain rate even when it is young.
 pub const LONG_QUEUE: u64 = 100;
@@ -118,7 +121,7 @@ impl<'a> Trace<'a> {
 pub struct EntryReport {
     pub node: NodeId,
     /// The entry's group in the node's queue, and its place in the group.
-    place: (usize, usize),
+    index: (usize, usize),
     /// More than 1 for the last listed entry of a longer group.
     pub stands_for: u64,
     pub verdict: Verdict,
@@ -133,8 +136,8 @@ impl EntryReport {
         history: &'a History,
     ) -> Option<(&'a NodeHistory, &'a TableName, &'a Entry)> {
         let node = history.node(&self.node)?;
-        let group = node.queue().get(self.place.0)?;
-        Some((node, &group.table, group.entries.get(self.place.1)?))
+        let group = node.queue().get(self.index.0)?;
+        Some((node, &group.table, group.entries.get(self.index.1)?))
     }
 }
 
@@ -175,7 +178,7 @@ pub fn everything<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) -> Traced 
     let mut blockers = Blockers::default();
     let mut entries = Vec::new();
     for node in inquiry.history.nodes() {
-        for (place, group) in node.queue().iter().enumerate() {
+        for (group_index, group) in node.queue().iter().enumerate() {
             let Some(replica) = node.replica(&group.table) else { continue };
             for (index, (entry, stands_for)) in group.weighted().enumerate() {
                 let trace = entry::trace(inquiry, replica, entry);
@@ -188,7 +191,7 @@ pub fn everything<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) -> Traced 
                 };
                 entries.push(EntryReport {
                     node: node.id.clone(),
-                    place: (place, index),
+                    index: (group_index, index),
                     stands_for,
                     verdict,
                     why: trace.why.to_string(),

@@ -8,8 +8,9 @@ use crate::{
         locks::stop_on,
     },
     model::{
+        Engine, EntryType, FindingId, Gauge, Kind, Lock, Mutation, NodeId, Replica, Setting,
+        Source, Trend, WorkKind, code, text,
         text::{brief, error_code},
-        *,
     },
 };
 

@@ -9,8 +9,9 @@ use crate::{
         inquiry::Inquiry,
     },
     model::{
+        DdlHead, Entry, EntryType, FindingId, History, Kind, NodeHistory, NodeId, Process, Query,
+        QueryKind, QueueGroup, Replica, Source, SyncMode, TaskName,
         text::{brief, count},
-        *,
     },
 };
 
@@ -99,7 +100,7 @@ fn steps_of(history: &History, node: &NodeHistory, process: &Process) -> Vec<Str
     let initiator = history.nodes().find_map(|node| {
         let asks_the_same = |other: &&Process| {
             let (theirs, ours) = (&other.query, &process.query);
-            theirs.on_cluster && theirs.demand == ours.demand && theirs.table == ours.table
+            theirs.on_cluster && theirs.kind == ours.kind && theirs.table == ours.table
         };
         Some(statement(node, &node.processes().iter().find(asks_the_same)?.query))
     });
@@ -201,15 +202,15 @@ impl<'a> Waiter<'a> {
     }
 
     fn waits_for(&self, replica: Replica<'_>, entry: &Entry) -> bool {
-        match self.query.demand {
+        match self.query.kind {
             // Only a strict sync waits for entries that came after it. Ages are whole seconds.
-            Demand::Sync(mode) => {
+            QueryKind::Sync(mode) => {
                 let was_there =
                     replica.node.age(entry.created) + Duration::from_secs(3) >= self.age;
                 mode.waits_for(&entry.kind) && (mode == SyncMode::Strict || was_there)
             }
-            Demand::Optimize => entry.kind == EntryType::MergeParts,
-            Demand::Alter => {
+            QueryKind::Optimize => entry.kind == EntryType::MergeParts,
+            QueryKind::Alter => {
                 entry.kind.is_drop()
                     || matches!(entry.kind, EntryType::AlterMetadata | EntryType::MutatePart)
             }
@@ -231,14 +232,14 @@ impl<'a> Waiter<'a> {
 
     /// One trace for each cause that holds it up.
     fn traces(&self, inquiry: &Inquiry<'a>, blockers: &Blockers<'a>) -> Vec<Trace<'a>> {
-        let is_sync = matches!(self.query.demand, Demand::Sync(_));
+        let is_sync = matches!(self.query.kind, QueryKind::Sync(_));
         if !is_sync && self.age < BRIEF {
             return Vec::new();
         }
         let on = |replica: Replica<'a>| {
             let holds_up = move |blocker: &&Blocker<'a>| match blocker.entry {
                 Some(entry) => self.waits_for(replica, entry),
-                None => self.query.demand == Demand::Alter,
+                None => self.query.kind == QueryKind::Alter,
             };
             // Mutations come last in the list, and make the fuller chain.
             let blocked = blockers

@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::Trace;
 use crate::{
     diagnosis::{docket::Cause, inquiry::Inquiry},
-    model::{text::span, *},
+    model::{
+        Gauge, Kind, NodeHistory, Setting, Source, Trend, Work, WorkKind, seconds, text::span,
+    },
 };
 
 pub fn hung<'a>(inquiry: &Inquiry<'a>, node: &'a NodeHistory, work: &Work) -> Option<Cause<'a>> {

@@ -12,8 +12,8 @@ pub use node::NodeHistory;
 pub use replica::Replica;
 
 use super::{
-    Answer, Event, KeeperPath, Moment, News, NodeId, Run, Sample, Source, Table, TableName,
-    Topology,
+    Answer, Event, KeeperPath, Moment, NodeId, Run, Sample, Source, Table, TableName, Topology,
+    Update,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -24,23 +24,23 @@ pub struct History {
     pub runs: Arc<[Run]>,
     nodes: BTreeMap<NodeId, Arc<NodeHistory>>,
     /// Where the replicas of each table are, kept up so that no diagnosis has to search.
-    seats: Arc<HashMap<KeeperPath, Vec<(NodeId, usize)>>>,
+    by_keeper_path: Arc<HashMap<KeeperPath, Vec<(NodeId, usize)>>>,
 }
 
 impl History {
     pub fn apply(&mut self, event: &Event) {
         self.now = event.at;
-        match &event.news {
-            News::Topology(topology) => self.regroup(topology),
-            News::Sample(sample) => self.note(event.at, sample),
-            News::Journal(runs) => self.runs = runs.clone(),
+        match &event.update {
+            Update::Topology(topology) => self.regroup(topology),
+            Update::Sample(sample) => self.note(event.at, sample),
+            Update::Journal(runs) => self.runs = runs.clone(),
         }
     }
 
     /// Like `apply`, for a history that is only ever turned back into events.
     pub fn apply_untracked(&mut self, event: &Event) {
-        match &event.news {
-            News::Sample(Sample { node, source, answer }) => {
+        match &event.update {
+            Update::Sample(Sample { node, source, answer }) => {
                 self.now = event.at;
                 if let Some(node) = self.nodes.get_mut(node) {
                     Arc::make_mut(node).store(event.at, source, answer);
@@ -55,8 +55,8 @@ impl History {
         let mut samples: Vec<_> = self.nodes().flat_map(NodeHistory::to_events).collect();
         samples.sort_by_key(|event| event.at);
         let at = samples.first().map_or(self.now, |event| event.at);
-        let opening = [News::Topology(self.topology.clone()), News::Journal(self.runs.clone())];
-        opening.into_iter().map(|news| Event { at, news }).chain(samples).collect()
+        let opening = [Update::Topology(self.topology.clone()), Update::Journal(self.runs.clone())];
+        opening.into_iter().map(|update| Event { at, update }).chain(samples).collect()
     }
 
     pub fn node(&self, id: &NodeId) -> Option<&NodeHistory> {
@@ -75,15 +75,19 @@ impl History {
 
     /// The replica and its peers: those that share its Keeper path, whatever their shard.
     pub fn replica_set<'a>(&'a self, replica: Replica<'a>) -> Vec<Replica<'a>> {
-        let Some(seats) = replica.table.seat.as_ref().and_then(|seat| self.seats.get(&seat.path))
+        let Some(by_keeper_path) = replica
+            .table
+            .registration
+            .as_ref()
+            .and_then(|registration| self.by_keeper_path.get(&registration.path))
         else {
             return vec![replica];
         };
-        let seated = seats.iter().filter_map(|(node, place)| {
+        let members = by_keeper_path.iter().filter_map(|(node, index)| {
             let node = self.node(node)?;
-            Some(Replica { node, table: node.tables().get(*place)? })
+            Some(Replica { node, table: node.tables().get(*index)? })
         });
-        seated.collect()
+        members.collect()
     }
 
     fn regroup(&mut self, topology: &Arc<Topology>) {
@@ -95,7 +99,7 @@ impl History {
             self.nodes.insert(member.id.clone(), node);
         }
         for gone in former.values() {
-            self.reseat(&gone.id, gone.tables(), &[]);
+            self.reindex_replicas(&gone.id, gone.tables(), &[]);
         }
         self.topology = topology.clone();
     }
@@ -108,28 +112,32 @@ impl History {
         Arc::make_mut(node).note(at, &sample.source, &sample.answer);
         if let Some(before) = before {
             let after = node.clone();
-            self.reseat(&sample.node, before.tables(), after.tables());
+            self.reindex_replicas(&sample.node, before.tables(), after.tables());
         }
     }
 
-    fn reseat(&mut self, node: &NodeId, before: &[Table], after: &[Table]) {
-        if before.iter().map(|table| &table.seat).eq(after.iter().map(|table| &table.seat)) {
+    fn reindex_replicas(&mut self, node: &NodeId, before: &[Table], after: &[Table]) {
+        if before
+            .iter()
+            .map(|table| &table.registration)
+            .eq(after.iter().map(|table| &table.registration))
+        {
             return;
         }
-        let seats = Arc::make_mut(&mut self.seats);
-        for seat in before.iter().filter_map(|table| table.seat.as_ref()) {
-            if let Some(seated) = seats.get_mut(&seat.path) {
-                seated.retain(|(id, _)| id != node);
-                if seated.is_empty() {
-                    seats.remove(&seat.path);
+        let by_keeper_path = Arc::make_mut(&mut self.by_keeper_path);
+        for registration in before.iter().filter_map(|table| table.registration.as_ref()) {
+            if let Some(members) = by_keeper_path.get_mut(&registration.path) {
+                members.retain(|(id, _)| id != node);
+                if members.is_empty() {
+                    by_keeper_path.remove(&registration.path);
                 }
             }
         }
-        for (place, table) in after.iter().enumerate() {
-            if let Some(seat) = &table.seat {
-                let seated = seats.entry(seat.path.clone()).or_default();
-                seated.push((node.clone(), place));
-                seated.sort();
+        for (index, table) in after.iter().enumerate() {
+            if let Some(registration) = &table.registration {
+                let members = by_keeper_path.entry(registration.path.clone()).or_default();
+                members.push((node.clone(), index));
+                members.sort();
             }
         }
     }

@@ -6,7 +6,18 @@ use std::{
     time::Duration,
 };
 
-use crate::model::*;
+use super::replica::Replica;
+use crate::model::{
+    activity::{DdlHead, Logged, Mutation, Process, Work},
+    export::{ExportDetail, ExportKey, ExportTask, Exports, Upload},
+    names::{NodeId, TableName},
+    queue::QueueGroup,
+    server::{Access, Disk, Failpoint, Pulse},
+    source::{Answer, Event, Reading, RequestError, Sample, Source, Update},
+    table::{Crowding, Defaults, KeeperState, ReplicaState, Table},
+    time::{Moment, ServerTime},
+    trend::{Gauge, Trend},
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct NodeHistory {
@@ -19,7 +30,7 @@ pub struct NodeHistory {
 #[derive(Clone, Debug, Default)]
 struct Slot {
     reading: Option<(Moment, Arc<Reading>)>,
-    fault: Option<(Moment, Fault)>,
+    error: Option<(Moment, RequestError)>,
     trends: HashMap<Gauge, Trend>,
 }
 
@@ -92,7 +103,7 @@ impl NodeHistory {
 
     /// The reading, unless it is only the last word of a node or source that has since failed.
     pub fn current(&self, source: &Source) -> Option<&Reading> {
-        self.reading(source).filter(|_| self.is_up() && self.fault(source).is_none())
+        self.reading(source).filter(|_| self.is_up() && self.error(source).is_none())
     }
 
     pub fn read_at(&self, source: &Source) -> Option<Moment> {
@@ -100,12 +111,12 @@ impl NodeHistory {
     }
 
     /// Why the latest read failed, if it did.
-    pub fn fault(&self, source: &Source) -> Option<&Fault> {
-        self.slots.get(source)?.fault.as_ref().map(|(_, fault)| fault)
+    pub fn error(&self, source: &Source) -> Option<&RequestError> {
+        self.slots.get(source)?.error.as_ref().map(|(_, error)| error)
     }
 
-    pub fn faults(&self) -> impl Iterator<Item = (&Source, &Fault)> {
-        self.slots.iter().filter_map(|(source, slot)| Some((source, &slot.fault.as_ref()?.1)))
+    pub fn errors(&self) -> impl Iterator<Item = (&Source, &RequestError)> {
+        self.slots.iter().filter_map(|(source, slot)| Some((source, &slot.error.as_ref()?.1)))
     }
 
     /// What the server said it lacks, in place of a reading.
@@ -131,7 +142,7 @@ impl NodeHistory {
 
     /// A node that has yet to answer is neither up nor down.
     pub fn is_down(&self) -> bool {
-        self.fault(&Source::Pulse).is_some()
+        self.error(&Source::Pulse).is_some()
     }
 
     pub fn trend(&self, source: &Source, gauge: &Gauge) -> Option<&Trend> {
@@ -150,8 +161,8 @@ impl NodeHistory {
 
     pub fn replica(&self, name: &TableName) -> Option<Replica<'_>> {
         let tables = self.tables();
-        let place = tables.binary_search_by(|table| table.name.cmp(name)).ok()?;
-        Some(Replica { node: self, table: &tables[place] })
+        let index = tables.binary_search_by(|table| table.name.cmp(name)).ok()?;
+        Some(Replica { node: self, table: &tables[index] })
     }
 
     pub fn replicas(&self) -> impl Iterator<Item = Replica<'_>> {
@@ -183,23 +194,23 @@ impl NodeHistory {
         let slot = Arc::make_mut(self.slots.entry(source.clone()).or_default());
         let reading = match (answer, &slot.reading) {
             (Answer::Read(reading), _) | (Answer::Same, Some((_, reading))) => reading.clone(),
-            (Answer::Failed(fault), _) => {
-                slot.fault = Some((at, fault.clone()));
+            (Answer::Failed(error), _) => {
+                slot.error = Some((at, error.clone()));
                 return None;
             }
             _ => return None,
         };
-        slot.fault = None;
+        slot.error = None;
         Some((&slot.reading.insert((at, reading)).1, &mut slot.trends))
     }
 
     pub(super) fn to_events(&self) -> impl Iterator<Item = Event> {
         self.slots.iter().flat_map(|(source, slot)| {
             let read = slot.reading.clone().map(|(at, reading)| (at, Answer::Read(reading)));
-            let failed = slot.fault.clone().map(|(at, fault)| (at, Answer::Failed(fault)));
+            let failed = slot.error.clone().map(|(at, error)| (at, Answer::Failed(error)));
             read.into_iter().chain(failed).map(|(at, answer)| {
                 let sample = Sample { node: self.id.clone(), source: source.clone(), answer };
-                Event { at, news: News::Sample(sample) }
+                Event { at, update: Update::Sample(sample) }
             })
         })
     }

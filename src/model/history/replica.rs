@@ -1,6 +1,14 @@
 //! One table on one node, seen across all of the node's sources.
 
-use crate::model::*;
+use super::node::NodeHistory;
+use crate::model::{
+    activity::{Mutation, QueryKind, Work},
+    names::{NodeId, PartName, PartitionId, ReplicaName, TableName},
+    part::Part,
+    queue::{Entry, QueueGroup},
+    source::{Reading, Source},
+    table::{Effective, Engine, KeeperState, Origin, ReplicaState, Setting, Table},
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Replica<'a> {
@@ -24,7 +32,7 @@ impl<'a> Replica<'a> {
     }
 
     pub fn replica_name(self) -> Option<&'a ReplicaName> {
-        self.table.seat.as_ref().map(|seat| &seat.replica)
+        self.table.registration.as_ref().map(|registration| &registration.replica)
     }
 
     /// `None` for a quiet, healthy replica.
@@ -125,7 +133,7 @@ impl<'a> Replica<'a> {
     pub fn is_awaited(self) -> bool {
         self.node.processes().iter().filter(|process| !process.ours).any(|process| {
             let query = &process.query;
-            matches!(query.demand, Demand::Sync(_)) && query.table.as_ref() == Some(self.name())
+            matches!(query.kind, QueryKind::Sync(_)) && query.table.as_ref() == Some(self.name())
         })
     }
 

@@ -1,9 +1,9 @@
 //! A frame, from the console's state.
 
-mod chrome;
+mod bars;
+mod grid;
 mod overlay;
 mod overview;
-mod sheet;
 mod text;
 
 use ratatui::{
@@ -68,15 +68,15 @@ impl Canvas<'_> {
 
 impl Console {
     pub fn draw(&mut self, buffer: &mut Buffer) {
-        let (area, theme) = (buffer.area, self.look.theme().clone());
+        let (area, theme) = (buffer.area, self.appearance.theme().clone());
         buffer.set_style(area, theme.style(Tone::Text));
         let canvas = &mut Canvas { buffer, theme: &theme };
         let narration = self.playback.as_ref().and_then(|playback| playback.narration());
         let heights =
             [Length(1), Length(1), Fill(1), Length(narration.is_some().into()), Length(1)];
         let [header, tabs, body, narrator, footer] = Layout::vertical(heights).areas(area);
-        chrome::header(canvas, header, self);
-        chrome::tabs(canvas, tabs, self.pane);
+        bars::header(canvas, header, self);
+        bars::tabs(canvas, tabs, self.pane);
         if self.pane == 0 {
             overview::draw(canvas, body, self);
         } else {
@@ -90,7 +90,7 @@ impl Console {
                 Tone::Info,
             ),
         );
-        chrome::footer(canvas, footer, self);
-        self.look.finish(buffer);
+        bars::footer(canvas, footer, self);
+        self.appearance.finish(buffer);
     }
 }

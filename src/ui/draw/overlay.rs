@@ -47,11 +47,11 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, console: &mut Console) {
         Some(Overlay::Menu { items, cursor }) => {
             let inner = window(canvas, area, "Actions", items.len(), None);
             let first = (*cursor + 1).saturating_sub(inner.height.into());
-            for (row, (place, (label, _))) in inner.rows().zip(items.iter().enumerate().skip(first))
+            for (row, (index, (label, _))) in inner.rows().zip(items.iter().enumerate().skip(first))
             {
-                let label = format!("{} {label}", if place == *cursor { "▶" } else { " " });
+                let label = format!("{} {label}", if index == *cursor { "▶" } else { " " });
                 canvas.put(row, canvas.span(&clip(&label, inner.width.into()), Tone::Text));
-                if place == *cursor {
+                if index == *cursor {
                     canvas.buffer.set_style(row, canvas.theme.style(Tone::Selection));
                 }
             }

@@ -5,7 +5,7 @@ use ratatui::layout::{
     Layout, Rect,
 };
 
-use super::{Canvas, sheet, text::clip};
+use super::{Canvas, grid, text::clip};
 use crate::{
     model::Finding,
     report::{Doc, Line, Role},
@@ -31,7 +31,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, console: &mut Console) {
     let [top, middle, rest] =
         Layout::vertical([Length(findings), Length(why_height), Fill(1)]).areas(area);
     let (pane, scene) = (console.current(), &console.scene);
-    console.page_height = sheet::listing(canvas, top, pane, scene, &mut console.listings[0], false);
+    console.page_height = grid::listing(canvas, top, pane, scene, &mut console.listings[0], false);
 
     let cure = selected(console).filter(|finding| finding.is_alarm());
     let cure = cure.and_then(|finding| finding.remedies.first());
@@ -63,7 +63,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, console: &mut Console) {
         halves
             .into_iter()
             .zip(pair)
-            .for_each(|(half, pane)| sheet::summary(canvas, half, pane, scene));
+            .for_each(|(half, pane)| grid::summary(canvas, half, pane, scene));
     }
 }
 
@@ -96,7 +96,7 @@ pub fn pane_with_preview(canvas: &mut Canvas<'_>, area: Rect, console: &mut Cons
     let [top, bottom] =
         Layout::vertical([Length(if preview.is_some() { height } else { area.height }), Fill(1)])
             .areas(area);
-    console.page_height = sheet::listing(
+    console.page_height = grid::listing(
         canvas,
         top,
         console.current(),

@@ -47,8 +47,8 @@ impl Canvas<'_> {
             } else {
                 tone_of(*role)
             };
-            for (place, piece) in textwrap::wrap(text, options).iter().enumerate() {
-                let lead = if place == 0 { lead.clone() } else { " ".repeat(lead.width()) };
+            for (index, piece) in textwrap::wrap(text, options).iter().enumerate() {
+                let lead = if index == 0 { lead.clone() } else { " ".repeat(lead.width()) };
                 wrapped.push(Line::from(vec![
                     self.span(&lead, lead_tone),
                     self.span(piece, tone_of(*role)),

@@ -2,13 +2,18 @@
 
 use std::time::Duration;
 
-use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns, with_cause};
+use super::{
+    Cell, Column,
+    Fit::{Fill, Left, Right},
+    Pane, Row, Rows, columns, with_cause,
+};
 use crate::{
     actions::Action,
     diagnosis::{ExportReport, Phase},
     model::{
+        ExportException, ExportStatus, Gauge, NodeId, PartName, Source, TimeoutOrigin, Upload,
+        seconds,
         text::{count, span},
-        *,
     },
     report::Doc,
     ui::{
@@ -49,7 +54,7 @@ impl Pane for Exports {
     }
 
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        Box::new(scene.diagnosis.exports.iter().enumerate().map(|(place, export)| {
+        Box::new(scene.diagnosis.exports.iter().enumerate().map(|(index, export)| {
             let (task, key) = (&export.task, &export.task.key);
             let cells = vec![
                 status(scene, export),
@@ -83,13 +88,13 @@ impl Pane for Exports {
                 node: Some(export.reporter.clone()),
                 action: (export.phase != Phase::Ended)
                     .then(|| (Action::KillExport, key.transaction.to_string())),
-                ..Row::new(place, format!("{} {}", export.shard, key.transaction), cells)
+                ..Row::new(index, format!("{} {}", export.shard, key.transaction), cells)
             }
         }))
     }
 
-    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
-        let export = scene.diagnosis.exports.get(place)?;
+    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
+        let export = scene.diagnosis.exports.get(index)?;
         let (task, key) = (&export.task, &export.task.key);
         let mut doc = Doc::default();
         doc.heading(format!(

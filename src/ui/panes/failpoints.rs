@@ -1,9 +1,13 @@
 //! The failpoints that are enabled.
 
-use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns};
+use super::{
+    Cell, Column,
+    Fit::{Fill, Left},
+    Pane, Row, Rows, columns,
+};
 use crate::{
     actions::Action,
-    model::*,
+    model::{Failpoint, NodeHistory, Reading, Source},
     report::Doc,
     ui::{scene::Scene, theme::Tone},
 };
@@ -24,13 +28,13 @@ impl Pane for Failpoints {
     }
 
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        Box::new(enabled(scene).enumerate().map(|(place, (node, Failpoint { name, kind, .. }))| {
+        Box::new(enabled(scene).enumerate().map(|(index, (node, Failpoint { name, kind, .. }))| {
             let cells = vec![
                 Cell::toned(format!("▲ {name}"), Tone::Warning),
                 scene.node_cell(&node.id),
                 kind.as_str().into(),
             ];
-            let row = Row::new(place, format!("{} {name}", node.id), cells);
+            let row = Row::new(index, format!("{} {name}", node.id), cells);
             Row {
                 node: Some(node.id.clone()),
                 action: Some((Action::DisableFailpoint, name.to_string())),
@@ -39,8 +43,8 @@ impl Pane for Failpoints {
         }))
     }
 
-    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
-        let (node, failpoint) = enabled(scene).nth(place)?;
+    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
+        let (node, failpoint) = enabled(scene).nth(index)?;
         let mut doc = Doc::default();
         doc.heading(failpoint.name.to_string())
             .field("Enabled on", &node.id)

@@ -1,8 +1,12 @@
 //! The findings, worst first, and then what could not be seen.
 
-use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns};
+use super::{
+    Cell, Column,
+    Fit::{Fill, Left, Right},
+    Pane, Row, Rows, columns,
+};
 use crate::{
-    model::{text::count, *},
+    model::{NodeId, text::count},
     report::{Doc, topics},
     ui::{
         scene::{Scene, age_cell, severity_mark},
@@ -33,32 +37,32 @@ impl Pane for Findings {
 
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
         let diagnosis = &scene.diagnosis;
-        let findings = diagnosis.findings.iter().enumerate().map(|(place, finding)| {
+        let findings = diagnosis.findings.iter().enumerate().map(|(index, finding)| {
             let (mark, tone) = severity_mark(finding.severity);
             let cells = vec![
                 Cell::toned(format!("{mark} {}", finding.title()), tone),
                 finding.summary.clone().into(),
                 Cell::toned(finding.kind.to_string(), Tone::Muted),
-                place_cell(scene, &finding.nodes),
+                location_cell(scene, &finding.nodes),
                 finding.age.map(age_cell).unwrap_or_default(),
             ];
             Row {
                 finding: Some(finding.id.clone()),
                 table: finding.table.clone(),
-                ..Row::new(place, finding.id.to_string(), cells)
+                ..Row::new(index, finding.id.to_string(), cells)
             }
         });
-        let gaps = (diagnosis.findings.len()..).zip(&diagnosis.gaps).map(|(place, gap)| {
+        let gaps = (diagnosis.findings.len()..).zip(&diagnosis.gaps).map(|(index, gap)| {
             let what = Cell::toned(format!("? {}", gap.what), Tone::Unknown);
             let cells = vec![
                 what,
                 gap.cause.clone().into(),
                 Cell::default(),
-                place_cell(scene, &gap.nodes),
+                location_cell(scene, &gap.nodes),
                 Cell::default(),
             ];
             Row::new(
-                place,
+                index,
                 format!("{} {}", gap.what, gap.nodes.first().map_or("", |node| node)),
                 cells,
             )
@@ -68,16 +72,16 @@ impl Pane for Findings {
         Box::new(findings.clone().take(alarms).chain(gaps).chain(findings.skip(alarms)))
     }
 
-    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
+    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
         let mut doc = Doc::default();
         let findings = &scene.diagnosis.findings;
-        match findings.get(place) {
+        match findings.get(index) {
             Some(finding) => doc
                 .heading(format!("{}: {}", finding.title(), finding.summary))
                 .append(topics::finding(finding)),
             None => doc
                 .heading("Not seen, and so not known to be healthy")
-                .text(topics::gap(scene.diagnosis.gaps.get(place - findings.len())?)),
+                .text(topics::gap(scene.diagnosis.gaps.get(index - findings.len())?)),
         };
         Some(doc)
     }
@@ -91,7 +95,7 @@ impl Pane for Findings {
     }
 }
 
-fn place_cell(scene: &Scene, nodes: &[NodeId]) -> Cell {
+fn location_cell(scene: &Scene, nodes: &[NodeId]) -> Cell {
     let shard = |id: &NodeId| scene.history.node(id).map(|node| node.shard);
     match nodes {
         [] => Cell::default(),

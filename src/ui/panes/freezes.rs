@@ -2,10 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns};
+use super::{
+    Cell, Column,
+    Fit::{Fill, Left},
+    Pane, Row, Rows, columns,
+};
 use crate::{
     diagnosis::{LockState, merge_lock},
-    model::*,
+    model::{
+        Effective, Finding, Kind, Member, NodeHistory, Origin, Replica, Setting, Source, TableName,
+    },
     report::Doc,
     ui::{scene::Scene, theme::Tone},
 };
@@ -43,9 +49,9 @@ impl Pane for Freezes {
     }
 
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        Box::new(scene.diagnosis.freezes.iter().enumerate().map(|(place, table)| {
+        Box::new(scene.diagnosis.freezes.iter().enumerate().map(|(index, table)| {
             let mut row = Row::new(
-                place,
+                index,
                 table.to_string(),
                 vec![Cell::toned(table.to_string(), Tone::Title)],
             );
@@ -59,8 +65,8 @@ impl Pane for Freezes {
         }))
     }
 
-    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
-        let table = scene.diagnosis.freezes.get(place)?;
+    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
+        let table = scene.diagnosis.freezes.get(index)?;
         let mut doc = Doc::default();
         for replica in scene.history.tables_named(table) {
             let setting = |setting| {
@@ -87,16 +93,21 @@ impl Pane for Freezes {
 
     fn glance(&self, scene: &Scene) -> Vec<Vec<Cell>> {
         let lines = |table: &TableName| {
-            let seat = |shard: &[Member]| {
+            let labels_of = |shard: &[Member]| {
                 (1..=shard.len())
                     .map(|replica| format!("{}·{replica}", shard[0].shard))
                     .collect::<Vec<_>>()
             };
-            let seats =
-                scene.history.topology.shards().flat_map(seat).take(shown_nodes(scene).count());
+            let labels = scene
+                .history
+                .topology
+                .shards()
+                .flat_map(labels_of)
+                .take(shown_nodes(scene).count());
             let head = [Cell::toned(format!("{table:18}", table = table.to_string()), Tone::Title)]
                 .into_iter();
-            let head = head.chain(seats.map(|seat| Cell::toned(seat, Tone::Muted))).collect();
+            let head =
+                head.chain(labels.map(|labels_of| Cell::toned(labels_of, Tone::Muted))).collect();
             let padded = matrix(scene, table, false).map(|line| {
                 let widths = [18].into_iter().chain(std::iter::repeat(3));
                 let shown = line.len() - usize::from(line.len() > 2);
@@ -149,7 +160,7 @@ fn matrix<'a>(
             let Some((text, origin, halts)) = replicas
                 .iter()
                 .position(|replica| *replica.id() == node.id)
-                .map(|place| &values[place])
+                .map(|index| &values[index])
             else {
                 return Cell::toned(if node.is_up() { "-" } else { "?" }, Tone::Muted);
             };

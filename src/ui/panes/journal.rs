@@ -1,9 +1,13 @@
 //! What was done, to which node, by whom, and with what outcome. Latest first.
 
-use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns};
+use super::{
+    Cell, Column,
+    Fit::{Fill, Left},
+    Pane, Row, Rows, columns,
+};
 use crate::{
     actions::Action,
-    model::*,
+    model::RunState,
     report::{Doc, topics},
     ui::{scene::Scene, theme::Tone},
 };
@@ -28,7 +32,7 @@ impl Pane for Journal {
     }
 
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        Box::new(scene.history.runs.iter().enumerate().rev().map(|(place, run)| {
+        Box::new(scene.history.runs.iter().enumerate().rev().map(|(index, run)| {
             let (mark, tone) = match run.state {
                 RunState::Running => ("▶", Tone::Info),
                 RunState::Succeeded => ("✔", Tone::Ok),
@@ -41,7 +45,7 @@ impl Pane for Journal {
                 Cell::toned(format!("{} {}", run.remedy, run.target), Tone::Title),
                 run.operator.as_str().into(),
             ];
-            let mut row = Row::new(place, run.id.to_string(), cells);
+            let mut row = Row::new(index, run.id.to_string(), cells);
             row.lines.extend(run.attempts.iter().take(MOST_ATTEMPTS).map(|attempt| {
                 let outcome = match &attempt.outcome {
                     Some(outcome) => Cell::toned(
@@ -63,8 +67,8 @@ impl Pane for Journal {
         }))
     }
 
-    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
-        scene.history.runs.get(place).map(topics::run)
+    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
+        scene.history.runs.get(index).map(topics::run)
     }
 
     fn when_empty(&self, _: &Scene) -> String {

@@ -64,8 +64,8 @@ pub trait Pane {
         Box::new(self.rows(scene).filter(matches))
     }
 
-    /// The full text of the row with this `place`.
-    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc>;
+    /// The full text of the row with this `index`.
+    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc>;
 
     fn when_empty(&self, scene: &Scene) -> String;
 
@@ -134,7 +134,7 @@ pub struct Row {
     /// The same from one refresh to the next. The filter searches it too.
     pub key: String,
     /// Where its pane finds it again in the same scene.
-    pub place: usize,
+    pub index: usize,
     pub lines: Vec<Vec<Cell>>,
     /// What `f` and `a` are about on this row.
     pub finding: Option<FindingId>,
@@ -144,8 +144,8 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn new(place: usize, key: String, cells: Vec<Cell>) -> Self {
-        Self { key, place, lines: vec![cells], ..Self::default() }
+    pub fn new(index: usize, key: String, cells: Vec<Cell>) -> Self {
+        Self { key, index, lines: vec![cells], ..Self::default() }
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {

@@ -1,12 +1,16 @@
 //! Unfinished mutations, with a verdict for each.
 
-use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns, with_cause};
+use super::{
+    Cell, Column,
+    Fit::{Fill, Left, Right},
+    Pane, Row, Rows, columns, with_cause,
+};
 use crate::{
     actions::Action,
     diagnosis::MutationReport,
     model::{
+        Mutation, Source,
         text::{list, span},
-        *,
     },
     report::Doc,
     ui::{
@@ -40,7 +44,7 @@ impl Pane for Mutations {
     }
 
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        Box::new(scene.diagnosis.mutations.iter().enumerate().filter_map(|(place, report)| {
+        Box::new(scene.diagnosis.mutations.iter().enumerate().filter_map(|(index, report)| {
             let MutationReport { node, mutation, verdict, why, finding } = report;
             let Mutation { table, id, .. } = mutation;
             let cells = vec![
@@ -58,14 +62,14 @@ impl Pane for Mutations {
                 table: Some(table.clone()),
                 node: Some(node.clone()),
                 action: Some((Action::KillMutation, format!("{table}/{id}"))),
-                ..Row::new(place, format!("{node} {table} {id}"), cells)
+                ..Row::new(index, format!("{node} {table} {id}"), cells)
             })
         }))
     }
 
-    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
+    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
         let MutationReport { node, mutation, verdict, why, finding } =
-            scene.diagnosis.mutations.get(place)?;
+            scene.diagnosis.mutations.get(index)?;
         let mut doc = Doc::default();
         doc.heading(format!("Mutation {} of {} on {node}", mutation.id, mutation.table))
             .code(&mutation.command);

@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
-use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns, with_cause};
+use super::{
+    Cell, Column,
+    Fit::{Fill, Left, Right},
+    Pane, Row, Rows, columns, with_cause,
+};
 use crate::{
     model::{
+        Finding, Kind, Member, NodeHistory, ReplicaState, Source,
         text::{bytes, span},
-        *,
     },
     report::{Doc, topics},
     ui::{
@@ -36,14 +40,14 @@ impl Pane for Nodes {
     }
 
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        Box::new(scene.history.nodes().enumerate().map(|(place, node)| {
+        Box::new(scene.history.nodes().enumerate().map(|(index, node)| {
             let (states, (mark, tone)) = (node.replica_states(), mark(scene, node));
             let note = match (
-                node.faults().find(|(source, _)| !source.is_follow_up()),
+                node.errors().find(|(source, _)| !source.is_follow_up()),
                 topics::relay(&scene.history, node),
             ) {
-                (Some((source, fault)), _) => Cell::toned(
-                    format!("{}: {fault}", scene.staleness(node, source)),
+                (Some((source, error)), _) => Cell::toned(
+                    format!("{}: {error}", scene.staleness(node, source)),
                     Tone::Unknown,
                 ),
                 (None, Some(entry)) => Cell::toned(format!("read through {entry}"), Tone::Muted),
@@ -72,13 +76,13 @@ impl Pane for Nodes {
             ];
             Row {
                 finding: worst(scene, node).map(|finding| finding.id.clone()),
-                ..Row::new(place, node.id.to_string(), cells)
+                ..Row::new(index, node.id.to_string(), cells)
             }
         }))
     }
 
-    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
-        let node = scene.history.nodes().nth(place)?;
+    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
+        let node = scene.history.nodes().nth(index)?;
         let mut doc = Doc::default();
         doc.heading(format!("{} in shard {}", node.id, node.shard))
             .field("State", topics::state(node));
@@ -90,8 +94,8 @@ impl Pane for Nodes {
         }
         doc.section(
             "Cannot be read",
-            node.faults().map(|(source, fault)| {
-                format!("{source} ({}): {fault}", scene.staleness(node, source))
+            node.errors().map(|(source, error)| {
+                format!("{source} ({}): {error}", scene.staleness(node, source))
             }),
         );
         let replica = |state: &ReplicaState| {

@@ -2,12 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns, mentions, with_cause};
+use super::{
+    Cell, Column,
+    Fit::{Fill, Left, Right},
+    Pane, Row, Rows, columns, mentions, with_cause,
+};
 use crate::{
     diagnosis::EntryReport,
     model::{
+        Entry, Gauge, NodeHistory, ServerTime, Source, TableName,
         text::{count, list, span},
-        *,
     },
     report::Doc,
     ui::{
@@ -53,7 +57,7 @@ impl Pane for Queue {
 
     /// There may be a great many, so they are matched before their cells are made.
     fn rows_matching<'a>(&self, scene: &'a Scene, filter: &'a str) -> Rows<'a> {
-        Box::new(scene.diagnosis.entries.iter().enumerate().filter_map(move |(place, report)| {
+        Box::new(scene.diagnosis.entries.iter().enumerate().filter_map(move |(index, report)| {
             let (node, table, entry) = report.resolve(&scene.history)?;
             let name = [&*table.database, &*table.table].join(".");
             let texts = [
@@ -78,7 +82,7 @@ impl Pane for Queue {
                 with_pace(&report.why, report.verdict).into(),
                 Cell::toned(&entry.exception, Tone::Muted),
             ];
-            let row = Row::new(place, format!("{} {table} {}", node.id, entry.name), cells);
+            let row = Row::new(index, format!("{} {table} {}", node.id, entry.name), cells);
             Some(Row {
                 finding: report.cause.as_ref().map(|(_, id)| id.clone()),
                 table: Some(table.clone()),
@@ -88,8 +92,8 @@ impl Pane for Queue {
         }))
     }
 
-    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
-        let report = scene.diagnosis.entries.get(place)?;
+    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
+        let report = scene.diagnosis.entries.get(index)?;
         let (node, table, entry) = report.resolve(&scene.history)?;
         let ago = |at: ServerTime| {
             if at.is_set() {

@@ -1,11 +1,15 @@
 //! Statements that wait for replicas, and syncs that gave up lately.
 
-use super::{Cell, Column, Fit::*, Pane, Row, Rows, columns, with_cause};
+use super::{
+    Cell, Column,
+    Fit::{Fill, Left, Right},
+    Pane, Row, Rows, columns, with_cause,
+};
 use crate::{
     diagnosis::WaitReport,
     model::{
+        Logged, NodeHistory, NodeId, Query, QueryKind, Source, TableName, seconds,
         text::{count, span},
-        *,
     },
     report::Doc,
     ui::{
@@ -40,7 +44,7 @@ impl Pane for Waits {
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
         let waits = &scene.diagnosis.waits;
         let row =
-            |place, key, node: &NodeId, query: &Query, [state, user, took, outcome]: [Cell; 4]| {
+            |index, key, node: &NodeId, query: &Query, [state, user, took, outcome]: [Cell; 4]| {
                 let table = query.table.as_ref().map(TableName::to_string).unwrap_or_default();
                 let cells = vec![
                     state,
@@ -54,10 +58,10 @@ impl Pane for Waits {
                 Row {
                     table: query.table.clone(),
                     node: Some(node.clone()),
-                    ..Row::new(place, key, cells)
+                    ..Row::new(index, key, cells)
                 }
             };
-        let running = waits.iter().enumerate().map(move |(place, wait)| {
+        let running = waits.iter().enumerate().map(move |(index, wait)| {
             let WaitReport { node, process, verdict, .. } = wait;
             let user = if process.ours { "chtriage" } else { &process.user };
             let cells = [
@@ -68,11 +72,11 @@ impl Pane for Waits {
             ];
             Row {
                 finding: wait.findings.first().cloned(),
-                ..row(place, format!("{node} {}", process.query_id), node, &process.query, cells)
+                ..row(index, format!("{node} {}", process.query_id), node, &process.query, cells)
             }
         });
         let failed =
-            (waits.len()..).zip(failed_syncs(scene)).map(move |(place, (node, logged))| {
+            (waits.len()..).zip(failed_syncs(scene)).map(move |(index, (node, logged))| {
                 let state =
                     Cell::toned(format!("○ failed {} ago", span(node.age(logged.at))), Tone::Info)
                         .ranked(3);
@@ -83,7 +87,7 @@ impl Pane for Waits {
                     logged.exception.as_str().into(),
                 ];
                 row(
-                    place,
+                    index,
                     format!("{} {} {}", node.id, logged.at.0, logged.elapsed),
                     &node.id,
                     &logged.query,
@@ -93,10 +97,10 @@ impl Pane for Waits {
         Box::new(running.chain(failed))
     }
 
-    fn detail(&self, scene: &Scene, place: usize) -> Option<Doc> {
+    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
         let mut doc = Doc::default();
-        let Some(wait) = scene.diagnosis.waits.get(place) else {
-            let (node, logged) = *failed_syncs(scene).get(place - scene.diagnosis.waits.len())?;
+        let Some(wait) = scene.diagnosis.waits.get(index) else {
+            let (node, logged) = *failed_syncs(scene).get(index - scene.diagnosis.waits.len())?;
             doc.heading(format!("A sync failed on {}", node.id)).code(&logged.query.text);
             doc.field("Ended", logged.at.date_and_time())
                 .field("Took", span(seconds(logged.elapsed)));
@@ -134,15 +138,15 @@ fn failed_syncs(scene: &Scene) -> Vec<(&NodeHistory, &Logged)> {
     let logged =
         scene.history.nodes().flat_map(|node| node.log().iter().map(move |logged| (node, logged)));
     let mut failed: Vec<_> =
-        logged.filter(|(_, logged)| matches!(logged.query.demand, Demand::Sync(_))).collect();
+        logged.filter(|(_, logged)| matches!(logged.query.kind, QueryKind::Sync(_))).collect();
     failed.sort_by_key(|(node, logged)| node.age(logged.at));
     failed
 }
 
 fn what(query: &Query) -> String {
     let scope = if query.on_cluster || query.task.is_some() { " on cluster" } else { "" };
-    match query.demand {
-        Demand::Sync(mode) => format!("{mode} sync{scope}"),
+    match query.kind {
+        QueryKind::Sync(mode) => format!("{mode} sync{scope}"),
         _ => format!(
             "{}{scope}",
             query

@@ -82,9 +82,9 @@ pub fn tabs(canvas: &mut Canvas<'_>, area: Rect, current: usize) {
     let pad = if spare >= 4 * PANES.len() { " " } else { "" };
     let names_fit = spare + 1 >= 2 * PANES.len();
     let mut spans = Vec::new();
-    for (place, pane) in PANES.iter().enumerate() {
-        spans.push(canvas.span(&format!("{pad}{}{pad}", place + 1), Tone::Key));
-        if place == current {
+    for (index, pane) in PANES.iter().enumerate() {
+        spans.push(canvas.span(&format!("{pad}{}{pad}", index + 1), Tone::Key));
+        if index == current {
             spans.push(canvas.span(pane.tab(), Tone::Title).patch_style(Modifier::UNDERLINED));
         } else if names_fit {
             spans.push(canvas.span(pane.tab(), Tone::Muted));

@@ -103,7 +103,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{clickhouse::quote, model::text::is_unsafe};
+    use crate::{model::text::is_unsafe, sql::quote};
 
     #[test]
     fn comments_of_every_kind_are_skipped() {

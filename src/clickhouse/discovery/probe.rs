@@ -7,16 +7,16 @@ use serde::Deserialize;
 
 use crate::{
     clickhouse::{
-        directory::Key,
+        directory::ServerKey,
         endpoint::{Endpoint, only},
         link::{IDENTITY, Identity, Link},
     },
-    model::{Fault, ServerUuid},
+    model::{RequestError, ServerUuid},
 };
 
 /// A row of `system.clusters`.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Place {
+pub struct ClusterRow {
     pub cluster: String,
     pub shard: u32,
     pub replica: u32,
@@ -25,26 +25,26 @@ pub struct Place {
     pub is_local: bool,
 }
 
-impl Place {
-    pub fn key(&self) -> Key {
-        Key::Listed(self.host.clone(), self.native_port)
+impl ClusterRow {
+    pub fn key(&self) -> ServerKey {
+        ServerKey::Listed(self.host.clone(), self.native_port)
     }
 }
 
-pub struct Greeting {
+pub struct Probe {
     pub uuid: ServerUuid,
     /// Two requests to the same URL reached different servers.
     pub balanced: bool,
-    pub places: Result<Vec<Place>, Fault>,
+    pub rows: Result<Vec<ClusterRow>, RequestError>,
 }
 
 /// `filter` narrows the rows of `system.clusters`.
-pub async fn greet(endpoint: &Endpoint, filter: &str) -> Result<Greeting, Fault> {
+pub async fn probe_server(endpoint: &Endpoint, filter: &str) -> Result<Probe, RequestError> {
     #[derive(Deserialize)]
     struct Roster {
         uuid: ServerUuid,
         hostname: String,
-        places: Vec<Place>,
+        rows: Vec<ClusterRow>,
     }
     let identity = format!("SELECT {IDENTITY}");
     let roster = format!(
@@ -57,61 +57,56 @@ pub async fn greet(endpoint: &Endpoint, filter: &str) -> Result<Greeting, Fault>
     Ok(match (identity.and_then(only)?, roster.and_then(only)) {
         (identity, Ok(mut roster)) => {
             mark_local(
-                &mut roster.places,
+                &mut roster.rows,
                 &roster.hostname,
                 endpoint.url.host_str().unwrap_or_default(),
             );
             let balanced = identity.uuid != roster.uuid;
-            Greeting { uuid: roster.uuid, balanced, places: Ok(roster.places) }
+            Probe { uuid: roster.uuid, balanced, rows: Ok(roster.rows) }
         }
-        (identity, Err(fault)) => {
-            Greeting { uuid: identity.uuid, balanced: false, places: Err(fault) }
-        }
+        (identity, Err(error)) => Probe { uuid: identity.uuid, balanced: false, rows: Err(error) },
     })
 }
 
 /// Corrects `is_local` by the server's own name, and by the host at which it was `asked`.
-fn mark_local(places: &mut [Place], hostname: &str, asked: &str) {
+fn mark_local(rows: &mut [ClusterRow], hostname: &str, asked: &str) {
     // Behind NAT or a service address, a server does not see itself as local.
-    let sees_none = !places.iter().any(|place| place.is_local);
-    for cluster in places.chunk_by_mut(|a, b| a.cluster == b.cluster) {
-        let on_asked_host = cluster.iter().filter(|place| place.host == asked).count();
+    let sees_none = !rows.iter().any(|row| row.is_local);
+    for cluster in rows.chunk_by_mut(|a, b| a.cluster == b.cluster) {
+        let on_asked_host = cluster.iter().filter(|row| row.host == asked).count();
         let by_address = on_asked_host == 1 && (sees_none || is_local_unreliable(cluster));
-        for place in cluster {
+        for row in cluster {
             if by_address {
-                place.is_local = place.host == asked;
+                row.is_local = row.host == asked;
             } else if sees_none {
-                place.is_local =
-                    place.host == hostname || place.host.split('.').next() == Some(hostname);
+                row.is_local = row.host == hostname || row.host.split('.').next() == Some(hostname);
             }
         }
     }
 }
 
 /// Every server takes a few loopback addresses for its own, whichever it listens on.
-pub fn is_local_unreliable(cluster: &[Place]) -> bool {
-    let loopback: Vec<_> = cluster.iter().filter(|place| place.host.starts_with("127.")).collect();
+pub fn is_local_unreliable(cluster: &[ClusterRow]) -> bool {
+    let loopback: Vec<_> = cluster.iter().filter(|row| row.host.starts_with("127.")).collect();
     loopback
         .iter()
         .any(|a| loopback.iter().any(|b| a.host != b.host && a.native_port == b.native_port))
 }
 
 /// The distinct members of the named cluster, or of the largest that holds the server.
-pub fn choose(places: &[Place], wanted: Option<&str>) -> Vec<Place> {
-    let mut clusters = BTreeMap::<&str, Vec<&Place>>::new();
+pub fn choose(rows: &[ClusterRow], wanted: Option<&str>) -> Vec<ClusterRow> {
+    let mut clusters = BTreeMap::<&str, Vec<&ClusterRow>>::new();
     let mut seen = HashSet::new();
-    for place in
-        places.iter().filter(|place| seen.insert((&place.cluster, &place.host, place.native_port)))
-    {
-        clusters.entry(&place.cluster).or_default().push(place);
+    for row in rows.iter().filter(|row| seen.insert((&row.cluster, &row.host, row.native_port))) {
+        clusters.entry(&row.cluster).or_default().push(row);
     }
     let eligible = clusters.into_iter().rev().filter(|(name, members)| match wanted {
         Some(wanted) => *name == wanted,
-        None => members.iter().any(|place| place.is_local),
+        None => members.iter().any(|row| row.is_local),
     });
     // Of equals, one with both shards and replicas is the real layout and not an "all" alias.
-    let shape = |members: &[&Place]| {
-        (members.iter().any(|place| place.replica > 1), members.iter().any(|place| place.shard > 1))
+    let shape = |members: &[&ClusterRow]| {
+        (members.iter().any(|row| row.replica > 1), members.iter().any(|row| row.shard > 1))
     };
     let chosen = eligible.max_by_key(|(_, members)| (members.len(), shape(members)));
     chosen.map(|(_, members)| members.into_iter().cloned().collect()).unwrap_or_default()
@@ -131,8 +126,8 @@ pub async fn own_port(link: &Link, scheme: &str) -> Option<u16> {
 mod tests {
     use super::*;
 
-    fn cluster(name: &str, seats: &[(u32, u32)], holds_us: bool) -> Vec<Place> {
-        let place = |(index, &(shard, replica))| Place {
+    fn cluster(name: &str, positions: &[(u32, u32)], holds_us: bool) -> Vec<ClusterRow> {
+        let row = |(index, &(shard, replica))| ClusterRow {
             cluster: name.into(),
             shard,
             replica,
@@ -140,28 +135,28 @@ mod tests {
             native_port: 9000,
             is_local: holds_us && index == 0,
         };
-        seats.iter().enumerate().map(place).collect()
+        positions.iter().enumerate().map(row).collect()
     }
 
     #[test]
     fn on_loopback_the_address_that_was_asked_beats_the_servers_own_guess() {
-        let mut places = cluster("lab", &[(1, 1), (1, 2)], true);
-        (places[0].host, places[1].host) = ("127.0.1.1".into(), "127.0.1.2".into());
-        mark_local(&mut places, "box", "127.0.1.2");
-        assert_eq!([places[0].is_local, places[1].is_local], [false, true]);
+        let mut rows = cluster("lab", &[(1, 1), (1, 2)], true);
+        (rows[0].host, rows[1].host) = ("127.0.1.1".into(), "127.0.1.2".into());
+        mark_local(&mut rows, "box", "127.0.1.2");
+        assert_eq!([rows[0].is_local, rows[1].is_local], [false, true]);
     }
 
     #[test]
     fn the_largest_cluster_that_holds_the_node_is_chosen() {
-        let places = [
+        let rows = [
             cluster("all-sharded", &[(1, 1), (2, 1), (3, 1), (4, 1)], true),
             cluster("default", &[(1, 1)], true),
             cluster("elsewhere", &[(1, 1), (1, 2), (1, 3), (1, 4), (1, 5)], false),
             cluster("prod", &[(1, 1), (1, 2), (2, 1), (2, 2)], true),
         ]
         .concat();
-        assert_eq!(choose(&places, None)[0].cluster, "prod");
-        assert_eq!(choose(&places, Some("elsewhere")).len(), 5);
-        assert!(choose(&places, Some("typo")).is_empty());
+        assert_eq!(choose(&rows, None)[0].cluster, "prod");
+        assert_eq!(choose(&rows, Some("elsewhere")).len(), 5);
+        assert!(choose(&rows, Some("typo")).is_empty());
     }
 }

@@ -6,13 +6,13 @@ use super::theme::Theme;
 use crate::{config::ConfigError, model::text::is_unsafe};
 
 #[derive(Clone)]
-pub struct Look {
+pub struct Appearance {
     /// The first is in use. There is always one.
     themes: Vec<Theme>,
     ascii: bool,
 }
 
-impl Look {
+impl Appearance {
     pub fn new(theme: Option<&str>, ascii: bool) -> Result<Self, ConfigError> {
         let chosen = Theme::find(theme.unwrap_or("dark"))?;
         let others = Theme::built_in()
@@ -25,19 +25,19 @@ impl Look {
     /// As `new`, within what the environment says of the terminal.
     pub fn for_terminal(theme: Option<&str>, ascii: bool) -> Result<Self, ConfigError> {
         let variable = |name| std::env::var(name).unwrap_or_default();
-        let mut look = Self::new(theme, ascii)?;
+        let mut appearance = Self::new(theme, ascii)?;
         if !variable("NO_COLOR").is_empty() {
             // Only this theme marks the selection by other means than a colour.
             let plain = Theme::named("terminal").into_iter();
-            look.themes = plain.map(|theme| theme.map_colours(|_| None)).collect();
+            appearance.themes = plain.map(|theme| theme.map_colours(|_| None)).collect();
         } else if !matches!(variable("COLORTERM").as_str(), "truecolor" | "24bit") {
-            look.themes = look
+            appearance.themes = appearance
                 .themes
                 .into_iter()
                 .map(|theme| theme.map_colours(|colour| Some(indexed(colour))))
                 .collect();
         }
-        Ok(look)
+        Ok(appearance)
     }
 
     pub(super) fn theme(&self) -> &Theme {

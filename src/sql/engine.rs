@@ -50,7 +50,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{clickhouse::quote, model::Setting};
+    use crate::{model::Setting, sql::quote};
 
     #[test]
     fn values_come_in_three_spellings() {

@@ -6,13 +6,13 @@ use super::{
     lexer::{Token, tokens},
     mask_secrets,
 };
-use crate::model::{Demand, Lock, Query, SyncMode, TableName};
+use crate::model::{Lock, Query, QueryKind, SyncMode, TableName};
 
 /// `database` is where an unqualified table is looked for.
 pub fn parse_query(text: &str, database: &str) -> Query {
     let tokens = tokens(text);
     let mut parser = Parser { rest: &tokens, database };
-    let (demand, table) = parser.statement().unwrap_or((Demand::Other, None));
+    let (kind, table) = parser.statement().unwrap_or((QueryKind::Other, None));
     let on_cluster =
         tokens.windows(2).any(|two| two[0].is_keyword("ON") && two[1].is_keyword("CLUSTER"));
     let task = text
@@ -21,7 +21,7 @@ pub fn parse_query(text: &str, database: &str) -> Query {
         .and_then(|rest| rest.split_whitespace().next());
     Query {
         text: mask_secrets(text),
-        demand,
+        kind,
         table,
         on_cluster: on_cluster && task.is_none(),
         task: task.map(Into::into),
@@ -40,30 +40,30 @@ struct Parser<'a> {
     database: &'a str,
 }
 
-type Meaning = (Demand, Option<TableName>);
+type Meaning = (QueryKind, Option<TableName>);
 
 impl Parser<'_> {
     fn statement(&mut self) -> Option<Meaning> {
         if self.accept("SYSTEM") {
             return self.system();
         }
-        let demand = if self.accept_any(&["ALTER TABLE", "DELETE FROM", "UPDATE"]) {
-            Demand::Alter
+        let kind = if self.accept_any(&["ALTER TABLE", "DELETE FROM", "UPDATE"]) {
+            QueryKind::Alter
         } else if self.accept_any(&["TRUNCATE TABLE", "TRUNCATE"]) {
             self.accept("IF EXISTS");
-            Demand::Alter
+            QueryKind::Alter
         } else if self.accept("DROP TABLE") {
             self.accept("IF EXISTS");
-            Demand::Reload
+            QueryKind::Reload
         } else if self.accept("OPTIMIZE TABLE") {
-            Demand::Optimize
+            QueryKind::Optimize
         } else if self.accept_any(&["CREATE TABLE", "CREATE OR REPLACE TABLE", "ATTACH TABLE"]) {
             // With IF NOT EXISTS it usually does nothing.
-            (!self.accept("IF NOT EXISTS")).then_some(Demand::Reload)?
+            (!self.accept("IF NOT EXISTS")).then_some(QueryKind::Reload)?
         } else {
             return None;
         };
-        Some((demand, Some(self.table()?)))
+        Some((kind, Some(self.table()?)))
     }
 
     fn system(&mut self) -> Option<Meaning> {
@@ -72,20 +72,20 @@ impl Parser<'_> {
             self.accept("IF EXISTS");
             let modes = [SyncMode::Strict, SyncMode::Lightweight, SyncMode::Pull];
             let mode = modes.into_iter().find(|mode| self.accept(&mode.to_string()));
-            return Some((Demand::Sync(mode.unwrap_or(SyncMode::Default)), Some(table)));
+            return Some((QueryKind::Sync(mode.unwrap_or(SyncMode::Default)), Some(table)));
         }
         if self.accept_any(&["RESTART REPLICAS", "RESTART REPLICA"]) {
-            return Some((Demand::Reload, self.target()));
+            return Some((QueryKind::Reload, self.target()));
         }
-        let demand = if self.accept("STOP") {
-            Demand::Stop
+        let kind = if self.accept("STOP") {
+            QueryKind::Stop
         } else {
-            self.accept("START").then_some(Demand::Start)?
+            self.accept("START").then_some(QueryKind::Start)?
         };
         let lock = Lock::iter().find(|lock| self.accept(&lock.to_string()))?;
         self.skip_cluster();
         // ON VOLUME sets a flag of the volume's, not a table's lock.
-        (!self.accept("ON VOLUME")).then(|| (demand(lock), self.target()))
+        (!self.accept("ON VOLUME")).then(|| (kind(lock), self.target()))
     }
 
     fn target(&mut self) -> Option<TableName> {
@@ -142,11 +142,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{clickhouse::sql, model::Statement, testing::awkward_text};
+    use crate::{model::Statement, sql::sql, testing::awkward_text};
 
-    fn meaning(text: &str) -> (Demand, String) {
+    fn meaning(text: &str) -> (QueryKind, String) {
         let query = parse_query(text, "here");
-        (query.demand, query.table.map(|table| table.to_string()).unwrap_or_default())
+        (query.kind, query.table.map(|table| table.to_string()).unwrap_or_default())
     }
 
     #[test]
@@ -159,9 +159,9 @@ mod tests {
             ("SYSTEM SYNC REPLICA a.t IF EXISTS PULL", SyncMode::Pull, "a.t"),
             ("SYSTEM SYNC REPLICA a.strict", SyncMode::Default, "a.strict"),
         ] {
-            assert_eq!(meaning(text), (Demand::Sync(mode), table.into()), "{text}");
+            assert_eq!(meaning(text), (QueryKind::Sync(mode), table.into()), "{text}");
         }
-        assert_eq!(meaning("SELECT 'SYSTEM SYNC REPLICA a.t'").0, Demand::Other);
+        assert_eq!(meaning("SELECT 'SYSTEM SYNC REPLICA a.t'").0, QueryKind::Other);
     }
 
     #[test]
@@ -169,19 +169,19 @@ mod tests {
         let host =
             parse_query("/* ddl_entry=query-0000000042 */ SYSTEM SYNC REPLICA a.t STRICT", "");
         assert_eq!((host.task.as_deref(), host.on_cluster), (Some("query-0000000042"), false));
-        assert_eq!(host.demand, Demand::Sync(SyncMode::Strict));
+        assert_eq!(host.kind, QueryKind::Sync(SyncMode::Strict));
         assert!(parse_query("SYSTEM SYNC REPLICA ON CLUSTER c a.t", "").on_cluster);
     }
 
     #[test]
     fn locks_are_known_with_and_without_a_table() {
-        assert_eq!(meaning("system stop merges;"), (Demand::Stop(Lock::Merges), String::new()));
+        assert_eq!(meaning("system stop merges;"), (QueryKind::Stop(Lock::Merges), String::new()));
         assert_eq!(
             meaning("SYSTEM START TTL MERGES ON CLUSTER c a.t"),
-            (Demand::Start(Lock::TtlMerges), "a.t".into())
+            (QueryKind::Start(Lock::TtlMerges), "a.t".into())
         );
-        assert_eq!(meaning("SYSTEM STOP MERGES ON VOLUME p.v").0, Demand::Other);
-        assert_eq!(meaning("CREATE TABLE IF NOT EXISTS a.t (x Int8)").0, Demand::Other);
+        assert_eq!(meaning("SYSTEM STOP MERGES ON VOLUME p.v").0, QueryKind::Other);
+        assert_eq!(meaning("CREATE TABLE IF NOT EXISTS a.t (x Int8)").0, QueryKind::Other);
     }
 
     proptest! {
@@ -190,13 +190,13 @@ mod tests {
         #[test]
         fn our_statements_name_exactly_their_table(database in awkward_text(), name in awkward_text()) {
             let table = TableName::new(&database, &name);
-            for (statement, demand) in [
-                (Statement::Start(table.clone(), Lock::Merges), Demand::Start(Lock::Merges)),
-                (Statement::Sync(table.clone(), SyncMode::Strict), Demand::Sync(SyncMode::Strict)),
-                (Statement::RestartReplica(table.clone()), Demand::Reload),
+            for (statement, kind) in [
+                (Statement::Start(table.clone(), Lock::Merges), QueryKind::Start(Lock::Merges)),
+                (Statement::Sync(table.clone(), SyncMode::Strict), QueryKind::Sync(SyncMode::Strict)),
+                (Statement::RestartReplica(table.clone()), QueryKind::Reload),
             ] {
                 let query = parse_query(&sql(&statement), "");
-                prop_assert_eq!((query.demand, query.on_cluster), (demand, false));
+                prop_assert_eq!((query.kind, query.on_cluster), (kind, false));
                 prop_assert_eq!(query.table.as_ref(), Some(&table));
             }
         }

@@ -122,11 +122,11 @@ fn table(
 ) {
     let heading: Vec<_> =
         columns.iter().map(|column| Cell::toned(&column.title, Tone::Muted)).collect();
-    let body = rows.iter().enumerate().flat_map(|(place, row)| {
+    let body = rows.iter().enumerate().flat_map(|(index, row)| {
         row.lines
             .iter()
             .enumerate()
-            .map(move |(line, cells)| (cells, cursor == Some(place) && line == 0))
+            .map(move |(line, cells)| (cells, cursor == Some(index) && line == 0))
     });
     let lines: Vec<_> = headed
         .then_some((&heading, false))
@@ -161,16 +161,16 @@ fn table(
 
 /// 0 for a column that is left out.
 fn widths(columns: &[Column], lines: &[(&Vec<Cell>, bool)], room: usize) -> Vec<usize> {
-    let natural = |place: usize| {
+    let natural = |index: usize| {
         lines
             .iter()
-            .filter_map(|(cells, _)| cells.get(place))
+            .filter_map(|(cells, _)| cells.get(index))
             .map(|cell| cell.text.width())
             .max()
             .unwrap_or(0)
     };
-    let wanted = |(place, column): (usize, &Column)| {
-        natural(place).min(if let Fit::Fill(least) = column.fit { least } else { WIDEST })
+    let wanted = |(index, column): (usize, &Column)| {
+        natural(index).min(if let Fit::Fill(least) = column.fit { least } else { WIDEST })
     };
     let mut widths: Vec<_> = columns.iter().enumerate().map(wanted).collect();
     let total = |widths: &[usize]| {
@@ -182,21 +182,21 @@ fn widths(columns: &[Column], lines: &[(&Vec<Cell>, bool)], room: usize) -> Vec<
             .saturating_sub(GAP)
     };
     while total(&widths) > room {
-        let shown = (0..columns.len()).filter(|&place| widths[place] > 0);
+        let shown = (0..columns.len()).filter(|&index| widths[index] > 0);
         match shown
             .clone()
-            .filter(|&place| columns[place].spare > 0)
-            .max_by_key(|&place| columns[place].spare)
+            .filter(|&index| columns[index].spare > 0)
+            .max_by_key(|&index| columns[index].spare)
         {
             Some(spare) => widths[spare] = 0,
             None => shown
-                .max_by_key(|&place| widths[place])
+                .max_by_key(|&index| widths[index])
                 .into_iter()
                 .for_each(|widest| widths[widest] -= 1),
         }
     }
     if let Some(fill) = (0..columns.len())
-        .find(|&place| matches!(columns[place].fit, Fit::Fill(_)) && widths[place] > 0)
+        .find(|&index| matches!(columns[index].fit, Fit::Fill(_)) && widths[index] > 0)
     {
         widths[fill] += room - total(&widths);
     }
