@@ -58,6 +58,9 @@ pub async fn live(
         return Ok(Live { playback: Some(simulator), ..subject.watch(args, authority.wait)? });
     }
     let mut settings = config::resolve(flags(args)?, config, args.profile.as_deref())?;
+    for warning in settings.warnings.iter().chain(&settings.overridden_address) {
+        complain(&format!("chtriage: warning: {warning}"));
+    }
     let cluster = connect(&mut settings.connection).await?;
     let unreachable = cluster.unreachable().map(|error| {
         let url = settings.connection.urls.first().map_or("", url::Url::as_str);
@@ -148,6 +151,7 @@ fn flags(args: &ConnectionArgs) -> Result<Layer> {
         } else {
             args.password.clone().map(Into::into)
         },
+        storage: None,
         cluster: args.cluster.clone(),
         ca_cert: args.ca_cert.clone(),
         client_cert: args.client_cert.clone(),

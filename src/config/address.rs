@@ -1,18 +1,39 @@
 //! Addresses as people type them.
 
-use std::net::Ipv6Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
-use url::Url;
+use url::{Host, Url};
 
 use super::ConfigError;
+
+const CLOUD_DOMAINS: [&str; 3] =
+    [".clickhouse.cloud", ".clickhouse-staging.com", ".clickhouse-dev.com"];
 
 pub struct Address {
     /// With no credentials in it.
     pub url: Url,
     pub user: Option<String>,
     pub password: Option<SecretString>,
+    /// The scheme was written out, and not guessed.
+    pub has_scheme: bool,
+    has_port: bool,
+}
+
+/// ClickHouse Cloud speaks nothing but TLS.
+pub fn is_cloud(host: &str) -> bool {
+    let host = host.trim_end_matches('.').to_lowercase();
+    CLOUD_DOMAINS.iter().any(|domain| host.ends_with(domain))
+}
+
+fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address == Ipv4Addr::LOCALHOST,
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
 }
 
 impl Address {
@@ -49,6 +70,7 @@ impl Address {
                 )));
             }
             None if matches!(port, Some("8443" | "443")) => "https",
+            None if authority.split(':').next().is_some_and(is_cloud) => "https",
             None => "http",
         };
         // The text is not repeated: a mistyped one may hold a password anywhere.
@@ -63,7 +85,8 @@ impl Address {
         let mut url =
             Url::parse(&format!("{chosen}://{index}")).map_err(|error| invalid(&error))?;
         if scheme.is_none() && port.is_none() {
-            url.set_port(Some(8123)).map_err(|()| invalid(&"it cannot have a port"))?;
+            let usual_port = if chosen == "https" { 8443 } else { 8123 };
+            url.set_port(Some(usual_port)).map_err(|()| invalid(&"it cannot have a port"))?;
         }
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let in_query = |key: &str| {
@@ -75,7 +98,33 @@ impl Address {
         let password = password.map(decode).or_else(|| in_query("password")).map(Into::into);
         url.set_query(None);
         url.set_fragment(None);
-        Ok(Self { url, user, password })
+        Ok(Self { url, user, password, has_scheme: scheme.is_some(), has_port: port.is_some() })
+    }
+
+    /// Only a host was given.
+    pub fn is_bare(&self) -> bool {
+        !self.has_scheme && !self.has_port
+    }
+
+    pub fn port(&self) -> Option<u16> {
+        self.url.port_or_known_default()
+    }
+
+    /// The same host over HTTPS, on the usual port unless one was given.
+    pub fn with_tls(&self) -> Url {
+        let mut url = self.url.clone();
+        // Neither can fail on an HTTP URL that has a host.
+        let _ = url.set_scheme("https");
+        let _ = url.set_port(if self.has_port { self.port() } else { Some(8443) });
+        url
+    }
+
+    /// On this machine, each port may be a tunnel to somewhere else.
+    pub fn is_same_server(&self, url: &Url) -> bool {
+        if is_loopback(&self.url) && is_loopback(url) {
+            return self.is_bare() || self.port() == url.port_or_known_default();
+        }
+        self.url.host() == url.host()
     }
 }
 
@@ -93,6 +142,8 @@ mod tests {
             (" ch-1:18123 ", "http://ch-1:18123/"),
             ("ch-1:80", "http://ch-1/"),
             ("ch-1:8443", "https://ch-1:8443/"),
+            ("a.eu.clickhouse.cloud", "https://a.eu.clickhouse.cloud:8443/"),
+            ("notclickhouse.cloud", "http://notclickhouse.cloud:8123/"),
             ("::1", "http://[::1]:8123/"),
             ("[::1]", "http://[::1]:8123/"),
             ("[::1]:8124", "http://[::1]:8124/"),

@@ -3,15 +3,20 @@
 mod address;
 mod client;
 pub mod file;
+mod password;
 mod profiles;
+#[cfg(test)]
+mod tests;
+mod tree;
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::HashSet, path::PathBuf, time::Duration};
 
 use etcetera::BaseStrategy;
 pub use profiles::Config;
 use secrecy::SecretString;
+use url::Url;
 
-use self::address::Address;
+use self::{address::Address, password::Storage};
 use crate::{
     clickhouse::{Connection, TlsFiles},
     diagnosis::DEFAULT_STUCK_AFTER,
@@ -30,6 +35,8 @@ pub struct Layer {
     pub urls: Vec<String>,
     pub user: Option<String>,
     pub password: Option<SecretString>,
+    /// Set for a file, whose password is not for every address.
+    pub storage: Option<Storage>,
     pub cluster: Option<String>,
     pub ca_cert: Option<PathBuf>,
     pub client_cert: Option<PathBuf>,
@@ -43,9 +50,17 @@ pub struct Settings {
     pub connection: Connection,
     pub stuck_after: Duration,
     pub forbid_actions: bool,
+    /// A sentence that says so, when `CLICKHOUSE_HOST` has replaced the address of `--profile`.
+    pub overridden_address: Option<String>,
+    /// What was found in a file and left unused, and why.
+    pub warnings: Vec<String>,
 }
 
 impl Layer {
+    fn addresses(&self) -> Result<Vec<Address>, ConfigError> {
+        self.urls.iter().map(|text| Address::parse(text)).collect()
+    }
+
     fn from_environment() -> Self {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         Self {
@@ -63,43 +78,107 @@ pub fn resolve(
     config: &Config,
     profile: Option<&str>,
 ) -> Result<Settings, ConfigError> {
+    resolve_with(flags, Layer::from_environment(), config, profile, client::load)
+}
+
+fn resolve_with(
+    flags: Layer,
+    environment: Layer,
+    config: &Config,
+    profile: Option<&str>,
+    load_client: impl Fn(Option<&str>, Option<&str>) -> Result<Option<Layer>, ConfigError>,
+) -> Result<Settings, ConfigError> {
+    let is_host_from_environment = flags.urls.is_empty() && !environment.urls.is_empty();
     let own = config.profile(profile);
-    let mut layers: Vec<_> =
-        [flags, Layer::from_environment()].into_iter().chain(own.clone()).collect();
+    let mut layers: Vec<_> = [flags, environment].into_iter().chain(own.clone()).collect();
     let given = layers
         .iter()
         .find_map(|layer| layer.urls.first())
         .map(|text| Address::parse(text))
         .transpose()?;
     let wanted = profile.filter(|_| own.is_none());
-    match (client::load(wanted, given.as_ref().and_then(|address| address.url.host_str()))?, wanted)
-    {
-        (None, Some(name)) => return Err(config.no_such_profile(name)),
-        (layer, _) => layers.extend(layer),
+    let host = given.as_ref().and_then(|address| address.url.host_str());
+    let (client, skipped) = match (load_client(wanted, host), wanted) {
+        (Ok(None), Some(name)) => return Err(config.no_such_profile(name)),
+        (Ok(client), _) => (client, None),
+        (Err(error), Some(_)) => return Err(error),
+        (Err(error), None) => (None, Some(format!("{error}. Going on without it."))),
+    };
+    layers.extend(client.clone());
+    let mut settings = merge(layers)?;
+    settings.warnings.extend(skipped);
+    if is_host_from_environment && let (Some(name), Some(asked)) = (profile, own.or(client)) {
+        settings.overridden_address = describe_override(name, &asked, &settings.connection.urls);
     }
-    merge(layers)
+    Ok(settings)
+}
+
+/// `None` when the profile has no address, or has the one that is used.
+fn describe_override(name: &str, profile: &Layer, used: &[Url]) -> Option<String> {
+    let (own, used) = (profile.addresses().ok()?, used.first()?);
+    let stored = &own.first()?.url;
+    own.iter().all(|address| address.url != *used).then(|| {
+        format!(
+            "CLICKHOUSE_HOST has overridden the address of --profile {name}, \
+             so this is {used} and not {stored}."
+        )
+    })
+}
+
+/// The addresses of the strongest layer that has any. A login inside them becomes that layer's.
+fn take_targets(layers: &mut [Layer]) -> Result<Vec<Address>, ConfigError> {
+    let Some(layer) = layers.iter_mut().find(|layer| !layer.urls.is_empty()) else {
+        return Ok(vec![Address::parse("localhost")?]);
+    };
+    let mut targets = layer.addresses()?;
+    for target in &mut targets {
+        layer.user = layer.user.take().or(target.user.take());
+        layer.password = layer.password.take().or(target.password.take());
+    }
+    Ok(targets)
+}
+
+/// A password, and the URLs that it may go to.
+struct Login {
+    urls: Vec<Url>,
+    password: Option<SecretString>,
+    /// Why stored passwords were passed over, if that left none.
+    withheld: Vec<String>,
+}
+
+fn choose_login(layers: &[Layer], user: &str, targets: &[Address]) -> Login {
+    let as_given: Vec<_> = targets.iter().map(|target| target.url.clone()).collect();
+    let mut withheld = Vec::new();
+    for layer in layers {
+        // A password that was stored for one user is not tried for another.
+        if layer.password.is_none() || layer.user.as_ref().is_some_and(|own| own != user) {
+            continue;
+        }
+        let route = match (&layer.storage, layer.addresses()) {
+            (None, _) => Ok(as_given.clone()),
+            (Some(storage), Ok(own)) => storage.route(&own, targets),
+            (Some(storage), Err(error)) => {
+                Err(format!("The password in {} is not used, as {error}.", storage.origin))
+            }
+        };
+        match route {
+            Ok(urls) => {
+                return Login { urls, password: layer.password.clone(), withheld: Vec::new() };
+            }
+            Err(reason) => withheld.push(reason),
+        }
+    }
+    Login { urls: as_given, password: None, withheld }
 }
 
 /// The strongest layer comes first.
 fn merge(mut layers: Vec<Layer>) -> Result<Settings, ConfigError> {
-    let mut urls = Vec::new();
-    if let Some(layer) = layers.iter_mut().find(|layer| !layer.urls.is_empty()) {
-        for text in &layer.urls {
-            let Address { url, user, password } = Address::parse(text)?;
-            layer.user = layer.user.take().or(user);
-            layer.password = layer.password.take().or(password);
-            urls.extend((!urls.contains(&url)).then_some(url));
-        }
-    } else {
-        urls.push(Address::parse("localhost")?.url);
-    }
+    let targets = take_targets(&mut layers)?;
     let user =
         layers.iter().find_map(|layer| layer.user.clone()).unwrap_or_else(|| "default".into());
-    // A password that was stored for one user is not tried for another.
-    let password = layers
-        .iter()
-        .filter(|layer| layer.user.as_ref().is_none_or(|own| *own == user))
-        .find_map(|layer| layer.password.clone());
+    let Login { mut urls, password, withheld } = choose_login(&layers, &user, &targets);
+    let mut seen = HashSet::new();
+    urls.retain(|url| seen.insert(url.clone()));
     let path =
         |of: fn(&Layer) -> &Option<PathBuf>| layers.iter().find_map(|layer| of(layer).clone());
     let identity = match (path(|layer| &layer.client_cert), path(|layer| &layer.client_key)) {
@@ -126,6 +205,8 @@ fn merge(mut layers: Vec<Layer>) -> Result<Settings, ConfigError> {
             .find_map(|layer| layer.stuck_after)
             .unwrap_or(DEFAULT_STUCK_AFTER),
         forbid_actions: layers.iter().any(|layer| layer.forbid_actions),
+        overridden_address: None,
+        warnings: withheld,
     })
 }
 
@@ -153,49 +234,4 @@ pub fn config_folder() -> Option<PathBuf> {
 pub fn default_journal() -> PathBuf {
     let state = etcetera::choose_base_strategy().ok().and_then(|folders| folders.state_dir());
     state.unwrap_or_default().join("chtriage").join("journal.jsonl")
-}
-
-#[cfg(test)]
-mod tests {
-    use secrecy::ExposeSecret;
-
-    use super::*;
-
-    fn layer(url: Option<&str>, user: Option<&str>, password: Option<&str>) -> Layer {
-        Layer {
-            urls: url.map(Into::into).into_iter().collect(),
-            user: user.map(Into::into),
-            password: password.map(Into::into),
-            ..Layer::default()
-        }
-    }
-
-    fn login(layers: Vec<Layer>) -> (String, String, Option<String>) {
-        let Connection { urls, user, password, .. } = merge(layers).unwrap().connection;
-        (urls[0].to_string(), user, password.map(|password| password.expose_secret().into()))
-    }
-
-    #[test]
-    fn each_setting_comes_from_the_strongest_layer_that_has_it() {
-        let layers = vec![
-            layer(None, None, Some("flag")),
-            layer(Some("env"), None, None),
-            layer(Some("file"), Some("u"), Some("file")),
-        ];
-        assert_eq!(login(layers), ("http://env:8123/".into(), "u".into(), Some("flag".into())));
-    }
-
-    #[test]
-    fn another_users_password_is_not_borrowed() {
-        let layers = vec![layer(None, Some("alice"), None), layer(None, Some("bob"), Some("his"))];
-        assert_eq!(login(layers), ("http://localhost:8123/".into(), "alice".into(), None));
-    }
-
-    #[test]
-    fn durations() {
-        assert_eq!(duration("1.5"), Ok(Duration::from_millis(1500)));
-        assert_eq!(duration("1h 30m"), Ok(Duration::from_secs(5400)));
-        assert!(["-1", "soon", "", "1e30", "99years"].iter().all(|text| duration(text).is_err()));
-        assert!(positive_duration("0s").is_err());
-    }
 }

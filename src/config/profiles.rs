@@ -8,7 +8,9 @@ use std::{
 
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::{ConfigError, Layer, config_folder, file, positive_duration};
+use super::{
+    ConfigError, Layer, address::Address, config_folder, file, password::Storage, positive_duration,
+};
 use crate::model::text::list;
 
 const VERSION: i64 = 1;
@@ -65,7 +67,7 @@ impl Config {
         }
     }
 
-    fn parse(path: PathBuf, text: &str) -> Result<Self, ConfigError> {
+    pub(super) fn parse(path: PathBuf, text: &str) -> Result<Self, ConfigError> {
         let config = Self { path: path.clone(), ..file::parse_toml(&path, text, VERSION)? };
         match &config.default_profile {
             Some(name) if !config.profiles.contains_key(name) => Err(config.no_such_profile(name)),
@@ -73,13 +75,22 @@ impl Config {
         }
     }
 
-    pub(super) fn profile(&self, name: Option<&str>) -> Option<Layer> {
-        let profile = self.profiles.get(name.or(self.default_profile.as_deref())?)?;
+    pub(super) fn profile(&self, asked: Option<&str>) -> Option<Layer> {
+        let name = asked.or(self.default_profile.as_deref())?;
+        let profile = self.profiles.get(name)?;
+        let urls: Vec<_> = profile.url.iter().chain(&profile.urls).cloned().collect();
+        let mut addresses = urls.iter().filter_map(|text| Address::parse(text).ok());
+        let storage = Storage {
+            origin: format!("profile {name}"),
+            unasked_name: asked.is_none().then(|| name.into()),
+            is_for_tls: addresses.any(|address| address.url.scheme() == "https"),
+        };
         let beside = |path: &Option<PathBuf>| Some(self.path.parent()?.join(path.as_ref()?));
         Some(Layer {
-            urls: profile.url.iter().chain(&profile.urls).cloned().collect(),
+            urls,
             user: profile.user.clone(),
             password: profile.password.clone().map(Into::into),
+            storage: Some(storage),
             cluster: profile.cluster.clone(),
             ca_cert: beside(&profile.ca_cert),
             client_cert: beside(&profile.client_cert),
