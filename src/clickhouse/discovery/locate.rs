@@ -9,9 +9,10 @@ use crate::{
     clickhouse::{
         directory::url_host,
         endpoint::{Caller, Endpoint},
+        is_login_refused,
         link::{IDENTITY, Identity, Link, Relay},
     },
-    model::{RequestError, RequestErrorKind, ServerUuid},
+    model::{RequestError, RequestErrorKind, ServerUuid, text::brief},
     sql::quote,
 };
 
@@ -98,7 +99,34 @@ impl Search<'_> {
 
     fn neither(&self, direct: RequestError, relayed: &RequestError) -> RequestError {
         let entry = self.entry.endpoint.address();
-        let relayed = crate::model::text::brief(&relayed.message, 160);
+        let relayed = relay_failure(relayed, &self.row.cluster);
         RequestError::new(direct.kind, format!("{direct}. Through {entry}: {relayed}"))
+    }
+}
+
+/// The entry has accepted our login, so a refused one is the cluster's own.
+fn relay_failure(error: &RequestError, cluster: &str) -> String {
+    // It may come wrapped in the error that all connection tries failed.
+    if is_login_refused(error) || error.message.contains("Authentication failed") {
+        return format!(
+            "the node refused the login that cluster {cluster} uses between servers; \
+             name one that has a secret or a password with --cluster"
+        );
+    }
+    brief(&error.message, 160)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relays_refused_login_names_the_cluster_flag() {
+        let said = |code, message: &str| {
+            relay_failure(&RequestError::new(RequestErrorKind::Refused(code), message), "all")
+        };
+        assert!(said(516, "check --user").ends_with("--cluster"));
+        assert!(said(279, "Log: Code: 516. default: Authentication failed").ends_with("--cluster"));
+        assert_eq!(said(279, "Connection refused"), "Connection refused");
     }
 }

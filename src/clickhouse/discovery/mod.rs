@@ -1,6 +1,7 @@
 //! Finds every member from the given URLs, and follows them as they join, move and leave.
 //! Each is published as soon as it is found, so a silent one holds up no other.
 
+mod choice;
 mod locate;
 mod probe;
 
@@ -13,8 +14,9 @@ use futures_util::future::join_all;
 use tokio::sync::watch;
 
 use self::{
+    choice::{choose, is_local_unreliable, possible_homes},
     locate::{Found, Search},
-    probe::{ClusterRow, Probe, choose, is_local_unreliable, own_port, probe_server},
+    probe::{ClusterRow, Probe, own_port, probe_server},
 };
 use super::{
     directory::{Directory, KnownServer, ServerKey},
@@ -49,8 +51,21 @@ pub struct State {
     pub balanced: BTreeSet<String>,
     /// What each entry last listed.
     rosters: BTreeMap<String, BTreeSet<ServerKey>>,
+    /// Why an entry's list may be incomplete.
+    doubts: BTreeMap<String, String>,
     /// The members that are being looked for in this round.
     claimed: BTreeSet<ServerKey>,
+}
+
+impl State {
+    /// Kept for each entry, so that one which has no doubt does not clear another's.
+    fn set_doubt(&mut self, roster: &str, doubt: Option<String>) {
+        match doubt {
+            Some(doubt) => self.doubts.insert(roster.into(), doubt),
+            None => self.doubts.remove(roster),
+        };
+        self.directory.doubt = self.doubts.values().next().cloned();
+    }
 }
 
 impl Discovery {
@@ -110,7 +125,7 @@ impl Discovery {
             Ok(probe) => probe,
             Err(error) => {
                 if !self.state().rosters.contains_key(roster) {
-                    self.add_lone_server(entry, None, Err(error.clone()));
+                    self.add_lone_server(entry, Err(error.clone()));
                 }
                 return Err(error);
             }
@@ -124,9 +139,7 @@ impl Discovery {
         };
         if members.len() <= 1 && members.iter().all(|row| row.is_local) {
             self.enrol(roster, [ServerKey::Given(entry.address())].into(), &members);
-            // Stock configs call every lone server `localhost`.
-            let listed = members.first().filter(|_| self.entries.len() == 1);
-            self.add_lone_server(entry, listed, Ok(link));
+            self.add_lone_server(entry, Ok(link));
             self.report(Contact::Made);
             return Ok(());
         }
@@ -157,7 +170,7 @@ impl Discovery {
             Ok(rows) => rows,
             Err(_) if self.state().rosters.contains_key(roster) => return None,
             Err(error) => {
-                self.state().directory.doubt = Some(format!("system.clusters: {error}"));
+                self.state().set_doubt(roster, Some(format!("system.clusters: {error}")));
                 return Some(Vec::new());
             }
         };
@@ -167,10 +180,27 @@ impl Discovery {
             self.report(Contact::NoSuchCluster(text::list(names)));
             return None;
         }
-        self.state().directory.doubt = (probe.balanced && members.len() <= 1).then(|| {
-            "several servers answer at this address; name their cluster with --cluster".into()
-        });
+        let doubt = if members.len() <= 1 { self.doubt_alone(probe, rows) } else { None };
+        self.state().set_doubt(roster, doubt);
         Some(members)
+    }
+
+    /// Why a server that seems to be alone may not be.
+    fn doubt_alone(&self, probe: &Probe, rows: &[ClusterRow]) -> Option<String> {
+        if probe.balanced {
+            return Some(
+                "several servers answer at this address; name their cluster with --cluster".into(),
+            );
+        }
+        let homes = possible_homes(rows, &probe.names);
+        if homes.is_empty() || self.cluster.is_some() {
+            return None;
+        }
+        Some(format!(
+            "this server seems alone, but may be listed under another address in {}; \
+             name its cluster with --cluster",
+            text::list(homes)
+        ))
     }
 
     /// Records who an entry lists now, and lets go of those that no entry lists any more.
@@ -213,17 +243,12 @@ impl Discovery {
         (entry, port)
     }
 
-    fn add_lone_server(
-        &self,
-        entry: &Endpoint,
-        listed: Option<&ClusterRow>,
-        link: Result<Link, RequestError>,
-    ) {
+    /// Named as in its URL, because stock configs call every lone server `localhost`.
+    fn add_lone_server(&self, entry: &Endpoint, link: Result<Link, RequestError>) {
         let key = ServerKey::Given(entry.address());
         let known = self.state().directory.known(&key);
-        let host = listed.map_or(entry.url.host_str().unwrap_or_default(), |row| &row.host);
         let server = KnownServer {
-            host: host.into(),
+            host: entry.url.host_str().unwrap_or_default().into(),
             http_port: entry.port(),
             shard: 1,
             replica: u32::MAX,
@@ -232,8 +257,15 @@ impl Discovery {
         self.update(|state| state.directory.insert(key, server));
     }
 
+    /// Only the first report counts.
     fn report(&self, contact: Contact) {
-        self.contact.send_if_modified(|first| first.is_none() && first.replace(contact).is_none());
+        self.contact.send_if_modified(|reported| {
+            if reported.is_some() {
+                return false;
+            }
+            *reported = Some(contact);
+            true
+        });
     }
 
     fn update(&self, change: impl FnOnce(&mut State)) {
