@@ -131,16 +131,16 @@ impl Cluster for ClickHouse {
 fn caller(connection: &Connection) -> Result<Caller, TlsError> {
     let secure = connection.urls.iter().any(|url| url.scheme() == "https");
     let client = transport::client(&connection.tls, secure, connection.timeout)?
-        .with_product_info(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))
-        .with_user(&connection.user);
-    let client = match &connection.password {
-        Some(password) => client.with_password(password.expose_secret()),
-        None if connection.tls.identity.is_some() && connection.user != "default" => {
-            client.with_header("X-ClickHouse-SSL-Certificate-Auth", "on")
-        }
-        None => client,
-    };
+        .with_product_info(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
     let password = connection.password.clone().unwrap_or_default();
+    let is_certificate_login = connection.password.is_none()
+        && connection.tls.identity.is_some()
+        && connection.user != "default";
+    let client = if is_certificate_login {
+        client.with_user(&connection.user).with_header("X-ClickHouse-SSL-Certificate-Auth", "on")
+    } else {
+        transport::with_login(client, &connection.user, password.expose_secret())
+    };
     Ok(Caller { client, password, timeout: connection.timeout })
 }
 

@@ -8,15 +8,15 @@ use std::{
     time::Duration,
 };
 
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::{code, explain};
+use super::{code, echo::hide_password, explain};
 use crate::{
     model::{RequestError, RequestErrorKind, text::span},
-    sql::{HIDDEN, mask_secrets},
+    sql::mask_secrets,
 };
 
 /// Every query id of ours starts with this.
@@ -111,19 +111,17 @@ impl Endpoint {
         }
         let body = async { query.fetch_bytes("JSONEachRow")?.collect().await };
         let rows = within(deadline, async {
-            let body = body.await.map_err(|error| explain::failure(&error, &self.url))?;
-            decode(&String::from_utf8_lossy(&body))
+            let password = &self.caller.password;
+            let body = body.await.map_err(|error| explain::failure(&error, &self.url, password))?;
+            decode(&String::from_utf8_lossy(&body), password)
         });
         rows.await.map_err(|error| self.scrub(error))
     }
 
-    /// A proxy's error page may echo our request, password and all.
+    /// The decoder's complaint quotes the reply, which may echo our password.
     fn scrub(&self, error: RequestError) -> RequestError {
-        let password = self.caller.password.expose_secret();
         let message = match error.kind {
-            RequestErrorKind::Lost | RequestErrorKind::Garbled if !password.is_empty() => {
-                error.message.replace(password, HIDDEN)
-            }
+            RequestErrorKind::Garbled => hide_password(&error.message, &self.caller.password),
             _ => error.message,
         };
         RequestError::new(error.kind, mask_secrets(&message))
@@ -159,14 +157,17 @@ pub fn unique_id() -> String {
     format!("{TAG}{}-{}", *PROCESS, SENT.fetch_add(1, Ordering::Relaxed))
 }
 
-fn decode<T: DeserializeOwned>(body: &str) -> Result<Vec<T>, RequestError> {
+fn decode<T: DeserializeOwned>(
+    body: &str,
+    password: &SecretString,
+) -> Result<Vec<T>, RequestError> {
     let mut rows = Vec::new();
     let mut rest = body;
     while !rest.is_empty() {
         let (line, after) = rest.split_once('\n').unwrap_or((rest, ""));
         // An error in mid-reply follows the rows, as text or as a row of its own.
         if !line.is_empty() && (!line.starts_with('{') || line.starts_with("{\"exception\": ")) {
-            return Err(explain::reply(rest));
+            return Err(explain::reply(rest, password));
         }
         if !line.is_empty() {
             rows.push(serde_json::from_str(line).map_err(|error| {
@@ -191,7 +192,7 @@ mod tests {
         for tail in
             [r#"{"exception": "Code: 241. DB::Exception: no"}"#, "Code: 241. DB::Exception: no"]
         {
-            let error = decode::<Value>(&format!("{{\"a\":1}}\n{tail}\n")).unwrap_err();
+            let error = decode::<Value>(&format!("{{\"a\":1}}\n{tail}\n"), &"".into()).unwrap_err();
             assert_eq!(error.code(), Some(241));
         }
     }
@@ -202,9 +203,9 @@ mod tests {
         #[test]
         fn a_row_cut_anywhere_is_a_fault(text in crate::testing::awkward_text(), cut: prop::sample::Index) {
             let row = serde_json::json!({ "text": text }).to_string();
-            prop_assert_eq!(decode::<Value>(&row).map(|rows| rows.len()), Ok(1));
+            prop_assert_eq!(decode::<Value>(&row, &"".into()).map(|rows| rows.len()), Ok(1));
             let cut = String::from_utf8_lossy(&row.as_bytes()[..1 + cut.index(row.len() - 1)]);
-            prop_assert!(decode::<Value>(&cut).is_err());
+            prop_assert!(decode::<Value>(&cut, &"".into()).is_err());
         }
     }
 }

@@ -3,39 +3,46 @@
 use std::error::Error as _;
 
 use clickhouse::error::Error;
+use secrecy::SecretString;
 use url::Url;
 
-use super::code;
-use crate::model::{
-    RequestError, RequestErrorKind,
-    text::{brief, error_code},
+use super::{code, echo::hide_password};
+use crate::{
+    model::{
+        RequestError, RequestErrorKind,
+        text::{brief, error_code},
+    },
+    sql::mask_secrets,
 };
 
-pub fn failure(error: &Error, url: &Url) -> RequestError {
+pub fn failure(error: &Error, url: &Url, password: &SecretString) -> RequestError {
     match error {
-        Error::BadResponse(body) => reply(body),
+        Error::BadResponse(body) => reply(body, password),
         Error::InvalidParams(_) => RequestError::new(
             RequestErrorKind::Unreachable,
-            "the request cannot be built: check the user and password for control characters",
+            "the request cannot be built: with a colon in the user's name, or a certificate as the \
+             login, the user and password have to be printable ASCII",
         ),
         _ => network(error, url),
     }
 }
 
-/// A reply that is not the rows that were asked for.
-pub fn reply(body: &str) -> RequestError {
+/// A reply that is not the rows that were asked for. It is judged as it came, because a
+/// password such as `1` or `clickhouse` would otherwise hide what it means.
+pub fn reply(body: &str, password: &SecretString) -> RequestError {
     if body.contains("is for clickhouse-client") {
         let words = body.split("You must use port ").nth(1);
-        let port = words.and_then(|words| words.split(' ').next()).unwrap_or("8123");
+        let port =
+            words.and_then(|words| words.split(' ').next()?.parse().ok()).unwrap_or(8123_u16);
         let message = format!("this is ClickHouse's native port; use its HTTP port, {port}");
         return RequestError::new(RequestErrorKind::Unreachable, message);
     }
     let from_code = body.find("Code: ").map(|at| &body[at..]);
     let Some((code, text)) = from_code.and_then(|text| Some((error_code(text)?, text))) else {
         // A gateway may have passed the request on before it gave up.
-        return RequestError::new(RequestErrorKind::Lost, foreign_page(body));
+        return RequestError::new(RequestErrorKind::Lost, foreign_page(body, password));
     };
-    let text = exception(text);
+    let text = exception(&hide_password(text, password));
     let message = match code {
         code::AUTHENTICATION_FAILED | code::REQUIRED_PASSWORD => format!(
             "authentication failed (code {code}): wrong user or password; \
@@ -50,19 +57,23 @@ pub fn reply(body: &str) -> RequestError {
     RequestError::new(RequestErrorKind::Refused(code), message)
 }
 
-/// A server exception without its stack trace and version.
+/// A server exception without its stack trace and version. Secrets go first: a cut could
+/// take away what marks them.
 pub fn exception(text: &str) -> String {
+    let text = mask_secrets(text);
     let cut = [", Stack trace", " (version "].iter().filter_map(|tail| text.find(tail)).min();
     brief(&text[..cut.unwrap_or(text.len())].replace("DB::Exception: ", ""), 1000)
 }
 
-fn foreign_page(body: &str) -> String {
+fn foreign_page(body: &str, password: &SecretString) -> String {
     if body.contains("plain HTTP request") || body.contains("HTTP request to an HTTPS") {
         return "this port speaks TLS; use https://".into();
     }
+    let body = mask_secrets(&hide_password(body, password));
     let outside_tags =
         body.split('<').map(|piece| piece.split_once('>').map_or(piece, |(_, text)| text));
-    let text = brief(&outside_tags.take(200).collect::<Vec<_>>().join(" "), 100);
+    // Masked again, because tags may have stood between a name and its value.
+    let text = brief(&mask_secrets(&outside_tags.take(200).collect::<Vec<_>>().join(" ")), 100);
     format!(
         "a proxy or another service answered, not ClickHouse: \"{text}\"; check the URL and the proxy"
     )
@@ -110,6 +121,7 @@ mod tests {
         let error = reply(
             "Code: 497. DB::Exception: u: Not enough privileges. To execute this query, it's \
              necessary to have the grant SELECT ON system.merges. (ACCESS_DENIED) (version 25.8.1)",
+            &"497".into(),
         );
         assert_eq!(error.code(), Some(497));
         assert_eq!(
@@ -118,12 +130,31 @@ mod tests {
         );
     }
 
+    #[test]
+    fn no_cut_leaves_a_piece_of_a_secret() {
+        for opening in ["<h1>Bad Gateway</h1>", "Code: 62. DB::Exception:"] {
+            for secret in ["ZZ<ZZ (version ZZ", "https://u:ZZZZZZ@h"] {
+                for padding in (60..100).chain(960..1000) {
+                    let body = format!("{opening} {} {secret} end", "x".repeat(padding));
+                    let message = reply(&body, &"ZZ<ZZ (version ZZ".into()).message;
+                    assert!(!message.contains('Z'), "{message}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_common_password_does_not_hide_the_cause() {
+        let body = "Port 9000 is for clickhouse-client program\nYou must use port 8124 for HTTP.";
+        assert!(reply(body, &"clickhouse".into()).message.ends_with("HTTP port, 8124"));
+    }
+
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn any_reply_gets_a_short_message(body in crate::testing::awkward_text(), times in 1..200usize) {
-            prop_assert!(reply(&body.repeat(times)).message.chars().count() <= 1000);
+            prop_assert!(reply(&body.repeat(times), &"a".into()).message.chars().count() <= 1000);
         }
     }
 }

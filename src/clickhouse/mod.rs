@@ -4,6 +4,7 @@ mod catalog;
 mod cluster;
 mod directory;
 mod discovery;
+mod echo;
 mod endpoint;
 mod explain;
 mod link;

@@ -1,4 +1,4 @@
-//! The connection under the `clickhouse` crate: TLS, a connect timeout, and a cap on replies.
+//! The connection under the `clickhouse` crate: TLS, the login, a connect timeout, and a cap on replies.
 
 use std::{
     io,
@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::{TryFutureExt, future::BoxFuture};
 use hyper_util::{
     client::legacy::{
@@ -61,6 +62,20 @@ pub fn client(
         .pool_idle_timeout(Duration::from_millis(2500))
         .build(connector);
     Ok(clickhouse::Client::with_http_client(pool))
+}
+
+/// ClickHouse's own headers carry only printable ASCII, and lose blanks at either end. Basic
+/// authentication carries anything but a colon in the user's name.
+pub fn with_login(client: clickhouse::Client, user: &str, password: &str) -> clickhouse::Client {
+    let fits_header =
+        |text: &str| text.trim() == text && text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    let needs_basic = !fits_header(user) || !fits_header(password);
+    if needs_basic && !user.contains(':') {
+        let login = BASE64_STANDARD.encode(format!("{user}:{password}"));
+        return client.with_header("Authorization", format!("Basic {login}"));
+    }
+    let client = client.with_user(user);
+    if password.is_empty() { client } else { client.with_password(password) }
 }
 
 fn tls_config(files: &TlsFiles, secure: bool) -> Result<ClientConfig, TlsError> {
