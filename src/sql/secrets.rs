@@ -10,12 +10,12 @@ use super::lexer::{Token, spanned_tokens};
 pub const HIDDEN: &str = "[HIDDEN]";
 
 /// Names that mean a secret wherever they stand.
-const CERTAIN_NAME: &str = r"(?:(?:password|passwd|passphrase|secret|(?:access|account|api|private|clickhouse)[_-]?key)[a-z_]*|\bpwd|[a-z][_-]?token)";
+const CERTAIN_NAME: &str = r"(?:(?:password|passwd|passphrase|secret|(?:access|account|api|private|clickhouse)[_-]?key)[a-z_]*|(?-u:\b)pwd|[a-z][_-]?token)";
 /// Names that error messages also use as plain words, as in "unexpected token: x".
 const LIKELY_NAME: &str = r"(?:token(?:s|_[a-z_]*)?|(?:credential|signature)[a-z_]*)";
 
 /// Each pattern's first group is a secret. A closing mark is never needed, because the server may
-/// have cut the text before it.
+/// have cut the text before it. Word boundaries are ASCII ones, which keep the fast engine in use.
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let name = format!("(?:{CERTAIN_NAME}|{LIKELY_NAME})");
     let assigned = format!(r#"{name}(?:\\*["'`])?\s*(?:=>?|:)\s*"#);
@@ -39,8 +39,8 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         format!(r#"(?:^|[^{{\w])\w*{CERTAIN_NAME}"?:([^\s'":\\]{word}*)"#),
         format!(r#"(?:^|[\n,{{'])\s*token:[ \t]+([^\s'"\\]{word}*)"#),
         format!(r"<\w*{name}>([^<]+)"),
-        format!(r"(?:authorization\W+(?:basic|bearer)|\b(?-i:Bearer))\s+({token}+)"),
-        format!(r"\bbearer\s+({token}{{16,}})"),
+        format!(r"(?:authorization\W+(?:basic|bearer)|(?-u:\b)(?-i:Bearer))\s+({token}+)"),
+        format!(r"(?-u:\b)bearer\s+({token}{{16,}})"),
     ];
     patterns.iter().filter_map(|pattern| Regex::new(&format!("(?is){pattern}")).ok()).collect()
 });
@@ -54,7 +54,7 @@ static CALLS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let names = "s3|gcs|oss|cosn|azure|iceberg|deltalake|hudi|paimon|datalake|remote|\
                  (?:materialized)?(?:mysql|postgresql)|mongodb|redis|jdbc|odbc|headers|\
                  (?:try|aes_)?(?:en|de)crypt|hmac";
-    Regex::new(&format!(r"(?i)\b(?:(?:{names})[a-z0-9_]*|url)\s*\(")).ok()
+    Regex::new(&format!(r"(?i)(?-u:\b)(?:(?:{names})[a-z0-9_]*|url)\s*\(")).ok()
 });
 
 pub fn mask_secrets(text: &str) -> String {
