@@ -3,6 +3,8 @@
 
 mod common;
 
+use std::sync::{Arc, Mutex};
+
 use common::{Home, signal, terminal::Terminal, until};
 use rustix::process::Signal;
 use serde_json::json;
@@ -14,8 +16,7 @@ use tokio::{
 /// Answers every request with these bytes, then hangs up. With none, it never answers.
 async fn impostor(reply: Option<Vec<u8>>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (address, reply) =
-        (listener.local_addr().unwrap().to_string(), reply.map(std::sync::Arc::new));
+    let (address, reply) = (listener.local_addr().unwrap().to_string(), reply.map(Arc::new));
     tokio::spawn(async move {
         while let Ok((mut client, _)) = listener.accept().await {
             let reply = reply.clone();
@@ -158,6 +159,85 @@ async fn flags_beat_variables_which_beat_files() {
     home.run(&format!("check --url {flag}")).await.says(&flag);
     home.write(".config/chtriage/config.toml", "#".repeat(2 << 20));
     home.run("check --demo healthy").await.exits(3).says("over the limit of 1 MiB");
+}
+
+/// A proxy whose error page is the request that it got. It also keeps every request.
+async fn echoing_proxy() -> (String, Arc<Mutex<String>>) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (address, heard) = (listener.local_addr().unwrap(), Arc::<Mutex<String>>::default());
+    let log = heard.clone();
+    tokio::spawn(async move {
+        while let Ok((mut client, _)) = listener.accept().await {
+            let mut buffer = [0; 8192];
+            let length = client.read(&mut buffer).await.unwrap_or(0);
+            let request = String::from_utf8_lossy(&buffer[..length]);
+            log.lock().unwrap().push_str(&request);
+            // Without the headers' names, nothing marks a value as a secret.
+            let values: Vec<_> =
+                request.lines().filter_map(|line| line.rsplit(' ').next()).collect();
+            let body = format!("Code: 1000. {}", values.join(" "));
+            let _ = client.write_all(&page("502 No", body.len(), &body).unwrap()).await;
+            let _ = client.shutdown().await;
+            let _ = client.read_to_end(&mut Vec::new()).await;
+        }
+    });
+    (address.to_string(), heard)
+}
+
+#[tokio::test]
+async fn an_echoed_password_is_hidden_beside_an_error_code() {
+    let (proxy, heard) = echoing_proxy().await;
+    for (password, on_the_wire) in [("Zq9-hunter2", "Zq9-hunter2"), ("Zq9-é", "OlpxOS3DqQ")] {
+        let arguments = format!("check --url {proxy} --user you --password {password}");
+        Home::new().run(&arguments).await.says("[HIDDEN]").never_says(on_the_wire);
+        assert!(heard.lock().unwrap().contains(on_the_wire));
+    }
+    Home::new().run(&format!("check --url {proxy} --user zoë")).await;
+    assert!(heard.lock().unwrap().contains("Basic em/Dqzo="), "a name that is not ASCII is sent");
+}
+
+#[tokio::test]
+async fn a_client_configs_password_goes_in_clear_only_if_the_client_would_send_it_so() {
+    let (mut home, (proxy, heard)) = (Home::new(), echoing_proxy().await);
+    home.variables.push(("KEPT", "Zq9-hunter2".into()));
+    for (setting, is_sent) in [("secure: 1", false), ("port: 9440", false), ("port: 9000", true)] {
+        let config = format!("{setting}\npassword:\n- '@from_env': KEPT\n");
+        home.write(".clickhouse-client/config.yaml", config);
+        let output = home.run(&format!("check --url {proxy}")).await.never_says("Zq9");
+        assert_eq!(output.err.contains("is not sent in clear"), !is_sent, "{}", output.err);
+        assert_eq!(heard.lock().unwrap().contains("Zq9"), is_sent, "{setting}");
+    }
+}
+
+#[tokio::test]
+async fn a_broken_client_config_and_an_overridden_profile_are_warnings() {
+    let (mut home, server) = (Home::new(), impostor(page("502 No", 0, "")).await);
+    home.write(".clickhouse-client/config.xml", "<config><password>Zq9</config>");
+    home.variables.push(("CLICKHOUSE_HOST", server.clone()));
+    home.run("check").await.says("Going on without it").says(&server).never_says("Zq9");
+    home.run("check --profile a").await.exits(3).says("is not a valid").never_says(&server);
+    let own = impostor(None).await;
+    home.write(".config/chtriage/config.toml", format!("[profiles.a]\nurl = '{own}'"));
+    home.run("check --profile a").await.says("warning: CLICKHOUSE_HOST has overridden");
+}
+
+#[tokio::test]
+async fn a_lone_node_is_named_as_typed_and_doubted_beside_a_cluster_that_may_hold_it() {
+    for (other, flags, is_doubted) in
+        [("ch-0", "", true), ("ch-0", "--cluster default", false), ("elsewhere", "", false)]
+    {
+        let listed = json!([
+            ["default", 1, 1, "localhost", 9000, true, false],
+            ["prod", 1, 1, format!("{other}.invalid"), 9000, false, false],
+            ["prod", 1, 2, "far.invalid", 9000, false, false],
+        ]);
+        let row = json!({ "uuid": "1", "hostname": "ch-0-0", "listed": listed }).to_string();
+        let server = impostor(page("200 OK", row.len(), &row)).await;
+        let arguments = format!("check --url {server} --observe 0s --format json {flags}");
+        let output = Home::new().run(&arguments).await;
+        assert_eq!(output.report().0["nodes"][0]["id"], server);
+        assert_eq!(output.out.contains("other nodes may exist"), is_doubted, "{}", output.out);
+    }
 }
 
 #[tokio::test]

@@ -122,3 +122,18 @@ async fn a_password_comes_from_a_url_a_client_config_or_a_prompt_and_is_never_sh
     );
     lab.run("check --observe 0s").await.exits(3).says("TO blind");
 }
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn any_utf8_password_works() {
+    let logins = [("accent", "Zq9-pässwörd:密码🔑"), ("blank", "Zq9 "), ("plain", "Zq9:a")];
+    let users =
+        logins.map(|(name, password)| user(name, "default", &[]).replace(PASSWORD, password));
+    let lab = Lab::start(Layout { users: users.concat(), ..Layout::new(1, 2) }).await;
+    for (name, password) in logins {
+        let password = password.replace(' ', "␣");
+        let check = format!("check --observe 0s --user {name} --password {password}");
+        lab.run(&check).await.exits(0).says("2 of 2 nodes up").never_says("Zq9");
+        lab.run(&format!("{check}é")).await.exits(3).says("wrong user or password");
+    }
+}
