@@ -57,9 +57,11 @@ pub async fn real(
         sandbox = stage(incident) => sandbox?,
         () = signals.next() => bail!("interrupted; the cluster is removed"),
     };
+    // Incidents spare the second server, where there is one.
+    let entry = sandbox.servers.get(1).unwrap_or(&sandbox.servers[0]);
     // No variable or file of the user's has a say in where this connects.
     let connection = Connection {
-        urls: vec![sandbox.servers[1].url().parse()?],
+        urls: vec![entry.url().parse()?],
         user: "default".into(),
         password: None,
         cluster: None,
@@ -78,9 +80,8 @@ pub async fn real(
 
 /// `None` stands for the export scenarios.
 async fn stage(incident: Option<Incident>) -> Result<Sandbox> {
-    let mut sandbox =
-        Sandbox::start(&if incident.is_some() { Layout::new(2, 2) } else { Layout::new(1, 1) })
-            .await?;
+    let layout = incident.map_or_else(|| Layout::new(1, 1), Incident::layout);
+    let mut sandbox = Sandbox::start(&layout).await?;
     let Some(incident) = incident else {
         let has_exports = sandbox.servers[0].sql("EXISTS TABLE system.exports").await? == "1";
         let lack = if has_exports {
@@ -90,6 +91,10 @@ async fn stage(incident: Option<Incident>) -> Result<Sandbox> {
         };
         bail!("{lack}. Run the scenario without --real");
     };
-    incident.stage(&mut sandbox).await?;
+    if incident == Incident::MergeFreezeDeadlock {
+        sandbox.hang_migration_on_cluster(&incident.table()).await?;
+    } else {
+        incident.stage(&mut sandbox).await?;
+    }
     Ok(sandbox)
 }

@@ -7,27 +7,22 @@ use quick_xml::escape::escape;
 use super::{Layout, Server};
 
 pub fn write_all(
-    root: &Path,
+    keeper_folder: &Path,
     layout: &Layout,
     servers: &[Server],
     keeper_ports: (u16, u16),
 ) -> io::Result<()> {
-    let write = |name: &str, body: &dyn Fn(&str) -> String| {
-        let folder = root.join(name);
-        fs::create_dir(&folder)?;
-        let logger = "<logger><level>warning</level><console>1</console></logger>";
-        fs::write(
-            folder.join("config.xml"),
-            format!(
-                "<clickhouse>{logger}{}</clickhouse>\n",
-                body(&escape(folder.to_string_lossy()))
-            ),
-        )
-    };
-    write("keeper", &|folder| keeper(folder, keeper_ports))?;
-    servers.iter().try_for_each(|own| {
-        write(&own.name, &|folder| server(folder, layout, own, servers, keeper_ports.0))
-    })
+    write(keeper_folder, &keeper(&escape(keeper_folder.to_string_lossy()), keeper_ports))?;
+    for own in servers {
+        write(&own.folder, &server(layout, own, servers, keeper_ports.0))?;
+    }
+    Ok(())
+}
+
+fn write(folder: &Path, body: &str) -> io::Result<()> {
+    fs::create_dir(folder)?;
+    let logger = "<logger><level>warning</level><console>1</console></logger>";
+    fs::write(folder.join("config.xml"), format!("<clickhouse>{logger}{body}</clickhouse>\n"))
 }
 
 fn keeper(folder: &str, (port, raft_port): (u16, u16)) -> String {
@@ -46,7 +41,7 @@ fn keeper(folder: &str, (port, raft_port): (u16, u16)) -> String {
     )
 }
 
-fn server(folder: &str, layout: &Layout, own: &Server, all: &[Server], keeper_port: u16) -> String {
+fn server(layout: &Layout, own: &Server, all: &[Server], keeper_port: u16) -> String {
     let replica = |server: &Server| {
         format!("<replica><host>{}</host><port>{}</port></replica>", server.host, server.native)
     };
@@ -54,10 +49,12 @@ fn server(folder: &str, layout: &Layout, own: &Server, all: &[Server], keeper_po
         format!("<shard>{}</shard>", servers.iter().map(replica).collect::<String>())
     };
     let shards: String = all.chunk_by(|a, b| a.shard == b.shard).map(shard).collect();
-    let (Server { name, shard, host, http, native, interserver }, Layout { users, merge_tree, .. }) =
-        (own, layout);
+    let Server { name, shard, host, http, native, interserver, .. } = own;
+    let Layout { users, profiles, merge_tree, config, .. } = layout;
+    let data = escape(own.data_folder().display().to_string());
     format!(
-        "<path>{folder}/data/</path>
+        "<path>{data}/</path>
+        <user_files_path>{data}/user_files/</user_files_path>
         <listen_host>{host}</listen_host>
         <http_port>{http}</http_port>
         <tcp_port>{native}</tcp_port>
@@ -69,16 +66,22 @@ fn server(folder: &str, layout: &Layout, own: &Server, all: &[Server], keeper_po
             <session_timeout_ms>10000</session_timeout_ms>
             <node><host>127.0.0.1</host><port>{keeper_port}</port></node>
         </zookeeper>
+        <distributed_ddl><path>/clickhouse/task_queue/ddl</path></distributed_ddl>
         <background_schedule_pool_size>16</background_schedule_pool_size>
         <merge_tree><initialization_retry_period>1</initialization_retry_period>{merge_tree}</merge_tree>
         <query_log>
             <database>system</database><table>query_log</table>
             <flush_interval_milliseconds>1000</flush_interval_milliseconds>
         </query_log>
+        <part_log>
+            <database>system</database><table>part_log</table>
+            <flush_interval_milliseconds>1000</flush_interval_milliseconds>
+        </part_log>
         <profiles>
             <default/>
             <readonly1><readonly>1</readonly></readonly1>
             <readonly2><readonly>2</readonly></readonly2>
+            {profiles}
         </profiles>
         <users>
             <default>
@@ -86,6 +89,7 @@ fn server(folder: &str, layout: &Layout, own: &Server, all: &[Server], keeper_po
                 <networks><ip>127.0.0.0/8</ip></networks>
             </default>
             {users}
-        </users>"
+        </users>
+        {config}"
     )
 }

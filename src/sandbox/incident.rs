@@ -2,9 +2,13 @@
 
 use color_eyre::eyre::Result;
 use strum::{Display, EnumIter, EnumMessage, EnumString};
-use tokio::task::JoinHandle;
 
-use super::Sandbox;
+use super::{
+    Layout, Sandbox,
+    faults::{queries, replication, storage, writes},
+    migration,
+    server::Background,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumMessage, EnumString)]
 #[strum(serialize_all = "kebab-case")]
@@ -33,130 +37,118 @@ pub enum Incident {
     EntryFailing,
     /// Keeper hangs, and every replica turns read-only
     KeeperLost,
+    /// A disk has no room left, and every insert is refused
+    DiskFull,
+    /// A mutation never starts on a full disk, and the server blames its thread pool
+    NoRoomForMutation,
+    /// A merge of a very wide table runs out of memory, again and again
+    MergeOutOfMemory,
+    /// Inserts into a Distributed table succeed, and pile up behind a rejected one
+    DistributedBatchRejected,
+    /// Rows wait on their sender, because its Distributed sends are stopped
+    DistributedSendsStopped,
+    /// A DROP hangs, because a slow SELECT still reads its table
+    DropWaitsForSelect,
+    /// Slow reports take every query slot, and all else is refused
+    QuerySlotsExhausted,
+    /// A replica restarts read-only, with other parts than Keeper lists for it
+    LocalPartsDiffer,
+    /// Inserts are refused for too many parts, each in a partition of its own
+    PartitionKeyTooFine,
+    /// A materialized view fails on a batch that its writer sends over and over
+    ViewRejectsInserts,
+    /// A sync hangs on a frozen merge, among hundreds of older queues
+    #[strum(serialize = "deadlock-behind-300-queues")]
+    DeadlockBehind300Queues,
 }
 
 /// The client that an incident keeps waiting, if it has one.
-pub type Client = Option<JoinHandle<Result<String>>>;
+pub type Client = Option<Background>;
 
 impl Incident {
     /// Its table, in the database `app`.
     pub fn table(self) -> String {
+        let name = self.to_string();
+        if name.starts_with("merge-freeze") {
+            "observations".into()
+        } else {
+            name.replace('-', "_")
+        }
+    }
+
+    /// The cluster on which it is shown. One that has replicas needs only its first shard.
+    pub fn layout(self) -> Layout {
         match self {
-            Self::MergeFreezeDeadlock
-            | Self::MergeFreezeNobodyHasPart
-            | Self::MergeFreezeAfterRestart => "observations".into(),
-            other => other.to_string().replace('-', "_"),
+            Self::MergeFreezeDeadlock => Layout::on_one_host(2, 2),
+            Self::MergeFreezeNobodyHasPart
+            | Self::MergeFreezeAfterRestart
+            | Self::Healthy
+            | Self::TooManyParts
+            | Self::MutationFailing
+            | Self::MutationUnassigned
+            | Self::LogPullingStopped
+            | Self::FetchesStopped
+            | Self::QueueStopped
+            | Self::ReplicaReadOnly
+            | Self::PartOnAbsentReplica
+            | Self::EntryFailing
+            | Self::KeeperLost => Layout::new(2, 2),
+            Self::DropWaitsForSelect
+            | Self::QuerySlotsExhausted
+            | Self::LocalPartsDiffer
+            | Self::DeadlockBehind300Queues => Layout::new(1, 2),
+            Self::DistributedBatchRejected | Self::DistributedSendsStopped => Layout::new(2, 1),
+            Self::DiskFull
+            | Self::NoRoomForMutation
+            | Self::MergeOutOfMemory
+            | Self::PartitionKeyTooFine
+            | Self::ViewRejectsInserts => Layout::new(1, 1),
         }
     }
 
     pub async fn stage(self, sandbox: &mut Sandbox) -> Result<Client> {
         let name = &self.table();
-        let client = match self {
-            Self::MergeFreezeDeadlock
-            | Self::MergeFreezeNobodyHasPart
-            | Self::MergeFreezeAfterRestart => Some(self.deadlock(sandbox, name).await?),
-            Self::TooManyParts => too_many_parts(sandbox, name).await.map(|()| None)?,
-            _ => self.upset(sandbox, name).await.map(|()| None)?,
-        };
-        // Some evidence is only in query_log. A server that an incident ended cannot flush it.
-        for server in &sandbox.servers {
-            let _ = server.sql("SYSTEM FLUSH LOGS").await;
+        let mut client = None;
+        match self {
+            Self::MergeFreezeDeadlock => {
+                client = Some(migration::peer_has_part(sandbox, name).await?)
+            }
+            Self::MergeFreezeNobodyHasPart => {
+                client = Some(migration::nobody_has_part(sandbox, name).await?)
+            }
+            Self::MergeFreezeAfterRestart => {
+                client = Some(migration::after_restart(sandbox, name).await?)
+            }
+            Self::DeadlockBehind300Queues => {
+                client = Some(migration::behind_many_queues(sandbox, name).await?)
+            }
+            Self::Healthy => replication::healthy(sandbox, name).await?,
+            Self::MutationFailing => replication::mutation_failing(sandbox, name).await?,
+            Self::MutationUnassigned => replication::mutation_unassigned(sandbox, name).await?,
+            Self::LogPullingStopped => replication::log_pulling_stopped(sandbox, name).await?,
+            Self::FetchesStopped => replication::fetches_stopped(sandbox, name).await?,
+            Self::QueueStopped => replication::queue_stopped(sandbox, name).await?,
+            Self::ReplicaReadOnly => replication::metadata_gone(sandbox, name).await?,
+            Self::PartOnAbsentReplica => replication::part_on_absent_replica(sandbox, name).await?,
+            Self::EntryFailing => replication::entry_failing(sandbox, name).await?,
+            Self::KeeperLost => replication::keeper_lost(sandbox, name).await?,
+            Self::LocalPartsDiffer => replication::local_parts_differ(sandbox, name).await?,
+            Self::TooManyParts => storage::merges_stopped(sandbox, name).await?,
+            Self::PartitionKeyTooFine => storage::partition_key_too_fine(sandbox, name).await?,
+            Self::DiskFull => storage::disk_full(sandbox, name).await?,
+            Self::NoRoomForMutation => storage::no_room_for_mutation(sandbox, name).await?,
+            Self::MergeOutOfMemory => storage::merge_out_of_memory(sandbox, name).await?,
+            Self::DistributedBatchRejected => writes::batch_rejected(sandbox, name).await?,
+            Self::DistributedSendsStopped => writes::sends_stopped(sandbox, name).await?,
+            Self::ViewRejectsInserts => {
+                client = Some(writes::view_rejects_inserts(sandbox, name).await?)
+            }
+            Self::DropWaitsForSelect => {
+                client = Some(queries::drop_waits_for_select(sandbox, name).await?)
+            }
+            Self::QuerySlotsExhausted => queries::slots_exhausted(sandbox).await?,
         }
+        sandbox.flush_logs().await;
         Ok(client)
     }
-
-    async fn deadlock(
-        self,
-        sandbox: &mut Sandbox,
-        name: &str,
-    ) -> Result<JoinHandle<Result<String>>> {
-        sandbox.queue_merge(name, self == Self::MergeFreezeDeadlock).await?;
-        sandbox.freeze(name).await?;
-        if self == Self::MergeFreezeAfterRestart {
-            sandbox.revive(0..sandbox.servers.len()).await?;
-            for server in &sandbox.servers[..2] {
-                server.until_queued(name, "last_exception LIKE '%Code: 234%'").await?;
-            }
-        }
-        sandbox.servers[1].hang(&format!("SYSTEM SYNC REPLICA app.{name} STRICT")).await
-    }
-
-    /// Makes a sound replicated table, and then breaks it.
-    async fn upset(self, sandbox: &mut Sandbox, name: &str) -> Result<()> {
-        let (first, second) = (sandbox.servers[0].clone(), sandbox.servers[1].clone());
-        let delete = async |condition: &str| {
-            first.sql(&format!("ALTER TABLE app.{name} DELETE WHERE {condition}")).await
-        };
-        let stop_and_insert = async |lock: &str| {
-            second.sql(&format!("SYSTEM STOP {lock} app.{name}")).await?;
-            first.insert(name, [2]).await
-        };
-        let replica = |condition: &str| {
-            format!("SELECT {condition} FROM system.replicas WHERE table = '{name}'")
-        };
-        sandbox.create(name, "").await?;
-        first.insert(name, [1]).await?;
-        second.sql(&format!("SYSTEM SYNC REPLICA app.{name}")).await?;
-        match self {
-            Self::MutationFailing => {
-                delete("throwIf(id = 1)").await?;
-                first.until(&format!("SELECT countIf(latest_fail_reason != '') > 0 FROM system.mutations WHERE table = '{name}'")).await?;
-                delete("id = 2").await?;
-            }
-            Self::MutationUnassigned => {
-                sandbox
-                    .everywhere(&format!(
-                        "ALTER TABLE app.{name} MODIFY SETTING max_replicated_merges_in_queue = 0"
-                    ))
-                    .await?;
-                delete("id = 1").await?;
-            }
-            Self::LogPullingStopped => {
-                stop_and_insert("PULLING REPLICATION LOG").await?;
-                second.until(&replica("last_queue_update_exception != ''")).await?;
-            }
-            Self::FetchesStopped => {
-                stop_and_insert("FETCHES").await?;
-                second.until_queued(name, "num_postponed > 0").await?;
-            }
-            Self::QueueStopped => {
-                stop_and_insert("REPLICATION QUEUES").await?;
-                second.until_queued(name, "create_time < now() - 2").await?;
-            }
-            Self::ReplicaReadOnly => {
-                second.sql(&format!("DETACH TABLE app.{name} SYNC")).await?;
-                first
-                    .sql(&format!("SYSTEM DROP REPLICA '{}' FROM TABLE app.{name}", second.name))
-                    .await?;
-                second.sql(&format!("ATTACH TABLE app.{name}")).await?;
-            }
-            Self::PartOnAbsentReplica => {
-                stop_and_insert("FETCHES").await?;
-                second.until_queued(name, "1").await?;
-                sandbox.kill(0);
-                second.until(&replica("active_replicas = 1")).await?;
-                second.sql(&format!("SYSTEM START FETCHES app.{name}")).await?;
-                second.until_queued(name, "last_exception != ''").await?;
-            }
-            Self::EntryFailing => {
-                second.sql("SYSTEM ENABLE FAILPOINT replicated_queue_fail_next_entry").await?;
-                first.insert(name, [2]).await?;
-                second.until_queued(name, "num_tries >= 3").await?;
-            }
-            Self::KeeperLost => {
-                sandbox.set_paused(None, true);
-                first.until(&replica("is_session_expired")).await?;
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-}
-
-async fn too_many_parts(sandbox: &Sandbox, name: &str) -> Result<()> {
-    let server = &sandbox.servers[0];
-    server.sql("CREATE DATABASE IF NOT EXISTS app").await?;
-    server.sql(&format!("CREATE TABLE app.{name} (id UInt64) ENGINE = MergeTree ORDER BY id SETTINGS parts_to_throw_insert = 20")).await?;
-    server.sql(&format!("SYSTEM STOP MERGES app.{name}")).await?;
-    server.insert(name, 1..=20).await
 }

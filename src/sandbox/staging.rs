@@ -1,52 +1,82 @@
 //! The moves from which incidents are made. They play out on the first shard's two replicas.
 
 use color_eyre::eyre::Result;
-use tokio::task::JoinHandle;
 
 use super::{Sandbox, Server};
 
 impl Sandbox {
-    /// Creates `app.NAME` on every server. `clauses` follow its ORDER BY.
+    /// The columns of most staged tables.
+    pub const COLUMNS: &str = "id UInt64, at DateTime DEFAULT now()";
+    /// A table with this setting merges only when it is told to.
+    pub const MERGES_ON_REQUEST: &str = "max_bytes_to_merge_at_max_space_in_pool = 1";
+    /// What a migration sets so that a table keeps its part names.
+    pub const FREEZE: &str =
+        "MODIFY SETTING max_replicated_merges_in_queue = 0, always_fetch_merged_part = 1";
+
+    /// Creates the replicated `app.NAME` on every server. `clauses` follow its ORDER BY.
     pub async fn create(&self, name: &str, clauses: &str) -> Result<()> {
         self.everywhere("CREATE DATABASE IF NOT EXISTS app").await?;
         self.everywhere(&format!(
-            "CREATE TABLE app.{name} (id UInt64, at DateTime DEFAULT now()) \
-             ENGINE = ReplicatedMergeTree('/tables/{{shard}}/{name}', '{{replica}}') ORDER BY id {clauses}"
+            "CREATE TABLE app.{name} ({}) \
+             ENGINE = ReplicatedMergeTree('/tables/{{shard}}/{name}', '{{replica}}') ORDER BY id {clauses}",
+            Self::COLUMNS
         ))
         .await
     }
 
     /// Leaves a merge of three parts queued on the second replica, and on the first unless it merges.
     pub async fn queue_merge(&self, name: &str, first_merges: bool) -> Result<()> {
+        self.create(name, &format!("SETTINGS {}", Self::MERGES_ON_REQUEST)).await?;
+        self.servers[0].insert(name, 1..=3).await?;
+        self.hold_merge("app", name, first_merges).await
+    }
+
+    /// Like `queue_merge`, for a table that has its parts. It was made with `MERGES_ON_REQUEST`, so
+    /// that one merge covers them all, and loses that setting here.
+    pub async fn hold_merge(&self, database: &str, name: &str, first_merges: bool) -> Result<()> {
+        const IS_HELD: &str = "type = 'MERGE_PARTS' AND num_postponed > 0";
         let (first, second) = (&self.servers[0], &self.servers[1]);
-        // No merge is assigned before the one that is asked for, which so covers all three parts.
-        self.create(name, "SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1").await?;
+        let table = format!("{database}.{name}");
         for server in &self.servers[usize::from(first_merges)..2] {
-            server.sql(&format!("SYSTEM STOP MERGES app.{name}")).await?;
+            server.sql(&format!("SYSTEM STOP MERGES {table}")).await?;
         }
-        first.insert(name, 1..=3).await?;
-        second.sql(&format!("SYSTEM SYNC REPLICA app.{name} LIGHTWEIGHT")).await?;
-        first.sql_with(&format!("OPTIMIZE TABLE app.{name} FINAL"), &[("alter_sync", "0")]).await?;
-        second.until_queued(name, "type = 'MERGE_PARTS' AND num_postponed > 0").await?;
+        second.sql(&format!("SYSTEM SYNC REPLICA {table} LIGHTWEIGHT")).await?;
+        first.sql_with(&format!("OPTIMIZE TABLE {table} FINAL"), &[("alter_sync", "0")]).await?;
+        second.until_queued(name, IS_HELD).await?;
         self.everywhere(&format!(
-            "ALTER TABLE app.{name} RESET SETTING max_bytes_to_merge_at_max_space_in_pool"
+            "ALTER TABLE {table} RESET SETTING max_bytes_to_merge_at_max_space_in_pool"
         ))
         .await?;
         if first_merges {
-            first.sql(&format!("SYSTEM SYNC REPLICA app.{name}")).await.map(drop)
+            first.sql(&format!("SYSTEM SYNC REPLICA {table}")).await.map(drop)
         } else {
-            first.until_queued(name, "type = 'MERGE_PARTS' AND num_postponed > 0").await
+            first.until_queued(name, IS_HELD).await
         }
     }
 
-    /// What the migration does before it syncs.
+    /// What the migration does before it syncs, sent to each server.
     pub async fn freeze(&self, name: &str) -> Result<()> {
         self.everywhere(&format!("SYSTEM STOP MERGES app.{name}")).await?;
-        self.everywhere(&format!("ALTER TABLE app.{name} MODIFY SETTING max_replicated_merges_in_queue = 0, always_fetch_merged_part = 1")).await
+        self.everywhere(&format!("ALTER TABLE app.{name} {}", Self::FREEZE)).await
+    }
+
+    /// Some evidence is only in the logs. A server that is down or full cannot flush them.
+    pub async fn flush_logs(&self) {
+        for server in &self.servers {
+            let _ = server.sql("SYSTEM FLUSH LOGS").await;
+        }
     }
 }
 
 impl Server {
+    /// Creates `app.NAME` here only, and not replicated. `clauses` follow its ORDER BY.
+    pub async fn create_plain(&self, name: &str, columns: &str, clauses: &str) -> Result<()> {
+        self.sql("CREATE DATABASE IF NOT EXISTS app").await?;
+        let create =
+            format!("CREATE TABLE app.{name} ({columns}) ENGINE = MergeTree ORDER BY id {clauses}");
+        self.sql(&create).await.map(drop)
+    }
+
     /// One part for each id.
     pub async fn insert(&self, name: &str, ids: impl IntoIterator<Item = u64>) -> Result<()> {
         for id in ids {
@@ -60,21 +90,19 @@ impl Server {
     }
 
     pub async fn until_queued(&self, name: &str, condition: &str) -> Result<()> {
-        self.until(&format!("SELECT count() > 0 FROM system.replication_queue WHERE table = '{name}' AND {condition}")).await
+        self.until_listed("replication_queue", name, condition).await
     }
 
-    /// Starts a statement that is meant to hang, and returns once the server shows it running.
-    pub async fn hang(&self, statement: &str) -> Result<JoinHandle<Result<String>>> {
-        let (server, text) = (self.clone(), statement.to_owned());
-        let client =
-            tokio::spawn(
-                async move { server.sql_with(&text, &[("receive_timeout", "3600")]).await },
-            );
+    /// Waits until a system table has a row about the table `name` that meets the condition.
+    pub async fn until_listed(
+        &self,
+        system_table: &str,
+        name: &str,
+        condition: &str,
+    ) -> Result<()> {
         self.until(&format!(
-            "SELECT count() > 0 FROM system.processes WHERE startsWith(query, '{}')",
-            statement.replace('\'', "''")
+            "SELECT count() > 0 FROM system.{system_table} WHERE table = '{name}' AND ({condition})"
         ))
-        .await?;
-        Ok(client)
+        .await
     }
 }
