@@ -106,6 +106,12 @@ impl Output {
         self
     }
 
+    /// The gate has found a danger, and says how to override it.
+    #[track_caller]
+    pub fn needs_force(self) -> Self {
+        self.exits(1).says("--force")
+    }
+
     #[track_caller]
     pub fn report(&self) -> Report {
         Report(
@@ -128,6 +134,27 @@ impl Report {
         let mut kinds: Vec<_> = alarms.map(|finding| finding["kind"].as_str().unwrap()).collect();
         kinds.sort_unstable();
         kinds
+    }
+
+    /// A cluster that cannot be seen raises no alarm either, so an empty list asks for status ok.
+    pub fn has_only(&self, alarms: &[&str]) -> bool {
+        self.alarms() == alarms && (!alarms.is_empty() || self.0["status"] == "ok")
+    }
+
+    /// The names of a finding's remedies, the recommended one first.
+    #[track_caller]
+    pub fn remedies(&self, kind: &str) -> Vec<&str> {
+        let remedies = self.finding(kind)["remedies"].as_array().unwrap();
+        remedies.iter().map(|remedy| remedy["name"].as_str().unwrap()).collect()
+    }
+
+    /// Checks that each of these words is somewhere in the finding.
+    #[track_caller]
+    pub fn mentions(&self, kind: &str, all_words: &[&str]) {
+        let finding = format!("{:#}", self.finding(kind));
+        for words in all_words {
+            assert!(finding.contains(words), "no `{words}` in {finding}");
+        }
     }
 
     #[track_caller]
@@ -154,8 +181,11 @@ impl Report {
 }
 
 /// Waits for a condition, which says what it saw when it does not hold.
+/// `CHTRIAGE_TEST_PATIENCE`, in seconds, shortens the wait while a test is known to fail.
 pub async fn until<T>(mut look: impl AsyncFnMut() -> Result<T, String>) -> T {
-    let deadline = tokio::time::Instant::now() + PATIENCE;
+    let patience = std::env::var("CHTRIAGE_TEST_PATIENCE")
+        .map_or(PATIENCE, |seconds| Duration::from_secs(seconds.parse().unwrap()));
+    let deadline = tokio::time::Instant::now() + patience;
     loop {
         match look().await {
             Ok(seen) => return seen,

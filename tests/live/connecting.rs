@@ -5,7 +5,7 @@ use std::process::Stdio;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::*;
+use crate::{common::terminal::Terminal, *};
 
 async fn until_up(watch: &Watch, expected: &[bool]) {
     until(async || {
@@ -79,15 +79,29 @@ async fn a_killed_paused_or_flapping_node_delays_no_other_and_rejoins() {
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
 async fn nodes_that_join_and_leave_are_followed() {
-    let lab = Lab::pair().await;
-    let watch = lab.rig().await.0.watch;
-    lab.sql(1, "CREATE TABLE default.members ENGINE = Memory AS SELECT * FROM system.clusters")
-        .await;
-    lab.supply(1, "clusters", "SELECT * FROM default.members WHERE replica_num = 2").await;
-    until_up(&watch, &[true]).await;
-    lab.sql(1, "INSERT INTO system.clusters SELECT * FROM default.members WHERE replica_num = 1")
-        .await;
-    until_up(&watch, &[true, true]).await;
+    let mut lab = Lab::pair().await;
+    let terminal = Terminal::open(&lab.home, &lab.at(""), (80, 24));
+    terminal.shows("2/2 up").await;
+    let Server { host, native, .. } = &lab.servers[0];
+    let member = format!("<replica><host>{host}</host><port>{native}</port></replica>");
+    for (old, new, count) in
+        [(&*member, "<!-- gone -->", "1/1 up"), ("<!-- gone -->", &*member, "2/2 up")]
+    {
+        lab.servers[1].edit_config(old, new).unwrap();
+        lab.sandbox.revive(1..2).await.unwrap();
+        terminal.shows(count).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_cluster_that_cannot_be_seen_is_no_proof_of_health() {
+    let mut lab = Lab::pair().await;
+    lab.sees(&[]).await;
+    lab.sandbox.kill(0);
+    lab.sandbox.kill(1);
+    let report = lab.run("check --observe 0s --format json").await.exits(3).report();
+    assert!(!report.has_only(&[]), "{:#}", report.0);
 }
 
 #[tokio::test]

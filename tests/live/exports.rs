@@ -1,5 +1,9 @@
 //! The reading side of exports: each layout's table is made in `system`, over real source parts.
 
+use std::{fs, path::PathBuf};
+
+use serde_json::Value;
+
 use crate::*;
 
 const MISSING: &str = "Cannot find any of the exported parts for partition_id ''all'' to derive Iceberg partition values.";
@@ -73,15 +77,57 @@ impl<'a> Tasks<'a> {
     }
 }
 
+fn lake_folder(server: &Server) -> PathBuf {
+    server.data_folder().join("user_files/lake")
+}
+
 impl Lab {
     /// A source table with the two exported parts, and a destination.
     async fn with_source() -> Self {
-        let lab = Self::pair().await;
+        // A test writes a task's manifest, as Antalya would.
+        let config = "<allow_zookeeper_write>true</allow_zookeeper_write>".into();
+        let lab = Self::start(Layout { config, ..Layout::new(1, 2) }).await;
         lab.create("events", "SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1, old_parts_lifetime = 480, cleanup_delay_period = 1, max_cleanup_delay_period = 1, cleanup_delay_period_random_add = 0").await.unwrap();
         lab.everywhere("CREATE TABLE app.lake (id UInt64) ENGINE = Memory").await.unwrap();
         lab.servers[0].insert("events", 1..=2).await.unwrap();
         lab.sql(1, "SYSTEM SYNC REPLICA app.events").await;
         lab
+    }
+
+    /// Makes the destination a real Iceberg table with this many snapshots.
+    async fn make_lake(&self, snapshots: u8) {
+        for server in &self.servers {
+            let folder = lake_folder(server);
+            server.sql("DROP TABLE app.lake SYNC").await.unwrap();
+            let create = format!(
+                "CREATE TABLE app.lake (id Int64) ENGINE = IcebergLocal('{}/')",
+                folder.display()
+            );
+            server.sql(&create).await.unwrap();
+            for id in 0..snapshots {
+                let insert = format!("INSERT INTO app.lake SELECT {id}");
+                server.sql_with(&insert, &[("allow_insert_into_iceberg", "1")]).await.unwrap();
+            }
+        }
+    }
+
+    /// Publishes the next version of the lake's metadata, as another writer would.
+    fn commit_to_lake(&self, change: impl Fn(&mut Value)) {
+        for server in &self.servers {
+            let file = |version: u32| {
+                lake_folder(server).join(format!("metadata/v{version}.metadata.json"))
+            };
+            let next = (1..).find(|&version| !file(version).exists()).unwrap();
+            let mut metadata = serde_json::from_slice(&fs::read(file(next - 1)).unwrap()).unwrap();
+            change(&mut metadata);
+            fs::write(file(next), metadata.to_string()).unwrap();
+        }
+    }
+
+    /// Returns its finding's id.
+    async fn fail_export(&self) -> String {
+        Tasks::create(self, 3).await.set("KILLED", "Export partition task timed out", "").await;
+        self.sees(&["export-failed"]).await.id("export-failed")
     }
 
     async fn merge_source(&self) {
@@ -214,7 +260,7 @@ async fn the_other_ways_for_a_task_to_go_wrong() {
         .exits(1)
         .says("nothing is uploaded, and no error is recorded");
 
-    lab.supply(0, "exports", "SELECT 'app' AS source_database, 'events' AS source_table, 'app' AS destination_database,
+    lab.sql(0, "CREATE TABLE system.exports ENGINE = Memory AS SELECT 'app' AS source_database, 'events' AS source_table, 'app' AS destination_database,
             'lake' AS destination_table, 'all_0_0_0' AS part_name, 800.0 AS elapsed, toUInt64(5) AS rows_read, toUInt64(9) AS total_rows_to_read").await;
     lab.run("check").await.exits(1).says("its uploads move no rows");
 }
@@ -235,32 +281,54 @@ async fn the_timeout_says_where_it_came_from() {
     lab.everywhere("SYSTEM FLUSH LOGS").await.unwrap();
     lab.sql(0, "INSERT INTO system.query_log (type, event_date, query_id, Settings) SELECT 2, today(), 'the-alter', map('export_merge_tree_partition_task_timeout_seconds', '7200')").await;
     assert_eq!(timeout().await, ("query_log".into(), 2));
-    lab.supply(1, "zookeeper", r#"SELECT '/tables/1/events/exports/all.app.lake' AS path, 'metadata.json' AS name, '{"transaction_id":"tx1","task_timeout_seconds":18000}' AS value"#).await;
+    lab.sql(1, r#"INSERT INTO system.zookeeper (path, name, value) VALUES
+        ('/tables/1/events/exports/all.app.lake', 'metadata.json', '{"transaction_id":"tx1","task_timeout_seconds":18000}'),
+        ('/tables/1/events/exports/all.app.lake', 'processing', '')"#).await;
     assert_eq!(timeout().await, ("keeper".into(), 5));
 }
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
-async fn a_second_export_is_guarded_by_the_snapshots_the_partition_and_its_mutations() {
+async fn a_first_snapshot_of_another_writer_casts_no_doubt_on_the_commit() {
     let lab = Lab::with_source().await;
-    Tasks::create(&lab, 3).await.set("KILLED", "Export partition task timed out", "").await;
-    let id = lab.sees(&["export-failed"]).await.id("export-failed");
-    lab.fix(&id, "")
-        .await
-        .exits(1)
-        .says("cannot be established")
-        .says("FROM system.iceberg_history");
+    let id = lab.fail_export().await;
+    lab.make_lake(1).await;
+    assert_eq!(
+        lab.sql(0, "SELECT parent_id FROM system.iceberg_history").await,
+        u64::MAX.to_string()
+    );
+    lab.fix(&id, "--dry-run").await.exits(0);
+}
 
-    let snapshot = async |transaction: &str, parent: u8| {
-        lab.supply(0, "iceberg_history", &format!("SELECT 'app' AS database, 'lake' AS table, now64() AS made_current_at,
-                9 AS snapshot_id, {parent} AS parent_id, map('clickhouse.export-partition-transaction-id', '{transaction}') AS summary"
-        )).await;
-    };
-    snapshot("another", 8).await;
-    lab.fix(&id, "").await.exits(1).says("may have expired");
-    snapshot("tx1", 0).await;
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn an_expired_snapshot_is_a_doubt_and_a_marked_one_forbids_a_second_export() {
+    let lab = Lab::with_source().await;
+    let id = lab.fail_export().await;
+    lab.make_lake(2).await;
+    lab.commit_to_lake(|metadata| {
+        for list in ["snapshots", "snapshot-log"] {
+            metadata[list].as_array_mut().unwrap().remove(0);
+        }
+    });
+    lab.fix(&id, "--dry-run").await.needs_force();
+    lab.fix(&id, "--dry-run --force").await.exits(0);
+    lab.commit_to_lake(|metadata| {
+        metadata["snapshots"][0]["summary"]["clickhouse.export-partition-transaction-id"] =
+            "tx1".into();
+    });
     lab.fix(&id, "--remedy kill-then-re-export --force").await.exits(1).says("Do not export again");
-    snapshot("another", 0).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_second_export_is_guarded_by_the_destination_the_partition_and_its_mutations() {
+    let lab = Lab::with_source().await;
+    let id = lab.fail_export().await;
+    // A destination that is not Iceberg cannot show whether the commit landed.
+    lab.fix(&id, "").await.needs_force();
+
+    lab.make_lake(0).await;
     lab.fix(&id, "--dry-run").await.exits(0).says("Today's rows").says("not inherited");
     // Upstream ClickHouse does not know the statement, and its refusal has to come through.
     lab.fix(&id, "").await.exits(1).says("Code: 62");

@@ -9,9 +9,12 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod connecting;
+mod ddl;
 mod deadlock;
 mod exports;
+mod faults;
 mod guards;
+mod hazards;
 mod hostile;
 mod incidents;
 mod interruptions;
@@ -19,6 +22,7 @@ mod logins;
 mod lookalikes;
 mod older;
 mod simulator;
+mod swaps;
 
 use std::{ops::Deref, sync::Arc, time::Duration};
 
@@ -63,19 +67,6 @@ impl Lab {
         self.servers[index].sql(statement).await.unwrap()
     }
 
-    /// Puts a table of these rows in the place of a system table.
-    async fn supply(&self, index: usize, table: &str, rows: &str) {
-        self.sql(
-            index,
-            &format!("CREATE OR REPLACE TABLE default.supplied ENGINE = Memory AS {rows}"),
-        )
-        .await;
-        self.sql(index, &format!("DROP TABLE IF EXISTS system.{table} SYNC")).await;
-        self.sql(index, &format!("CREATE TABLE system.{table} AS default.supplied")).await;
-        self.sql(index, &format!("INSERT INTO system.{table} SELECT * FROM default.supplied"))
-            .await;
-    }
-
     fn id(&self, index: usize) -> String {
         self.servers[index].id()
     }
@@ -97,27 +88,45 @@ impl Lab {
         self.run(&format!("fix {id} --observe 0s --allow-actions --yes {flags}")).await
     }
 
-    /// Waits until the alarms are exactly these.
+    /// Waits until the alarms are exactly these. No alarm counts only where the status is ok.
     async fn sees(&self, alarms: &[&str]) -> Report {
         self.sees_with("--observe 0s", alarms).await
     }
 
     async fn sees_with(&self, flags: &str, alarms: &[&str]) -> Report {
+        self.checks_until(flags, &format!("{alarms:?}"), |report| report.has_only(alarms)).await
+    }
+
+    /// Waits until this is one of the alarms.
+    async fn sees_among_others(&self, flags: &str, kind: &str) -> Report {
+        self.checks_until(flags, kind, |report| report.alarms().contains(&kind)).await
+    }
+
+    async fn checks_until(
+        &self,
+        flags: &str,
+        what: &str,
+        holds: impl Fn(&Report) -> bool,
+    ) -> Report {
         until(async || {
             let report = self.run(&format!("check --format json {flags}")).await.report();
-            if report.alarms() == alarms {
-                Ok(report)
-            } else {
-                Err(format!("not {alarms:?}: {:#}", report.0))
-            }
+            if holds(&report) { Ok(report) } else { Err(format!("not {what}: {:#}", report.0)) }
         })
         .await
     }
 
-    /// The freeze settings that a replica of `app.observations` has.
+    async fn rows(&self, index: usize, table: &str) -> u64 {
+        self.sql(index, &format!("SELECT count() FROM {table}")).await.parse().unwrap()
+    }
+
+    /// The freeze settings that a replica of `observations` has.
     async fn freeze_of(&self, index: usize) -> Vec<String> {
+        self.freeze_of_table(index, "observations").await
+    }
+
+    async fn freeze_of_table(&self, index: usize, name: &str) -> Vec<String> {
         let engine = self
-            .sql(index, "SELECT engine_full FROM system.tables WHERE name = 'observations'")
+            .sql(index, &format!("SELECT engine_full FROM system.tables WHERE name = '{name}'"))
             .await;
         let mut settings: Vec<_> = engine
             .split([',', 'S'])
