@@ -1,8 +1,12 @@
 //! The reading side of exports: each layout's table is made in `system`, over real source parts.
 
-use std::{fs, path::PathBuf};
+use std::{fs, net::SocketAddr, path::PathBuf};
 
 use serde_json::Value;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+};
 
 use crate::*;
 
@@ -84,9 +88,7 @@ fn lake_folder(server: &Server) -> PathBuf {
 impl Lab {
     /// A source table with the two exported parts, and a destination.
     async fn with_source() -> Self {
-        // A test writes a task's manifest, as Antalya would.
-        let config = "<allow_zookeeper_write>true</allow_zookeeper_write>".into();
-        let lab = Self::start(Layout { config, ..Layout::new(1, 2) }).await;
+        let lab = Self::pair().await;
         lab.create("events", "SETTINGS max_bytes_to_merge_at_max_space_in_pool = 1, old_parts_lifetime = 480, cleanup_delay_period = 1, max_cleanup_delay_period = 1, cleanup_delay_period_random_add = 0").await.unwrap();
         lab.everywhere("CREATE TABLE app.lake (id UInt64) ENGINE = Memory").await.unwrap();
         lab.servers[0].insert("events", 1..=2).await.unwrap();
@@ -260,8 +262,10 @@ async fn the_other_ways_for_a_task_to_go_wrong() {
         .exits(1)
         .says("nothing is uploaded, and no error is recorded");
 
-    lab.sql(0, "CREATE TABLE system.exports ENGINE = Memory AS SELECT 'app' AS source_database, 'events' AS source_table, 'app' AS destination_database,
+    lab.sql(0, "CREATE TABLE default.uploads ENGINE = Memory AS SELECT 'app' AS source_database, 'events' AS source_table, 'app' AS destination_database,
             'lake' AS destination_table, 'all_0_0_0' AS part_name, 800.0 AS elapsed, toUInt64(5) AS rows_read, toUInt64(9) AS total_rows_to_read").await;
+    lab.sql(0, "CREATE TABLE system.exports AS default.uploads").await;
+    lab.sql(0, "INSERT INTO system.exports SELECT * FROM default.uploads").await;
     lab.run("check").await.exits(1).says("its uploads move no rows");
 }
 
@@ -270,21 +274,57 @@ async fn the_other_ways_for_a_task_to_go_wrong() {
 async fn the_timeout_says_where_it_came_from() {
     let lab = Lab::with_source().await;
     Tasks::create(&lab, 4).await.set("PENDING", "", "").await;
-    let timeout = async || {
-        let export = &lab.sees(&[]).await.0["exports"][0];
-        (
-            export["timeout_origin"].as_str().unwrap().to_owned(),
-            export["seconds_left"].as_u64().unwrap().div_ceil(3600),
-        )
-    };
+    let timeout = async || timeout_in(&lab.sees(&[]).await);
     assert_eq!(timeout().await, ("guess".into(), 24));
     lab.everywhere("SYSTEM FLUSH LOGS").await.unwrap();
     lab.sql(0, "INSERT INTO system.query_log (type, event_date, query_id, Settings) SELECT 2, today(), 'the-alter', map('export_merge_tree_partition_task_timeout_seconds', '7200')").await;
     assert_eq!(timeout().await, ("query_log".into(), 2));
-    lab.sql(1, r#"INSERT INTO system.zookeeper (path, name, value) VALUES
-        ('/tables/1/events/exports/all.app.lake', 'metadata.json', '{"transaction_id":"tx1","task_timeout_seconds":18000}'),
-        ('/tables/1/events/exports/all.app.lake', 'processing', '')"#).await;
-    assert_eq!(timeout().await, ("keeper".into(), 5));
+
+    // Only Antalya writes a manifest to Keeper, so reads of Keeper are led to this table.
+    lab.sql(1, r#"CREATE TABLE default.keeper_1 ENGINE = Memory AS SELECT '/tables/1/events/exports/all.app.lake' AS path,
+        'metadata.json' AS name, '{"transaction_id":"tx1","task_timeout_seconds":18000}' AS value"#).await;
+    let proxy = rewriting_proxy(&lab.servers[1], b"system.zookeeper", b"default.keeper_1").await;
+    let report = lab.home.run(&format!("check --format json --url {proxy}")).await.report();
+    assert_eq!(timeout_in(&report), ("keeper".into(), 5));
+}
+
+/// The first export's timeout: its origin, and the hours left.
+fn timeout_in(report: &Report) -> (String, u64) {
+    let export = &report.0["exports"][0];
+    let origin = export["timeout_origin"].as_str().unwrap().to_owned();
+    (origin, export["seconds_left"].as_u64().unwrap().div_ceil(3600))
+}
+
+/// Stands before a server, and swaps a name in each request for one of the same length.
+async fn rewriting_proxy<const N: usize>(
+    server: &Server,
+    old: &'static [u8; N],
+    new: &'static [u8; N],
+) -> SocketAddr {
+    let listener = TcpListener::bind((server.host, 0)).await.unwrap();
+    let (address, backend) = (listener.local_addr().unwrap(), (server.host, server.http));
+    tokio::spawn(async move {
+        while let Ok((client, _)) = listener.accept().await {
+            let (mut requests, mut to_client) = client.into_split();
+            let (mut replies, mut to_server) =
+                TcpStream::connect(backend).await.unwrap().into_split();
+            tokio::spawn(async move { tokio::io::copy(&mut replies, &mut to_client).await });
+            tokio::spawn(async move {
+                // On loopback, a statement arrives in one piece.
+                let mut buffer = vec![0; 1 << 16];
+                while let Ok(length @ 1..) = requests.read(&mut buffer).await {
+                    let piece = &mut buffer[..length];
+                    while let Some(at) = piece.windows(N).position(|window| window == old) {
+                        piece[at..at + N].copy_from_slice(new);
+                    }
+                    if to_server.write_all(piece).await.is_err() {
+                        break;
+                    }
+                }
+            });
+        }
+    });
+    address
 }
 
 #[tokio::test]

@@ -133,6 +133,13 @@ async fn a_real_demo_leaves_nothing_behind_however_it_ends() {
     assert_eq!(terminal.ends().await, 0);
     until(is_clean).await;
 
+    let mut terminal = Terminal::open(&home, "demo merge-freeze-deadlock --real", (160, 50));
+    terminal.shows("4/4 up").await;
+    terminal.shows("SYNC REPLICA ON CLUSTER").await;
+    terminal.press("\x03");
+    assert_eq!(terminal.ends().await, 0);
+    until(is_clean).await;
+
     let mut terminal = Terminal::open(&home, "demo --real", (80, 24));
     until(async || (folders() == 1).then_some(()).ok_or("it has not begun".into())).await;
     signal(terminal.pid(), rustix::process::Signal::INT);
