@@ -5,16 +5,21 @@
 mod actions;
 mod cli;
 mod clickhouse;
+mod cluster;
 mod config;
 mod diagnosis;
 #[cfg(feature = "harness")]
 #[doc(hidden)]
 pub mod harness;
+mod history;
 mod model;
+mod playback;
 mod recording;
+mod remedies;
 mod report;
 mod sandbox;
 mod simulator;
+mod sources;
 mod sql;
 #[cfg(test)]
 mod testing;

@@ -93,7 +93,7 @@ async fn with_no_terminal_it_says_what_to_run_instead() {
     home.run("demo export-parts-gone --real").await.exits(3).says("set CLICKHOUSE_BIN");
     home.run("act start-merges app.observations --demo merge-freeze-nobody-has-part --yes")
         .await
-        .says("still seen on this table");
+        .says("The fault is still there");
     home.run("demo --list")
         .await
         .exits(0)

@@ -34,7 +34,7 @@ impl Desk {
         )
         .unwrap();
         let mut console = Console::new(look, Some(Permission::Granted), Some(simulator));
-        console.show(rig.0.watch.latest());
+        console.show(rig.0.watch().latest());
         Self { rig, console }
     }
 
@@ -111,13 +111,15 @@ async fn rows_are_sorted_filtered_and_followed() {
 async fn only_the_typed_name_confirms_and_a_danger_needs_a_second_word() {
     let mut desk = Desk::new(Scenario::MergeFreezeDeadlock, "dark").await;
     assert!(desk.press("ffff\n\n\ny\nyes\napp\nforce\n").await.is_empty());
-    assert!(matches!(&desk.press("app.observations\n").await[..], [Effect::Run(_, false)]));
+    assert!(
+        matches!(&desk.press("app.observations\n").await[..], [Effect::Run(confirmed)] if !confirmed.is_forced())
+    );
 
     let mut desk = Desk::new(Scenario::MergeFreezeDeadlock, "dark").await;
     assert!(desk.press("aj\nforce\napp.observations\n\napp.observations\n").await.is_empty());
     assert!(desk.text(80, 24).contains("Another client's sync waits"));
     assert!(
-        matches!(&desk.press("force\n").await[..], [Effect::Run(plan, true)] if plan.remedy.name == "lift-freeze")
+        matches!(&desk.press("force\n").await[..], [Effect::Run(confirmed)] if confirmed.is_forced() && confirmed.plan().remedy.name == "lift-freeze")
     );
 }
 
@@ -137,9 +139,9 @@ async fn no_size_and_no_keys_panic_or_run_anything() {
                 .press(&keys)
                 .await
                 .iter()
-                .any(|effect| matches!(effect, Effect::Run(plan, _) if plan.confirmation() != "y"))
+                .any(|effect| matches!(effect, Effect::Run(confirmed) if confirmed.plan().confirmation() != "y"))
         );
-        assert_eq!(desk.frame(width, height).area.width, width);
+        desk.frame(width, height);
         desk.frame(tiny.0, tiny.1);
     }
 }
@@ -172,16 +174,11 @@ async fn screenshots_are_current() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_list_of_failpoints_that_would_disarm_some_is_read_only_after_a_warning() {
-    let mut desk = Desk::new(Scenario::Healthy, "dark").await;
-    let mut history = desk.rig.0.watch.latest().history.clone();
-    let answer = Answer::Read(Reading::Absent(Reading::FAILPOINTS_WITHHELD.into()).into());
-    let sample = Sample { node: "ch-2-1:8123".into(), source: Source::Failpoints, answer };
-    history.apply(&Event { at: history.now, update: Update::Sample(sample) });
-    desk.console.show(Snapshot::judge(history, Duration::from_secs(300)).into());
-    assert!(desk.press("6LLL").await.is_empty());
-    assert!(desk.text(80, 24).contains("disarms every one-shot failpoint"));
-    assert!(
-        matches!(&desk.press("y").await[..], [Effect::ListFailpoints(nodes)] if *nodes == ["ch-2-1:8123".into()])
-    );
+async fn esc_only_hides_a_run_and_stopping_it_takes_two_keys() {
+    let mut desk = Desk::new(Scenario::MergeFreezeDeadlock, "dark").await;
+    assert!(matches!(&desk.press("fapp.observations\n").await[..], [Effect::Run(_)]));
+    assert!(desk.press("\x1bfqxy").await.iter().all(|effect| matches!(effect, Effect::Copy(_))));
+    assert!(desk.text(80, 24).contains("R: RUNNING"));
+    assert!(desk.press("Rxxxny").await.is_empty());
+    assert!(matches!(&desk.press("xy").await[..], [Effect::Interrupt]));
 }

@@ -33,14 +33,30 @@ impl Cluster for Scripted {
         self.simulator.topology()
     }
 
-    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, RequestError> {
+    async fn read(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
+        let mut answers = self.simulator.read(node, sources).await;
         let has_killed = !self.sent.lock().unwrap().is_empty();
-        match source {
-            Source::ExportCommit(_) => {
-                Ok(Reading::Commit(self.commits[usize::from(has_killed)].clone()))
+        for (source, answer) in sources.iter().zip(&mut answers) {
+            if matches!(source, Source::ExportCommit(_)) {
+                *answer =
+                    Reading::ExportCommit(self.commits[usize::from(has_killed)].clone()).into();
+            } else if *source == Source::Failpoints {
+                *answer = Reading::Absent(WITHHELD.into()).into();
             }
-            _ => self.simulator.read(node, source).await,
         }
+        answers
+    }
+}
+
+#[async_trait::async_trait]
+impl Writer for Scripted {
+    async fn lease(
+        &self,
+        node: &NodeId,
+        tables: &[TableKey],
+        holder: &str,
+    ) -> Result<Lease, LeaseError> {
+        self.simulator.lease(node, tables, holder).await
     }
 
     async fn execute(
@@ -91,18 +107,15 @@ async fn a_stranded_export_is_killed_and_exported_again() {
     );
     sleep(Duration::from_secs(60)).await;
     assert_eq!(rig.kinds().await, []);
-    assert_eq!(rig.0.watch.latest().diagnosis.exports[0].task.status, ExportStatus::Completed);
+    assert_eq!(rig.0.watch().latest().diagnosis.exports[0].task.status, ExportStatus::Completed);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_commit_that_landed_is_never_exported_again() {
     let (rig, _) = stranded_export([Commit::Landed, Commit::Landed], None).await;
     let finding = &rig.findings().await[0];
-    assert_eq!(
-        finding.remedies.iter().map(|remedy| &*remedy.name).collect::<Vec<_>>(),
-        ["kill-export"]
-    );
-    assert_eq!(finding.orphaned_files, [""; 0], "its files are in use");
+    assert_eq!(finding.cures().iter().map(Cure::name).collect::<Vec<_>>(), ["kill-export"]);
+    assert_eq!(finding.orphaned_files(), [""; 0], "its files are in use");
 
     let (rig, cluster) = stranded_export([Commit::NotLanded, Commit::Landed], None).await;
     let run = rig.run(&rig.plan_fix("kill-then-re-export").await, true).await.unwrap();
@@ -111,13 +124,15 @@ async fn a_commit_that_landed_is_never_exported_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_commit_in_doubt_needs_force_and_prints_the_query() {
+async fn a_commit_in_doubt_needs_force_and_says_how_to_find_out() {
     let unknown = || Commit::Unknown("no summaries".into());
     let (rig, cluster) = stranded_export([unknown(), unknown()], None).await;
     let plan = rig.plan_fix("kill-then-re-export").await;
     let refusal = rig.run(&plan, false).await.unwrap_err().to_string();
     assert!(
-        refusal.contains("FROM system.iceberg_history") && refusal.contains("--force"),
+        refusal.contains("metadata.json")
+            && refusal.contains("proves nothing")
+            && refusal.contains("--force"),
         "{refusal}"
     );
     assert!(cluster.sent.lock().unwrap().is_empty());
@@ -126,7 +141,9 @@ async fn a_commit_in_doubt_needs_force_and_prints_the_query() {
 
 #[tokio::test(start_paused = true)]
 async fn no_reply_to_a_kill_but_a_seen_one_leads_to_an_export() {
-    let status = |status: Option<&str>| Ok(Reply { kill_status: status.map(Into::into) });
+    let status = |status: Option<&str>| {
+        Ok(Reply { kill_status: status.map(Into::into), ..Reply::default() })
+    };
     for (reply, outcome) in [
         (status(Some("cant_cancel")), "failed: cant_cancel"),
         (status(Some("finished")), "no effect"),
@@ -171,8 +188,13 @@ async fn disabling_the_failpoint_helps_only_while_the_parts_last() {
 async fn a_peer_that_holds_a_part_commits_if_left_alone() {
     let rig = Rig::simulated(Scenario::ExportPeerCanCommit).await;
     let finding = &rig.findings().await[0];
-    assert_eq!((finding.kind, finding.remedies.len()), (Kind::ExportPeerCanCommit, 0));
-    assert!(finding.advice[0].starts_with("Do not restart ch-2-2"));
+    assert_eq!((finding.kind, finding.cures().len()), (Kind::ExportPeerCanCommit, 0));
+    assert!(finding.advice()[0].starts_with("Do not restart ch-2-2"));
+    for (node, goes_against_it) in [("ch-2-2:8123", true), ("ch-2-1:8123", false)] {
+        let order = Order::RestartReplica(TableName::new("app", "events"));
+        let plan = rig.0.plan(&Request::Act { order, nodes: vec![node.into()] }).await.unwrap();
+        assert_eq!(plan.admit(false).is_err(), goes_against_it, "{node}");
+    }
     sleep(Duration::from_secs(61)).await;
     assert_eq!(rig.kinds().await, []);
 }
@@ -184,13 +206,38 @@ async fn after_a_day_the_timeout_kills_the_export_and_orphans_its_files() {
     (0..4).for_each(|_| simulator.steer(Steering::Faster));
     sleep(Duration::from_secs(25)).await;
     let finding = &rig.findings().await[0];
-    assert_eq!((finding.kind, finding.orphaned_files.len()), (Kind::ExportFailed, 3));
-    assert!(finding.summary.contains("killed by its timeout"));
+    assert_eq!((finding.kind, finding.orphaned_files().len()), (Kind::ExportFailed, 3));
+    assert!(finding.summary().contains("killed by its timeout"));
 }
 
 #[tokio::test(start_paused = true)]
 async fn findings_hold_steady_from_refresh_to_refresh() {
     let rig = Rig::simulated(Scenario::Both).await;
     sleep(Duration::from_secs(600)).await;
-    assert_eq!(rig.0.watch.latest().timeline.changes().len(), 2);
+    assert_eq!(rig.0.watch().latest().timeline.changes().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn listing_failpoints_where_that_disarms_them_is_a_journaled_change() {
+    let (rig, cluster) = stranded_export([Commit::NotLanded, Commit::NotLanded], None).await;
+    let run = rig.run(&rig.plan_act(Action::ListFailpoints, "all").await, false).await.unwrap();
+    assert_eq!((run.state, run.attempts.len()), (RunState::Succeeded, 4));
+    assert!(cluster.sent.lock().unwrap().iter().all(|sql| sql.contains("system.fail_points")));
+    assert!(rig.0.watch().history().nodes().all(|node| node.enabled_failpoints().is_complete()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_last_word_of_a_run_is_about_the_fault() {
+    for (scenario, is_cured) in
+        [(Scenario::MergeFreezeDeadlock, true), (Scenario::MergeFreezeNobodyHasPart, false)]
+    {
+        let rig = Rig::simulated(scenario).await;
+        let plan = rig.plan_act(Action::StartMerges, "app.observations").await;
+        let supervision =
+            Supervision { interrupt: tokio::sync::watch::channel(false).1, report: Box::new(drop) };
+        let report = rig.0.run(plan.confirm_by_flag(), supervision).await.unwrap();
+        assert_eq!(report.run.state, RunState::Succeeded);
+        assert_eq!(matches!(report.aftermath, Aftermath::Cured(_)), is_cured, "{report:?}");
+        assert_eq!(matches!(report.aftermath, Aftermath::StillThere(_)), !is_cured);
+    }
 }

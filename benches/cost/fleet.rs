@@ -79,36 +79,35 @@ impl Cluster for Fleet {
         self.topology.subscribe()
     }
 
-    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, RequestError> {
+    async fn read(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
+        sources.iter().map(|source| self.reading(node, source).into()).collect()
+    }
+}
+
+impl Fleet {
+    fn reading(&self, node: &NodeId, source: &Source) -> Reading {
         let (now, shard) =
             (ServerTime((self.now().0 / 1000) as u32), node[3..6].parse::<u32>().unwrap() / 2);
         let table = |index| Table {
-            name: name(index),
-            engine: Engine::Replicated,
             registration: Some(Registration {
                 path: format!("/clickhouse/tables/{shard}/{}", name(index)).into(),
                 replica: node[..6].into(),
             }),
-            in_replicated_database: false,
-            overrides: Settings::new(),
+            ..Table::new(name(index), Engine::Replicated)
         };
         let state = |index| ReplicaState {
             table: name(index),
             queue_size: self.queued as u32,
             ..ReplicaState::default()
         };
-        Ok(match source {
+        match source {
             Source::Pulse => Reading::Pulse(Pulse { now, uptime: 86_400, ..Pulse::default() }),
-            Source::Tables => Reading::of_tables((0..self.tables).map(table).collect()),
+            Source::Tables => Reading::Tables(sorted((0..self.tables).map(table).collect())),
             Source::Replicas => Reading::Replicas((0..self.busy).map(state).collect()),
-            Source::Queue => Reading::Queue(
-                (0..self.busy.min(QueueGroup::MOST)).map(|index| self.group(index, now)).collect(),
-            ),
-            _ => Reading::Absent("not simulated".into()),
-        })
-    }
-
-    async fn execute(&self, _: &NodeId, _: &Statement, _: Duration) -> Result<Reply, RequestError> {
-        Err(RequestError::new(RequestErrorKind::Unreachable, "this cluster is only for looking at"))
+            Source::Queue => {
+                Reading::Queue((0..self.busy).map(|index| self.group(index, now)).collect())
+            }
+            _ => source.nothing(),
+        }
     }
 }

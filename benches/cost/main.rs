@@ -5,6 +5,7 @@
 #[path = "../../tests/common/mod.rs"]
 mod common;
 mod fleet;
+mod load;
 mod real;
 mod simulated;
 
@@ -22,6 +23,7 @@ fn main() {
             simulated::measure([nodes, tables, entries, busy].map(|number| number.parse().unwrap()))
         }
         ["simulated"] => simulated::report(),
+        ["load"] => tokio::runtime::Runtime::new().unwrap().block_on(load::report()),
         ["real"] => real::report(),
         _ => {
             simulated::report();

@@ -29,8 +29,8 @@ pub async fn report() {
     sandbox.create("wide", "PARTITION BY id").await.unwrap();
     launch(&sandbox, &home).await;
     idle(&sandbox, &home).await;
-    keeper(&sandbox.servers[1]).await;
     drop(sandbox);
+    crate::load::report().await;
     traffic().await;
 }
 
@@ -78,39 +78,6 @@ async fn idle(sandbox: &Sandbox, home: &Home) {
     );
 }
 
-async fn keeper(server: &Server) {
-    let (cluster, node) = (connect(&server.url()).await, NodeId::from(server.id()));
-    let requests = async || {
-        server
-            .sql("SELECT sum(value) FROM system.events WHERE event = 'ZooKeeperTransactions'")
-            .await
-            .unwrap()
-            .parse::<u64>()
-            .unwrap()
-    };
-    sleep(Duration::from_secs(1)).await;
-    let every = Options::default().refresh;
-    let refresh: Vec<_> = standing()
-        .filter(|source| period(source, &NodeHistory::default(), every) == Some(every))
-        .collect();
-    println!("a refresh reads {refresh:?}");
-    for (what, sources) in
-        [("refreshes", &refresh[..]), ("reads of the Keeper columns", &[Source::Keeper])]
-    {
-        let (before, began) = (requests().await, Instant::now());
-        for source in sources.iter().cycle().take(200 * sources.len()) {
-            cluster.read(&node, source).await.unwrap();
-        }
-        let during = requests().await;
-        sleep(began.elapsed()).await;
-        println!(
-            "Keeper requests during 200 {what}: {}; during as long a rest: {}",
-            during - before,
-            requests().await - during
-        );
-    }
-}
-
 async fn traffic() {
     // On one host, each server knows itself behind the meter, and is read through it.
     let sandbox = Sandbox::start(&Layout { one_host: true, ..Layout::new(2, 2) }).await.unwrap();
@@ -139,7 +106,10 @@ async fn traffic() {
     sleep(Duration::from_secs(2)).await;
     take();
     for (cluster, server) in clusters.into_iter().zip(servers) {
-        cluster.read(&server.id().into(), &Source::Queue).await.unwrap();
+        assert!(matches!(
+            cluster.read(&server.id().into(), &[Source::Queue]).await[..],
+            [Answer::Read(_)]
+        ));
     }
     let queue = take()[1];
     println!(

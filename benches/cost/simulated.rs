@@ -30,6 +30,7 @@ pub fn report() {
         "200 100 100000 10",
         "200 1000 10000 10",
         "200 1000 100000 500",
+        "20 1000 10000 500",
     ] {
         // A process for each, so that one's peak is not the next one's.
         assert!(

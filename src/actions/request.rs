@@ -1,276 +1,226 @@
-//! What an operator can ask for. A request outlives any one reading, so it can be planned again.
+//! What an operator asks for. A request outlives any one reading, so it can be planned again.
 
-use strum::{Display, EnumIter, EnumString};
+use std::collections::BTreeSet;
 
+use super::order::Order;
 use crate::{
-    diagnosis::{culprit, remedies},
+    diagnosis::{Cure, ExportReport, Snapshot, culprit},
+    history::{History, NodeHistory, Replica},
     model::{
-        Engine, FindingId, Lock, NodeHistory, NodeId, Remedy, Replica, Run, RunState, Source,
-        SyncMode, text::list,
+        FailpointName, FindingId, MutationId, NodeId, QueryId, QueryKind, Remedy, Run, RunId,
+        RunState, TableName, TransactionId, text::list,
     },
-    sql::parse_table_name,
-    watch::Snapshot,
+    remedies,
+    sources::{Source, failpoints},
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString, clap::ValueEnum)]
-#[strum(serialize_all = "kebab-case")]
-pub enum Action {
-    /// Lift STOP MERGES
-    StartMerges,
-    /// Reset the freeze settings that the table overrides
-    ResetSettings,
-    /// Wait until the queue is empty
-    SyncStrict,
-    /// Wait for fetches and drops only
-    SyncLightweight,
-    /// Lift STOP FETCHES
-    StartFetches,
-    /// Lift STOP REPLICATION QUEUES
-    StartReplicationQueues,
-    /// Lift STOP TTL MERGES
-    StartTtlMerges,
-    /// Lift STOP REPLICATED SENDS
-    StartReplicatedSends,
-    /// Lift STOP PULLING REPLICATION LOG
-    StartPullingReplicationLog,
-    /// Lift STOP MOVES
-    StartMoves,
-    /// Reload the table's state from Keeper
-    RestartReplica,
-    /// TARGET is DATABASE.TABLE/MUTATION_ID, or the table alone for its failing mutation
-    KillMutation,
-    /// TARGET is the failpoint's name
-    DisableFailpoint,
-    /// TARGET is the export's transaction id
-    KillExport,
-    /// Take back what a run changed; TARGET is its id in the journal
-    Restore,
-    /// Accept what a run left changed; TARGET is its id in the journal
-    Keep,
-}
-
-impl Action {
-    fn lock(self) -> Option<Lock> {
-        Some(match self {
-            Self::StartMerges => Lock::Merges,
-            Self::StartFetches => Lock::Fetches,
-            Self::StartReplicationQueues => Lock::Queues,
-            Self::StartTtlMerges => Lock::TtlMerges,
-            Self::StartReplicatedSends => Lock::Sends,
-            Self::StartPullingReplicationLog => Lock::LogPulling,
-            Self::StartMoves => Lock::Moves,
-            _ => return None,
-        })
-    }
-
-    /// Whether a table's name is all the target that it needs.
-    pub fn takes_table(self) -> bool {
-        !matches!(
-            self,
-            Self::KillMutation
-                | Self::DisableFailpoint
-                | Self::KillExport
-                | Self::Restore
-                | Self::Keep
-        )
-    }
-
-    fn needs_replication(self) -> bool {
-        self.lock().is_some_and(Lock::needs_replication)
-            || matches!(self, Self::SyncStrict | Self::SyncLightweight | Self::RestartReplica)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
     /// A finding's remedy of that name, or else its first.
     Fix { finding: FindingId, remedy: Option<String> },
     /// With no nodes, every node that has the target.
-    Act { action: Action, target: String, nodes: Vec<NodeId> },
+    Act { order: Order, nodes: Vec<NodeId> },
 }
 
 impl Request {
     /// The nodes whose state the plan may rest on.
-    pub(super) fn scope(&self, snapshot: &Snapshot) -> Vec<NodeId> {
-        let history = &snapshot.history;
+    pub(super) fn scope(&self, snapshot: &Snapshot, history: &History) -> Vec<NodeId> {
         let table = match self {
             Self::Fix { finding, .. } => {
-                snapshot.diagnosis.finding(finding).and_then(|finding| finding.table.clone())
+                snapshot.diagnosis.finding(finding).and_then(|finding| finding.table.as_ref())
             }
             Self::Act { .. } => None,
         };
-        match table
-            .map(|table| history.tables_named(&table))
-            .filter(|replicas| !replicas.is_empty())
-        {
-            Some(replicas) => replicas.iter().map(|replica| replica.id().clone()).collect(),
-            None => history.nodes().map(|node| node.id.clone()).collect(),
+        // A node that has not listed its tables yet may have this one.
+        let may_have_it = |node: &&NodeHistory| {
+            table.is_none_or(|table| node.replica(table).is_some() || !node.tables().is_complete())
+        };
+        let nodes: Vec<_> =
+            history.nodes().filter(may_have_it).map(|node| node.id.clone()).collect();
+        if nodes.is_empty() { history.nodes().map(|node| node.id.clone()).collect() } else { nodes }
+    }
+
+    /// What has to be read in full before its target can be chosen.
+    pub(super) fn needs(&self, snapshot: &Snapshot) -> Vec<(NodeId, Source)> {
+        let history = &snapshot.history;
+        let of_table = |table: &TableName, sources: &[fn(TableName) -> Source]| {
+            let replicas = history
+                .tables_named(table)
+                .into_iter()
+                .filter(|replica| replica.table.engine.is_merge_tree());
+            replicas
+                .flat_map(|replica| {
+                    sources
+                        .iter()
+                        .map(move |source| (replica.id().clone(), source(replica.name().clone())))
+                })
+                .collect()
+        };
+        match self {
+            Self::Fix { finding, .. } => {
+                let Some(finding) = snapshot.diagnosis.finding(finding) else { return Vec::new() };
+                let mut wanted = finding.details_wanted();
+                wanted.extend(finding.table.iter().flat_map(|table| {
+                    of_table(table, &[Source::TableQueue, Source::TableMutations])
+                }));
+                wanted
+            }
+            Self::Act { order: Order::KillMutation(table, _), .. } => {
+                of_table(table, &[Source::TableMutations, Source::Columns])
+            }
+            Self::Act { order: Order::DisableFailpoint(_), .. } => {
+                history.nodes().map(|node| (node.id.clone(), Source::FailpointNames)).collect()
+            }
+            Self::Act { .. } => Vec::new(),
         }
     }
 
     pub fn remedy(&self, snapshot: &Snapshot, runs: &[Run]) -> Result<Remedy, String> {
-        match self {
-            Self::Fix { finding, remedy } => of_finding(snapshot, finding, remedy.as_deref()),
-            Self::Act { action, target, nodes } => {
-                let known = || snapshot.history.nodes().map(|node| &node.id);
-                if let Some(unknown) = nodes.iter().find(|&node| !known().any(|id| id == node)) {
-                    return Err(format!(
-                        "there is no node {unknown}; the nodes are {}",
-                        list(known())
-                    ));
-                }
-                Order { snapshot, action: *action, target, nodes }.remedy(runs)
-            }
-        }
+        let cure = match self {
+            Self::Fix { finding, remedy } => cure_of_finding(snapshot, finding, remedy.as_deref())?,
+            Self::Act { order, nodes } => Targets::new(snapshot, nodes)?.cure(order, runs)?,
+        };
+        Ok(remedies::build(&snapshot.history, &cure))
     }
 }
 
-fn of_finding(snapshot: &Snapshot, id: &FindingId, name: Option<&str>) -> Result<Remedy, String> {
-    let gone = || {
-        format!(
-            "there is no finding {id} now: it has cleared, or the id is wrong; `chtriage check` lists the ids"
-        )
+fn cure_of_finding<'a>(
+    snapshot: &'a Snapshot,
+    id: &FindingId,
+    name: Option<&str>,
+) -> Result<Cure<'a>, String> {
+    let Some(finding) = snapshot.diagnosis.finding(id) else {
+        let why = match snapshot.diagnosis.gaps.first() {
+            Some(gap) => format!(
+                "it has cleared, the id is wrong, or it cannot be seen ({}: {})",
+                gap.what, gap.cause
+            ),
+            None => "it has cleared, or the id is wrong".into(),
+        };
+        return Err(format!("there is no finding {id} now: {why}; `chtriage check` lists the ids"));
     };
-    let finding = snapshot.diagnosis.finding(id).ok_or_else(gone)?;
-    if finding.remedies.is_empty() {
+    let cures = finding.cures();
+    if cures.is_empty() {
         return Err(format!(
             "{} has no remedy that chtriage can run. {}",
             finding.kind,
-            finding.advice.join(" ")
+            finding.advice().join(" ")
         ));
     }
-    let chosen = finding.remedies.iter().find(|remedy| name.is_none_or(|name| remedy.name == name));
-    let offered = || list(finding.remedies.iter().map(|remedy| &remedy.name));
+    let chosen = cures.iter().find(|cure| name.is_none_or(|name| cure.name() == name));
     chosen.cloned().ok_or_else(|| {
-        format!("finding {id} has no remedy {}; it has {}", name.unwrap_or_default(), offered())
+        format!(
+            "finding {id} has no remedy {}; it has {}",
+            name.unwrap_or_default(),
+            list(cures.iter().map(Cure::name))
+        )
     })
 }
 
-struct Order<'a> {
+/// Finds what an order names, on the chosen nodes.
+struct Targets<'a> {
     snapshot: &'a Snapshot,
-    action: Action,
-    target: &'a str,
-    nodes: &'a [NodeId],
+    nodes: Vec<&'a NodeHistory>,
+    were_named: bool,
 }
 
-impl<'a> Order<'a> {
-    fn remedy(&self, runs: &[Run]) -> Result<Remedy, String> {
-        let replicas = || self.replicas(self.target);
-        if let Some(lock) = self.action.lock() {
-            return Ok(remedies::start(lock, &replicas()?));
+impl<'a> Targets<'a> {
+    fn new(snapshot: &'a Snapshot, named: &[NodeId]) -> Result<Self, String> {
+        let history = &snapshot.history;
+        if let Some(unknown) = named.iter().find(|id| history.node(id).is_none()) {
+            return Err(format!(
+                "there is no node {unknown}; the nodes are {}",
+                list(history.nodes().map(|node| &node.id))
+            ));
         }
-        let run = || {
-            let run = runs.iter().find(|run| *run.id == *self.target);
-            let run = run.ok_or_else(|| {
-                format!("the journal has no run {}; name its file with --journal", self.target)
-            })?;
-            if run.state == RunState::Running {
-                Err(format!("run {} is still running", run.id))
-            } else {
-                Ok(run)
+        let nodes = history.nodes().filter(|node| named.is_empty() || named.contains(&node.id));
+        Ok(Self { snapshot, nodes: nodes.collect(), were_named: !named.is_empty() })
+    }
+
+    fn cure(&self, order: &Order, runs: &'a [Run]) -> Result<Cure<'a>, String> {
+        Ok(match order {
+            Order::Start(lock, table) => Cure::Start(*lock, self.replicas(order, table)?),
+            Order::ResetSettings(table) => Cure::ResetSettings(self.replicas(order, table)?),
+            Order::Sync(mode, table) => Cure::Sync(*mode, self.replicas(order, table)?),
+            Order::RestartReplica(table) => Cure::RestartReplica(self.replicas(order, table)?),
+            Order::KillMutation(table, id) => {
+                self.kill_mutation(&self.replicas(order, table)?, id.as_ref())?
             }
-        };
-        Ok(match self.action {
-            Action::ResetSettings => remedies::reset_settings(&replicas()?),
-            Action::SyncStrict => remedies::sync(SyncMode::Strict, &replicas()?),
-            Action::SyncLightweight => remedies::sync(SyncMode::Lightweight, &replicas()?),
-            Action::KillMutation => self.kill_mutation()?,
-            Action::DisableFailpoint => self.disable_failpoint()?,
-            Action::KillExport => self.kill_export()?,
-            Action::Restore => remedies::restore(&self.snapshot.history, run()?),
-            Action::Keep => remedies::keep(run()?),
-            _ => remedies::restart_replica(&replicas()?),
+            Order::KillQuery(id) => self.kill_query(id)?,
+            Order::ListFailpoints => self.list_failpoints()?,
+            Order::DisableFailpoint(name) => self.disable_failpoint(name)?,
+            Order::KillExport(id) => self.kill_export(id)?,
+            Order::Restore(id) => Cure::Restore(ended_run(runs, id)?),
+            Order::Keep(id) => Cure::Keep(ended_run(runs, id)?),
         })
     }
 
     /// Whether a node has the target is unknown while it cannot be read, so it is never skipped.
-    fn chosen_nodes(&self) -> Result<Vec<&'a NodeHistory>, String> {
-        let chosen: Vec<_> = self
-            .snapshot
-            .history
-            .nodes()
-            .filter(|node| self.nodes.is_empty() || self.nodes.contains(&node.id))
-            .collect();
-        match chosen.iter().find_map(|node| {
-            Some((node, node.error(&Source::Pulse).or(node.error(&Source::Tables))?))
-        }) {
-            Some((node, error)) => Err(format!(
-                "{} cannot be read ({error}); to act on the other nodes, name them with --node",
-                node.id
-            )),
-            None => Ok(chosen),
-        }
-    }
-
-    fn replicas(&self, target: &str) -> Result<Vec<Replica<'a>>, String> {
-        let nodes = self.chosen_nodes()?;
-        let all = || nodes.iter().flat_map(|node| node.replicas());
-        // As chtriage prints it, or else quoted as in SQL.
-        let mut found: Vec<_> =
-            all().filter(|replica| replica.name().to_string() == target).collect();
-        if found.windows(2).any(|two| two[0].name() != two[1].name()) {
-            return Err(format!(
-                "{target} fits more than one table; quote it as `database`.`table`"
-            ));
-        }
-        if let Some(name) = parse_table_name(target).filter(|_| found.is_empty()) {
-            found = all().filter(|replica| *replica.name() == name).collect();
-        }
-        if let Some(lacking) =
-            self.nodes.iter().find(|&node| !found.iter().any(|replica| replica.id() == node))
-        {
-            return Err(format!("{lacking} has no MergeTree table {target}"));
-        }
-        if found.is_empty() {
-            return Err(format!(
-                "no node has a MergeTree table {target} that this login can see; give it as DATABASE.TABLE"
-            ));
-        }
-        found.retain(|replica| {
-            !self.action.needs_replication() || replica.table.engine != Engine::Plain
-        });
-        if found.is_empty() {
-            Err(format!("{target} is not replicated, so {} does not apply", self.action))
-        } else {
-            Ok(found)
-        }
-    }
-
-    fn kill_mutation(&self) -> Result<Remedy, String> {
-        let (replicas, id) = match (self.replicas(self.target), self.target.rsplit_once('/')) {
-            (Err(_), Some((table, id))) => (self.replicas(table)?, Some(id)),
-            (replicas, _) => (replicas?, None),
-        };
-        let pick = |replica: Replica<'a>| match id {
-            Some(id) => {
-                Some((replica, replica.mutations().iter().find(|mutation| *mutation.id == *id)?))
+    fn require(&self, source: &Source) -> Result<(), String> {
+        for node in &self.nodes {
+            if let Err(unknown) = node.state_of(source).complete() {
+                return Err(format!(
+                    "{} cannot be read ({}); to act on the other nodes, name them with --node",
+                    node.id, unknown.why
+                ));
             }
+        }
+        Ok(())
+    }
+
+    fn replicas(&self, order: &Order, table: &TableName) -> Result<Vec<Replica<'a>>, String> {
+        self.require(&Source::Tables)?;
+        if let Some(lacking) =
+            self.nodes.iter().find(|node| self.were_named && node.replica(table).is_none())
+        {
+            return Err(format!("{} has no table {table}", lacking.id));
+        }
+        let found = self.nodes.iter().filter_map(|node| node.replica(table));
+        let fitting: Vec<_> =
+            found.filter(|replica| order.applies_to(replica.table.engine)).collect();
+        if fitting.is_empty() {
+            return Err(format!(
+                "{} does not apply to {table}: its engine is of another kind, or it is gone",
+                order.arguments().0
+            ));
+        }
+        Ok(fitting)
+    }
+
+    fn kill_mutation(
+        &self,
+        replicas: &[Replica<'a>],
+        id: Option<&MutationId>,
+    ) -> Result<Cure<'a>, String> {
+        let mut unfinished = BTreeSet::new();
+        for replica in replicas {
+            let all = replica.mutations().complete().map_err(|unknown| {
+                format!("the mutations on {} cannot be read ({unknown})", replica.id())
+            })?;
+            unfinished.extend(all.iter().map(|mutation| &mutation.id));
+        }
+        let pick = |&replica: &Replica<'a>| match id {
+            Some(id) => Some((
+                replica,
+                replica.mutations().fresh_rows().iter().find(|mutation| mutation.id == *id)?,
+            )),
             None => Some((replica, culprit(replica)?)),
         };
-        let sets = remedies::replica_sets(&self.snapshot.history, &replicas);
+        // One KILL serves a whole shard.
+        let sets = self.snapshot.history.replica_sets(replicas);
         let chosen: Vec<_> = sets
             .iter()
             .filter_map(|set| {
-                set.iter()
-                    .filter(|&replica| replicas.contains(replica))
-                    .find_map(|&replica| pick(replica))
+                set.iter().filter(|replica| replicas.contains(replica)).find_map(pick)
             })
             .collect();
         if chosen.is_empty() {
-            let unfinished: std::collections::BTreeSet<_> = replicas
-                .iter()
-                .flat_map(|replica| replica.mutations())
-                .map(|mutation| &mutation.id)
-                .collect();
             let others = if unfinished.is_empty() {
                 "none is unfinished".into()
             } else {
                 format!("give one of {} as DATABASE.TABLE/ID", list(unfinished))
             };
-            return Err(format!(
-                "{} names no failing or unfinished mutation; {others}",
-                self.target
-            ));
+            return Err(format!("that singles out no failing or unfinished mutation; {others}"));
         }
         // Each shard numbers its own, so one id can be two different commands.
         if id.is_some() && chosen.windows(2).any(|two| two[0].1.command != two[1].1.command) {
@@ -278,38 +228,72 @@ impl<'a> Order<'a> {
                 "that id is a different mutation in each shard; choose one with --node".into()
             );
         }
-        Ok(remedies::kill_mutations(&chosen))
+        Ok(Cure::KillMutations(chosen))
     }
 
-    fn disable_failpoint(&self) -> Result<Remedy, String> {
-        let mut nodes = self.chosen_nodes()?;
-        // The server answers Ok to a name that it does not know.
-        nodes.retain(|node| {
-            node.failpoints()
-                .is_none_or(|all| all.iter().any(|failpoint| *failpoint.name == *self.target))
-        });
-        if nodes.is_empty() || self.target.is_empty() {
-            return Err(format!(
-                "no node has a failpoint called {}; check the spelling",
-                self.target
-            ));
+    fn kill_query(&self, id: &QueryId) -> Result<Cure<'a>, String> {
+        let running = |&node: &&'a NodeHistory| {
+            Some((
+                node,
+                node.processes().fresh_rows().iter().find(|process| process.query_id == *id)?,
+            ))
+        };
+        let found: Vec<_> = self.nodes.iter().filter_map(running).collect();
+        match found[..] {
+            [] => self.require(&Source::Processes).and(Err(format!("no query with the id {id} has been running for a second or more"))),
+            [(_, process)] if matches!(process.query.kind, QueryKind::Sync(_)) => {
+                Err("that is a SYSTEM SYNC REPLICA, which ignores KILL QUERY. `chtriage check` names what it waits for".into())
+            }
+            [_] => Ok(Cure::KillQuery(found)),
+            _ => Err(format!("a query with that id runs on {}; choose one with --node", list(found.iter().map(|(node, _)| &node.id)))),
         }
-        let ids: Vec<_> = nodes.iter().map(|node| node.id.clone()).collect();
-        Ok(remedies::disable_failpoint(&self.target.into(), &ids))
     }
 
-    fn kill_export(&self) -> Result<Remedy, String> {
-        let mut matching = self.snapshot.diagnosis.exports.iter().filter(|export| {
-            *export.task.key.transaction == *self.target
-                && (self.nodes.is_empty()
-                    || export.nodes.iter().any(|node| self.nodes.contains(node)))
-        });
-        match (matching.next(), matching.next()) {
-            (Some(export), None) => Ok(remedies::kill_export(export)),
-            (Some(_), Some(_)) => {
+    fn list_failpoints(&self) -> Result<Cure<'a>, String> {
+        let withholding = self
+            .nodes
+            .iter()
+            .filter(|node| node.absence(&Source::Failpoints) == Some(failpoints::WITHHELD));
+        let nodes: Vec<_> = withholding.map(|node| node.id.clone()).collect();
+        if nodes.is_empty() {
+            Err("no server withholds its list of failpoints".into())
+        } else {
+            Ok(Cure::ListFailpoints(nodes))
+        }
+    }
+
+    fn disable_failpoint(&self, name: &FailpointName) -> Result<Cure<'a>, String> {
+        self.require(&Source::Pulse)?;
+        let may_have_it = |node: &&&NodeHistory| {
+            node.failpoint_names().complete().map_or(true, |all| all.contains(name))
+        };
+        let nodes: Vec<_> =
+            self.nodes.iter().filter(may_have_it).map(|node| node.id.clone()).collect();
+        if nodes.is_empty() || name.is_empty() {
+            return Err(format!("no node has a failpoint called {name}; check the spelling"));
+        }
+        Ok(Cure::DisableFailpoint(name.clone(), nodes))
+    }
+
+    fn kill_export(&self, id: &TransactionId) -> Result<Cure<'a>, String> {
+        let is_it = |export: &&ExportReport| {
+            export.task.key.transaction == *id
+                && self.nodes.iter().any(|node| export.nodes.contains(&node.id))
+        };
+        match self.snapshot.diagnosis.exports.iter().filter(is_it).collect::<Vec<_>>()[..] {
+            [export] => Ok(Cure::KillExport(export)),
+            [] => Err(format!("no export has the transaction id {id}")),
+            _ => {
                 Err("more than one shard has an export with that id; choose one with --node".into())
             }
-            (None, _) => Err(format!("no export has the transaction id {}", self.target)),
         }
+    }
+}
+
+fn ended_run<'a>(runs: &'a [Run], id: &RunId) -> Result<&'a Run, String> {
+    match runs.iter().find(|run| run.id == *id) {
+        None => Err(format!("the journal has no run {id}; name its file with --journal")),
+        Some(run) if run.state == RunState::Running => Err(format!("run {id} is still running")),
+        Some(run) => Ok(run),
     }
 }

@@ -11,7 +11,7 @@ use crate::{
 
 const EXAMPLES: &str = "\
 Examples:
-  chtriage demo                                 Both founding incidents, with no server
+  chtriage demo                                 Two staged incidents, with no server
   chtriage --url ch-1 --allow-actions           The console, on the cluster that holds ch-1
   chtriage check --url ch-1 --format json       Exit 0 ok, 1 warning, 2 critical, 3 unknown
   chtriage fix 3f9a1c --url ch-1 --dry-run      The plan for a finding
@@ -83,7 +83,7 @@ pub enum Command {
     },
     /// Open the console on a staged incident
     Demo {
-        /// With none, both founding incidents at once
+        /// With none, a hung migration and a stranded export at once
         scenario: Option<String>,
         /// Stage it on a throwaway cluster of real servers; needs a clickhouse binary
         #[arg(long)]
@@ -164,6 +164,9 @@ pub struct ConnectionArgs {
     /// Write what is seen and done to this file
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
+    /// Log what chtriage does to this file
+    #[arg(long, value_name = "FILE")]
+    pub log: Option<PathBuf>,
     /// A simulated incident, in place of a server
     #[arg(long, value_name = "SCENARIO", conflicts_with_all = ["urls", "profile", "replay"])]
     pub demo: Option<String>,

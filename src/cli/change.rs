@@ -7,18 +7,21 @@ use tokio::sync::watch;
 
 use super::{
     args::{ChangeArgs, ConnectionArgs},
-    complain, open, say,
+    open,
+    output::{complain, say},
     signals::Signals,
 };
 use crate::{
-    actions::{Gate, Halt, Permission, Plan, Request, Supervision},
+    actions::{Aftermath, Confirmed, Gate, Halt, Permission, Plan, Request, Supervision},
     config::Config,
+    history::History,
     model::{RunState, text::printable},
     report::topics,
 };
 
+/// `request` is made once the cluster has been read, since a target is looked up by its name.
 pub async fn run(
-    request: &Request,
+    request: impl FnOnce(&History) -> Result<Request, String>,
     observe: Duration,
     connection: &ConnectionArgs,
     change: &ChangeArgs,
@@ -32,12 +35,14 @@ pub async fn run(
     if let Some(why) = &live.unreachable {
         bail!("{why}");
     }
-    live.gate.watch.observe(observe).await;
-    let outcome = pass(&live.gate, request, change).await;
+    let snapshot = live.gate.watch().observe(observe).await;
+    let outcome = match request(&snapshot.history) {
+        Ok(request) => pass(&live.gate, &request, change).await,
+        Err(why) => Err(Halt::Refused(why)),
+    };
     live.close();
     match outcome {
-        Ok(RunState::Succeeded) => return Ok(ExitCode::SUCCESS),
-        Ok(_) => complain("chtriage: it did not succeed; the steps above say where"),
+        Ok(code) => return Ok(code),
         Err(Halt::Changed(plan)) => {
             show(&plan);
             complain(
@@ -49,21 +54,19 @@ pub async fn run(
     Ok(ExitCode::FAILURE)
 }
 
-async fn pass(gate: &Gate, request: &Request, change: &ChangeArgs) -> Result<RunState, Halt> {
+async fn pass(gate: &Gate, request: &Request, change: &ChangeArgs) -> Result<ExitCode, Halt> {
     let plan = gate.plan(request).await?;
     show(&plan);
     // A dry run ends as the real one would at the gate, so that a script can ask first.
     plan.admit(change.force)?;
     if change.dry_run {
         print("\nThis was a dry run: nothing was sent.\n");
-        return Ok(RunState::Succeeded);
+        return Ok(ExitCode::SUCCESS);
     }
-    if let Permission::Denied(why) = &gate.permission {
-        return Err(Halt::Refused(why.clone()));
+    if let Permission::Denied(why) = gate.permission() {
+        return Err(Halt::Refused(why));
     }
-    if !change.yes {
-        confirm(&plan)?;
-    }
+    let confirmed = if change.yes { plan.confirm_by_flag() } else { confirm(&plan)? };
     let mut signals = Signals::catch()
         .map_err(|error| Halt::Refused(format!("Signals cannot be caught: {error}")))?;
     let (stop, interrupt) = watch::channel(false);
@@ -74,15 +77,22 @@ async fn pass(gate: &Gate, request: &Request, change: &ChangeArgs) -> Result<Run
     });
     print("\n");
     let report = Box::new(|progress| print(&topics::progress(&progress).plain()));
-    let run = gate.run(&plan, Supervision { force: change.force, report, interrupt }).await;
+    let ended = gate.run(confirmed.forced(change.force), Supervision { report, interrupt }).await;
     listener.abort();
-    let run = run?;
-    print(&format!("\nRun {} {}.\n{}", run.id, run.state, topics::aftermath(&run).plain()));
+    let ended = ended?;
+    let (run, (role, verdict)) = (&ended.run, topics::aftermath(&ended.aftermath));
+    print(&format!("\n{}", topics::run_end(&ended).line(role, verdict).plain()));
     // The recording should end with the run, and with the cluster as the run left it.
-    let mut snapshots = gate.watch.snapshots();
-    let is_recorded = snapshots.wait_for(|snapshot| snapshot.history.runs.contains(&run));
+    let mut snapshots = gate.watch().snapshots();
+    let is_recorded = snapshots.wait_for(|snapshot| snapshot.history.runs.contains(run));
     let _ = tokio::time::timeout(Duration::from_secs(1), is_recorded).await;
-    Ok(run.state)
+    let still_stands =
+        matches!((request, &ended.aftermath), (Request::Fix { .. }, Aftermath::StillThere(_)));
+    Ok(if run.state == RunState::Succeeded && !still_stands {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
 fn show(plan: &Plan) {
@@ -94,7 +104,7 @@ fn show(plan: &Plan) {
     ));
 }
 
-fn confirm(plan: &Plan) -> Result<(), Halt> {
+fn confirm(plan: &Plan) -> Result<Confirmed, Halt> {
     if !std::io::stdin().is_terminal() {
         return Err(Halt::Refused(
             "There is no terminal to confirm on. In a script, add --yes.".into(),
@@ -103,11 +113,7 @@ fn confirm(plan: &Plan) -> Result<(), Halt> {
     print(&format!("\nType {} to go ahead: ", plan.confirmation()));
     let mut typed = String::new();
     let _ = std::io::stdin().read_line(&mut typed);
-    if plan.is_confirmed_by(&typed) {
-        Ok(())
-    } else {
-        Err(Halt::Refused("That was not the confirmation.".into()))
-    }
+    plan.confirm(&typed).ok_or_else(|| Halt::Refused("That was not the confirmation.".into()))
 }
 
 /// A terminal that has gone away must not stop a run halfway.

@@ -6,13 +6,17 @@ use color_eyre::eyre::{Result, bail};
 
 use super::{
     args::{AppearanceArgs, AuthorityArgs, ConnectionArgs},
-    open::{self, Live},
+    open,
+    open::Live,
+    output::complain,
+    scenario::scenario,
     signals::Signals,
 };
 use crate::{
     config::Config,
     recording::Player,
-    ui::{self, Appearance, Session},
+    ui,
+    ui::{Appearance, Session},
 };
 
 pub async fn open(
@@ -23,7 +27,7 @@ pub async fn open(
     let config = Config::load(connection.config.as_deref())?;
     let appearance = appearance_of(appearance, &config)?;
     let recording = open::recording(connection)?;
-    connection.demo.as_deref().map(super::demo::scenario).transpose()?;
+    connection.demo.as_deref().map(scenario).transpose()?;
     need_terminal(&match (&connection.demo, &connection.replay) {
         (Some(scenario), _) => format!("chtriage check --demo {scenario}"),
         (_, Some(file)) => format!("chtriage check --replay {}", file.display()),
@@ -43,7 +47,7 @@ pub async fn show(live: Live, appearance: Appearance, signals: &mut Signals) -> 
     if let Some(why) = &live.unreachable {
         bail!("{why}");
     }
-    let (snapshots, gate) = (live.gate.watch.snapshots(), Some(live.gate.clone()));
+    let (snapshots, gate) = (live.gate.watch().snapshots(), Some(live.gate.clone()));
     let session = Session {
         snapshots,
         gate,
@@ -53,7 +57,7 @@ pub async fn show(live: Live, appearance: Appearance, signals: &mut Signals) -> 
     let last_run = ui::run(session, appearance, signals.next()).await;
     live.close();
     if let Some(run) = last_run?.filter(|run| run.leftovers().next().is_some()) {
-        super::complain(&crate::report::topics::aftermath(&run).plain());
+        complain(&crate::report::topics::left_changed(&run).plain());
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -2,13 +2,15 @@
 
 use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
-use color_eyre::eyre::{Result, bail, eyre};
+use color_eyre::eyre::{Result, bail};
 use strum::{EnumMessage, IntoEnumIterator};
 
 use super::{
     args::{AppearanceArgs, ConnectionArgs},
-    complain, console,
+    console,
     open::Subject,
+    output::complain,
+    scenario::scenario,
     signals::Signals,
 };
 use crate::{
@@ -18,13 +20,6 @@ use crate::{
     sandbox::{Incident, Layout, Sandbox},
     simulator::Scenario,
 };
-
-pub fn scenario(name: &str) -> Result<Scenario> {
-    name.parse().map_err(|_| match name.parse::<Incident>() {
-        Ok(_) => eyre!("{name} is staged on real servers only: run `chtriage demo {name} --real`"),
-        Err(_) => eyre!("there is no scenario {name}; `chtriage demo --list` names them"),
-    })
-}
 
 pub fn list() -> String {
     let line = |name: String, about: Option<&str>| Some(format!("  {name:30}{}\n", about?.trim()));
@@ -68,8 +63,8 @@ pub async fn real(
         tls: Default::default(),
         timeout: Duration::from_secs(5),
     };
-    let subject =
-        Subject::throwaway(Arc::new(ClickHouse::connect(&connection).await?), DEFAULT_STUCK_AFTER);
+    let cluster = Arc::new(ClickHouse::connect(&connection).await?);
+    let subject = Subject::throwaway(cluster.clone(), cluster.writer(), DEFAULT_STUCK_AFTER);
     console::show(
         subject.watch(&ConnectionArgs { record, ..ConnectionArgs::default() }, None)?,
         appearance,

@@ -4,7 +4,10 @@ mod args;
 mod change;
 mod console;
 mod demo;
+mod log;
 mod open;
+mod output;
+mod scenario;
 mod signals;
 
 use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
@@ -12,17 +15,11 @@ use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
 use clap::{CommandFactory, Parser};
 use color_eyre::eyre::Result;
 
-use self::args::{AuthorityArgs, Cli, Command, ConnectionArgs, Format};
-use crate::{
-    actions::Request,
-    config::Config,
-    model::{Status, text::printable},
-    report,
-    sql::mask_secrets,
+use self::{
+    args::{AuthorityArgs, Cli, Command, ConnectionArgs, Format},
+    output::{UNKNOWN, complain, say},
 };
-
-/// For usage and config errors too: to a monitoring system, 2 means critical.
-const UNKNOWN: u8 = 3;
+use crate::{actions::Request, config::Config, history::History, model::Status, report};
 
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
@@ -55,18 +52,15 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             check(&connection, journal, observe, format).await
         }
         Some(Command::Fix { finding_id, remedy, observe, connection, change }) => {
-            change::run(
-                &Request::Fix { finding: finding_id.into(), remedy },
-                observe,
-                &connection,
-                &change,
-            )
-            .await
+            let request = |_: &History| Ok(Request::Fix { finding: finding_id.into(), remedy });
+            change::run(request, observe, &connection, &change).await
         }
         Some(Command::Act { action, target, nodes, connection, change }) => {
-            let request =
-                Request::Act { action, target, nodes: nodes.into_iter().map(Into::into).collect() };
-            change::run(&request, Duration::ZERO, &connection, &change).await
+            let nodes = nodes.into_iter().map(Into::into).collect();
+            let request = |history: &History| {
+                Ok(Request::Act { order: action.order(&target, history)?, nodes })
+            };
+            change::run(request, Duration::ZERO, &connection, &change).await
         }
         Some(Command::Demo { list: true, .. }) => say(&demo::list()),
         Some(Command::Demo { scenario, real: true, record, appearance, .. }) => {
@@ -106,12 +100,7 @@ async fn check(
     format: Format,
 ) -> Result<ExitCode> {
     let snapshot = match open::recording(connection)? {
-        Some((recording, stuck_after)) => {
-            if recording.is_cut {
-                complain("chtriage: the recording was cut short, and is judged as far as it goes");
-            }
-            recording.judge_end(stuck_after)
-        }
+        Some((recording, stuck_after)) => recording.judge_end(stuck_after),
         None => {
             let config = Config::load(connection.config.as_deref())?;
             let live = open::live(
@@ -122,7 +111,7 @@ async fn check(
             .await?;
             let snapshot = live
                 .gate
-                .watch
+                .watch()
                 .observe(if live.unreachable.is_some() { Duration::ZERO } else { observe })
                 .await;
             live.unreachable.iter().for_each(|why| complain(&format!("chtriage: {why}")));
@@ -158,21 +147,4 @@ fn manual() -> Result<String> {
         writeln!(page, ".nf\n{}\n.fi", help.replace('\\', "\\e").replace('-', "\\-"))?;
     }
     Ok(String::from_utf8_lossy(&page).into())
-}
-
-/// A reader that has gone away, as `head` does, is no error.
-fn say(text: &str) -> Result<ExitCode> {
-    let mut out = std::io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(color_eyre::Report::new(error).wrap_err("cannot write the output"))
-        }
-        _ => Ok(ExitCode::SUCCESS),
-    }
-}
-
-fn complain(message: &str) {
-    for line in mask_secrets(message).lines() {
-        let _ = writeln!(std::io::stderr(), "{}", printable(line));
-    }
 }

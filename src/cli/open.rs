@@ -6,17 +6,21 @@ use color_eyre::eyre::{Result, WrapErr};
 
 use super::{
     args::{AuthorityArgs, ConnectionArgs},
-    complain, demo,
+    output::complain,
+    scenario::scenario,
 };
 use crate::{
-    actions::{Gate, Journal, Permission},
+    actions::{Gate, GateOptions, Journal},
     clickhouse::{ClickHouse, Connection, is_login_refused},
-    config::{self, Config, Layer},
+    cluster::{Cluster, Writer},
+    config,
+    config::{Config, Layer},
     diagnosis::DEFAULT_STUCK_AFTER,
     model::Moment,
+    playback::Playback,
     recording::{Recorder, Recording},
     simulator::Simulator,
-    watch::{Cluster, Options, Playback, Watch},
+    watch::{Options, Watch},
 };
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(120);
@@ -33,7 +37,9 @@ pub struct Live {
 pub struct Subject {
     pub cluster: Arc<dyn Cluster>,
     pub journal: Arc<Journal>,
-    pub permission: Permission,
+    /// `Err` says why nothing can be changed.
+    pub writer: Result<Arc<dyn Writer>, String>,
+    pub warnings: Vec<String>,
     pub user: String,
     pub stuck_after: Duration,
 }
@@ -50,11 +56,15 @@ pub async fn live(
     config: &Config,
     authority: &AuthorityArgs,
 ) -> Result<Live> {
+    args.log.as_deref().map(super::log::start).transpose()?;
     if let Some(name) = &args.demo {
         let simulator =
-            Simulator::new(demo::scenario(name)?, Moment(chrono::Utc::now().timestamp_millis()));
-        let subject =
-            Subject::throwaway(simulator.clone(), args.stuck_after.unwrap_or(DEFAULT_STUCK_AFTER));
+            Simulator::new(scenario(name)?, Moment(chrono::Utc::now().timestamp_millis()));
+        let subject = Subject::throwaway(
+            simulator.clone(),
+            simulator.clone(),
+            args.stuck_after.unwrap_or(DEFAULT_STUCK_AFTER),
+        );
         return Ok(Live { playback: Some(simulator), ..subject.watch(args, authority.wait)? });
     }
     let mut settings = config::resolve(flags(args)?, config, args.profile.as_deref())?;
@@ -66,20 +76,19 @@ pub async fn live(
         let url = settings.connection.urls.first().map_or("", url::Url::as_str);
         format!("cannot read {url}: {error}\nName any one node with --url, or run `chtriage demo`, which needs no server.")
     });
-    let permission = match (settings.forbid_actions, authority.allow_actions) {
-        (true, _) => Permission::Denied(
-            "This profile forbids actions. Copy the SQL, or use another profile.".into(),
-        ),
-        (false, false) => {
-            Permission::Denied("Actions are off. To run this, add --allow-actions.".into())
+    let writer = match (settings.forbid_actions, authority.allow_actions) {
+        (true, _) => {
+            Err("This profile forbids actions. Copy the SQL, or use another profile.".into())
         }
-        (false, true) => Permission::Granted,
+        (false, false) => Err("Actions are off. To run this, add --allow-actions.".into()),
+        (false, true) => Ok(cluster.writer()),
     };
     let journal = Journal::at(authority.journal.clone().unwrap_or_else(config::default_journal));
     let subject = Subject {
         cluster: Arc::new(cluster),
         journal,
-        permission,
+        writer,
+        warnings: settings.overridden_address.into_iter().collect(),
         user: settings.connection.user,
         stuck_after: settings.stuck_after,
     };
@@ -88,18 +97,23 @@ pub async fn live(
 
 impl Subject {
     /// A cluster that is ours to break: actions are on, and stay out of the real journal.
-    pub fn throwaway(cluster: Arc<dyn Cluster>, stuck_after: Duration) -> Self {
+    pub fn throwaway(
+        cluster: Arc<dyn Cluster>,
+        writer: Arc<dyn Writer>,
+        stuck_after: Duration,
+    ) -> Self {
         Self {
             cluster,
             journal: Journal::in_memory(),
-            permission: Permission::Granted,
+            writer: Ok(writer),
+            warnings: Vec::new(),
             user: "demo".into(),
             stuck_after,
         }
     }
 
     pub fn watch(self, args: &ConnectionArgs, wait: Option<Duration>) -> Result<Live> {
-        let Self { cluster, journal, permission, user, stuck_after } = self;
+        let Self { cluster, journal, writer, warnings, user, stuck_after } = self;
         let start = |path: &std::path::PathBuf| {
             Recorder::start(path).wrap_err_with(|| format!("cannot record to {}", path.display()))
         };
@@ -109,7 +123,7 @@ impl Subject {
             journal.subscribe().inspect_err(|error| complain(&format!("chtriage: {error}"))).ok();
         let refresh = args.refresh.unwrap_or(Options::default().refresh);
         let watch = Watch::start(
-            cluster.clone(),
+            cluster,
             Options {
                 refresh,
                 stuck_after,
@@ -122,14 +136,8 @@ impl Subject {
             "{} as {user}",
             account.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
         );
-        let gate = Gate {
-            cluster,
-            watch,
-            journal,
-            permission,
-            wait: wait.unwrap_or(DEFAULT_WAIT),
-            operator,
-        };
+        let wait = wait.unwrap_or(DEFAULT_WAIT);
+        let gate = Gate::new(watch, GateOptions { writer, journal, wait, operator, warnings });
         Ok(Live { gate, playback: None, recorder, unreachable: None })
     }
 }

@@ -9,16 +9,15 @@ use url::Url;
 
 use super::{
     discovery::{Contact, Discovery},
-    endpoint::{Caller, within},
-    link::wrong_server,
-    read::Reader,
-    transport::{self, TlsError, TlsFiles},
+    endpoint::Caller,
+    transport,
+    transport::{TlsError, TlsFiles},
+    writer::ClickHouseWriter,
 };
 use crate::{
-    model::{
-        Moment, NodeId, Reading, Reply, RequestError, RequestErrorKind, Source, Statement, Topology,
-    },
-    watch::Cluster,
+    cluster::{Cluster, Writer},
+    model::{Moment, NodeId, RequestError, Topology},
+    sources::{Answer, Source},
 };
 
 const REDISCOVER_EVERY: Duration = Duration::from_secs(20);
@@ -81,11 +80,9 @@ impl ClickHouse {
         }
     }
 
-    fn reader(&self, node: &NodeId) -> Result<Arc<Reader>, RequestError> {
-        let reader = self.discovery.state().directory.reader(node);
-        reader.unwrap_or_else(|| {
-            Err(RequestError::new(RequestErrorKind::Unreachable, "it has left the cluster"))
-        })
+    /// The means to change the cluster. Watching never asks for it.
+    pub fn writer(&self) -> Arc<dyn Writer> {
+        Arc::new(ClickHouseWriter(self.discovery.clone()))
     }
 }
 
@@ -105,26 +102,16 @@ impl Cluster for ClickHouse {
         self.discovery.topology.subscribe()
     }
 
-    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, RequestError> {
-        let reader = self.reader(node)?;
-        let answer = within(reader.link.endpoint.timeout(), reader.read(source)).await;
-        let misrouted = answer.as_ref().is_err_and(|error| *error == wrong_server());
-        if misrouted && reader.link.relay.is_none() {
+    async fn read(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
+        let reader = match self.discovery.reader(node) {
+            Ok(reader) => reader,
+            Err(error) => return vec![Answer::Failed(error); sources.len()],
+        };
+        let answers = reader.read(sources).await;
+        if reader.is_misrouted() && reader.link.relay.is_none() {
             self.discovery.state().balanced.insert(reader.link.endpoint.address());
         }
-        if misrouted || *source == Source::Pulse {
-            reader.set_lost(answer.is_err(), misrouted);
-        }
-        answer
-    }
-
-    async fn execute(
-        &self,
-        node: &NodeId,
-        statement: &Statement,
-        wait: Duration,
-    ) -> Result<Reply, RequestError> {
-        self.reader(node)?.link.execute(statement, wait).await
+        answers
     }
 }
 
@@ -141,7 +128,7 @@ fn caller(connection: &Connection) -> Result<Caller, TlsError> {
     } else {
         transport::with_login(client, &connection.user, password.expose_secret())
     };
-    Ok(Caller { client, password, timeout: connection.timeout })
+    Ok(Caller { client, password, timeout: connection.timeout, budgets: Arc::default() })
 }
 
 async fn keep_discovering(discovery: Arc<Discovery>) {

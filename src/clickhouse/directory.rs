@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use super::read::Reader;
+use super::reader::Reader;
 use crate::model::{Member, NodeId, RequestError, Route, Topology};
 
 /// What identifies a server before it has answered.

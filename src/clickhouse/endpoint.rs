@@ -1,26 +1,29 @@
-//! One URL: requests with a deadline, tagged as ours, within what the login may set.
+//! One URL: requests with a deadline, tagged as ours, within the server's budget.
 
 use std::{
+    collections::HashMap,
     sync::{
-        LazyLock,
+        Arc, LazyLock, Mutex, PoisonError,
         atomic::{AtomicBool, AtomicU64, Ordering},
     },
     time::Duration,
 };
 
 use secrecy::SecretString;
-use serde::{Deserialize, de::DeserializeOwned};
-use tokio::sync::OnceCell;
+use serde::de::DeserializeOwned;
+use tokio::{sync::Semaphore, time::Instant};
 use url::Url;
 
-use super::{code, echo::hide_password, explain};
+use super::{code, echo::hide_password, explain, profile::Profile};
 use crate::{
     model::{RequestError, RequestErrorKind, text::span},
+    sources::TAG,
     sql::mask_secrets,
 };
 
-/// Every query id of ours starts with this.
-pub const TAG: &str = "chtriage-";
+/// How many of our queries run on one server at once, whoever sends them.
+const QUERIES_AT_ONCE: usize = 3;
+const PROFILE_LIFETIME: Duration = Duration::from_secs(120);
 
 /// What all endpoints share.
 #[derive(Clone)]
@@ -28,12 +31,21 @@ pub struct Caller {
     pub client: clickhouse::Client,
     pub password: SecretString,
     pub timeout: Duration,
+    /// By address, since discovery makes more than one endpoint for a server.
+    pub budgets: Arc<Mutex<HashMap<String, Arc<Budget>>>>,
+}
+
+pub struct Budget {
+    queries: Semaphore,
+    /// One fewer, so that hung peers leave a relay a slot for its own reads.
+    pub relayed: Semaphore,
 }
 
 pub struct Endpoint {
     pub url: Url,
+    pub budget: Arc<Budget>,
     caller: Caller,
-    readonly: OnceCell<u8>,
+    profile: tokio::sync::Mutex<Option<(Instant, Profile)>>,
     /// The login's profile forbids one of our limits.
     constrained: AtomicBool,
 }
@@ -43,8 +55,23 @@ pub type Parameters<'a> = &'a [(&'a str, &'a str)];
 impl Endpoint {
     pub fn new(url: Url, caller: &Caller) -> Self {
         let client = caller.client.clone().with_url(url.as_str());
+        let new_budget = || {
+            Arc::new(Budget {
+                queries: Semaphore::new(QUERIES_AT_ONCE),
+                relayed: Semaphore::new(QUERIES_AT_ONCE - 1),
+            })
+        };
+        let mut budgets = caller.budgets.lock().unwrap_or_else(PoisonError::into_inner);
+        let budget =
+            budgets.entry(url.origin().ascii_serialization()).or_insert_with(new_budget).clone();
         let caller = Caller { client, ..caller.clone() };
-        Self { url, caller, readonly: OnceCell::new(), constrained: AtomicBool::new(false) }
+        Self {
+            url,
+            budget,
+            caller,
+            profile: Default::default(),
+            constrained: AtomicBool::new(false),
+        }
     }
 
     pub fn timeout(&self) -> Duration {
@@ -60,51 +87,103 @@ impl Endpoint {
         format!("{}:{}", self.url.host_str().unwrap_or_default(), self.port())
     }
 
-    /// Asked with no settings, because a `readonly = 1` login fails any request that has one.
-    pub async fn readonly(&self) -> Result<u8, RequestError> {
-        #[derive(Deserialize)]
-        struct Row {
-            level: u8,
+    async fn profile(&self) -> Result<Profile, RequestError> {
+        if let Some((_, profile)) =
+            self.profile.lock().await.as_ref().filter(|(at, _)| at.elapsed() < PROFILE_LIFETIME)
+        {
+            return Ok(profile.clone());
         }
-        let ask = || async {
-            let rows = self.ask::<Row>("SELECT toUInt8(getSetting('readonly')) AS level").await;
-            only(rows?).map(|row| row.level)
-        };
-        self.readonly.get_or_try_init(ask).await.copied()
+        let profile: Profile = self.ask_even_if_full(&Profile::columns(), &[]).await?;
+        *self.profile.lock().await = Some((Instant::now(), profile.clone()));
+        Ok(profile)
     }
 
-    /// Reads with no settings at all.
+    /// Why replies may be short with no error, if the login has a setting that we cannot override.
+    pub async fn silent_cut(&self) -> Option<String> {
+        let profile = self.profile.lock().await.clone()?.1;
+        if self.may_set(&profile) { None } else { profile.silent_cut() }
+    }
+
+    fn may_set(&self, profile: &Profile) -> bool {
+        profile.level != 1 && !self.constrained.load(Ordering::Relaxed)
+    }
+
+    /// Reads with no settings, because a `readonly = 1` login fails any request that has one.
     pub async fn ask<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, RequestError> {
-        self.send(sql, &[], self.timeout()).await
+        self.ask_with(sql, &[]).await
+    }
+
+    async fn ask_with<T: DeserializeOwned>(
+        &self,
+        sql: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<Vec<T>, RequestError> {
+        let uncacheable = [
+            code::QUERY_CACHE_USED_WITH_NONDETERMINISTIC_FUNCTIONS,
+            code::QUERY_CACHE_USED_WITH_SYSTEM_TABLE,
+        ];
+        match self.send(sql, parameters, self.timeout()).await {
+            Err(error) if error.code().is_some_and(|code| uncacheable.contains(&code)) => {
+                let uncached = [parameters, &[("use_query_cache", "0")]].concat();
+                let advice = "the login's profile has use_query_cache = 1, which system tables refuse; use a login without it, or with readonly = 2";
+                self.send(sql, &uncached, self.timeout()).await.map_err(|again| {
+                    match again.code() {
+                        Some(code::READONLY | code::SETTING_CONSTRAINT) => {
+                            RequestError::new(error.kind, advice)
+                        }
+                        _ => again,
+                    }
+                })
+            }
+            answer => answer,
+        }
+    }
+
+    /// One row of constants. A full server still answers a query that reads only `system.processes`.
+    pub async fn ask_even_if_full<T: DeserializeOwned>(
+        &self,
+        columns: &str,
+        parameters: Parameters<'_>,
+    ) -> Result<T, RequestError> {
+        match self.ask_with(&format!("SELECT {columns}"), parameters).await {
+            Err(error) if error.code() == Some(code::TOO_MANY_SIMULTANEOUS_QUERIES) => {
+                let exempt = format!("SELECT {columns} FROM system.processes LIMIT 1");
+                self.ask_with(&exempt, parameters).await.and_then(only).map_err(|_| error)
+            }
+            rows => only(rows?),
+        }
     }
 
     /// Reads with these settings where the login allows them, and read-only where it is not yet.
     pub async fn select<T: DeserializeOwned>(
         &self,
         sql: &str,
+        query_id: &str,
         settings: Parameters<'_>,
+        deadline: Duration,
     ) -> Result<Vec<T>, RequestError> {
-        let level = self.readonly().await?;
-        if level != 1 && !self.constrained.load(Ordering::Relaxed) {
-            let settings = [settings, if level == 0 { &[("readonly", "2")] } else { &[] }].concat();
-            match self.send(sql, &settings, self.timeout()).await {
+        let (profile, id) = (self.profile().await?, [("query_id", query_id)]);
+        if self.may_set(&profile) {
+            match self.send(sql, &[&id, settings, &profile.overrides()].concat(), deadline).await {
                 Err(error)
                     if matches!(error.code(), Some(code::READONLY | code::SETTING_CONSTRAINT)) =>
                 {
-                    self.constrained.store(true, Ordering::Relaxed);
+                    self.constrained.store(true, Ordering::Relaxed)
                 }
                 answer => return answer,
             }
         }
-        self.ask(sql).await
+        self.send(sql, &id, deadline).await
     }
 
+    /// The deadline starts once the query has its turn.
     pub async fn send<T: DeserializeOwned>(
         &self,
         sql: &str,
         parameters: Parameters<'_>,
         deadline: Duration,
     ) -> Result<Vec<T>, RequestError> {
+        let _slot = self.budget.queries.acquire().await;
         let mut query = self.caller.client.query_raw(sql).with_setting("query_id", unique_id());
         for &(name, value) in parameters {
             query = query.with_setting(name, value);

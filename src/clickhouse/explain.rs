@@ -42,7 +42,7 @@ pub fn reply(body: &str, password: &SecretString) -> RequestError {
         // A gateway may have passed the request on before it gave up.
         return RequestError::new(RequestErrorKind::Lost, foreign_page(body, password));
     };
-    let text = exception(&hide_password(text, password));
+    let text = crate::model::text::exception(&hide_password(text, password));
     let message = match code {
         code::AUTHENTICATION_FAILED | code::REQUIRED_PASSWORD => format!(
             "authentication failed (code {code}): wrong user or password; \
@@ -55,14 +55,6 @@ pub fn reply(body: &str, password: &SecretString) -> RequestError {
         _ => text,
     };
     RequestError::new(RequestErrorKind::Refused(code), message)
-}
-
-/// A server exception without its stack trace and version. Secrets go first: a cut could
-/// take away what marks them.
-pub fn exception(text: &str) -> String {
-    let text = mask_secrets(text);
-    let cut = [", Stack trace", " (version "].iter().filter_map(|tail| text.find(tail)).min();
-    brief(&text[..cut.unwrap_or(text.len())].replace("DB::Exception: ", ""), 1000)
 }
 
 fn foreign_page(body: &str, password: &SecretString) -> String {

@@ -1,16 +1,14 @@
 //! The way to one particular server: straight to it, or through another.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{
-    code,
-    endpoint::{Endpoint, Parameters, only, unique_id},
-};
+use super::endpoint::{Endpoint, only, unique_id};
 use crate::{
-    model::{Reply, RequestError, RequestErrorKind, Route, ServerUuid, Statement},
-    sql::{quote, sql},
+    model::{RequestError, RequestErrorKind, Route, ServerUuid},
+    sources::Limit,
+    sql::quote,
 };
 
 const WRONG_SERVER: &str = "another server answered at this address";
@@ -44,106 +42,89 @@ impl Link {
     }
 
     pub async fn select<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, RequestError> {
-        let limit = whole_seconds(self.endpoint.timeout());
-        self.select_with(sql, &[("max_execution_time", &limit)]).await
-    }
-
-    /// With no limit on the server's side. Before 26.8, a read of the Keeper columns of
-    /// `system.replicas` that times out there can pin a table and hang its DROP.
-    pub async fn select_from_keeper<T: DeserializeOwned>(
-        &self,
-        sql: &str,
-    ) -> Result<Vec<T>, RequestError> {
-        self.select_with(sql, &[]).await
+        let rows = only(self.select_all(&[sql], &unique_id(), Limit::Usual).await?)?;
+        let garbled = |error| {
+            RequestError::new(
+                RequestErrorKind::Garbled,
+                format!("the reply cannot be understood: {error}"),
+            )
+        };
+        rows.iter().map(|row| serde_json::from_str(row).map_err(garbled)).collect()
     }
 
     pub async fn select_one<T: DeserializeOwned>(&self, sql: &str) -> Result<T, RequestError> {
         only(self.select(sql).await?)
     }
 
-    async fn select_with<T: DeserializeOwned>(
+    /// The rows of each query, as JSON. They come in one row, which no `limit` of a profile can cut.
+    pub async fn select_all(
         &self,
-        sql: &str,
-        settings: Parameters<'_>,
-    ) -> Result<Vec<T>, RequestError> {
-        let Some(Relay { cluster, index }) = &self.relay else {
-            // Behind a balancer even an empty answer could be another node's.
-            let guarded = format!(
-                "SELECT * FROM ({sql}) WHERE (SELECT throwIf(toString(serverUUID()) != {}, '{WRONG_SERVER}')) = 0",
-                quote::literal(&self.uuid)
-            );
-            let answer = self.endpoint.select(&guarded, settings).await;
-            return answer.map_err(|error| match error.code() {
-                Some(code::THROW_IF) if error.message.contains(WRONG_SERVER) => wrong_server(),
-                _ => error,
-            });
+        queries: &[&str],
+        query_id: &str,
+        limit: Limit,
+    ) -> Result<Vec<Vec<String>>, RequestError> {
+        #[derive(Deserialize)]
+        struct Row {
+            uuid: ServerUuid,
+            results: BTreeMap<usize, Vec<String>>,
+        }
+        let branch = |(index, sql)| {
+            format!(
+                "SELECT toUInt32({index}) AS _query, groupArray(formatRowNoNewline('JSONEachRow', *)) AS _rows FROM ({sql})"
+            )
         };
-        // The sharding key prunes the fan-out to one replica, so a hung one holds up no other.
-        // Unlike remote(), this uses the cluster's own credentials and TLS.
-        let relayed = format!(
+        let branches: Vec<_> = queries.iter().enumerate().map(branch).collect();
+        let sql = format!(
+            "SELECT {IDENTITY}, mapFromArrays(groupArray(_query), groupArray(_rows)) AS results FROM ({})",
+            branches.join(" UNION ALL ")
+        );
+
+        let deadline = self.endpoint.timeout() * if limit == Limit::Long { 4 } else { 1 };
+        let seconds = whole_seconds(deadline);
+        let mut settings = vec![("max_threads", "1")];
+        settings.extend((limit != Limit::None).then_some(("max_execution_time", seconds.as_str())));
+        let rows = match &self.relay {
+            None => self.endpoint.select(&sql, query_id, &settings, deadline).await?,
+            Some(relay) => {
+                settings.extend([
+                    ("optimize_skip_unused_shards", "1"),
+                    ("skip_unavailable_shards", "0"),
+                    ("prefer_localhost_replica", "0"),
+                    ("connections_with_failover_max_tries", "1"),
+                    ("receive_timeout", &seconds),
+                    ("send_timeout", &seconds),
+                ]);
+                let _slot = self.endpoint.budget.relayed.acquire().await;
+                self.endpoint.select(&relay.wrap(&sql), query_id, &settings, deadline).await?
+            }
+        };
+        let Row { uuid, results } = only(rows)?;
+        // Behind a balancer even an empty answer could be another node's.
+        if self.relay.is_none() && uuid != self.uuid {
+            return Err(wrong_server());
+        }
+        if results.len() != queries.len() {
+            return Err(RequestError::new(
+                RequestErrorKind::Garbled,
+                "the reply is short of a result",
+            ));
+        }
+        Ok(results.into_values().collect())
+    }
+}
+
+impl Relay {
+    /// The sharding key prunes the fan-out to one replica, so a hung one holds up no other.
+    /// Unlike remote(), this uses the cluster's own credentials and TLS.
+    fn wrap(&self, sql: &str) -> String {
+        let Self { cluster, index } = self;
+        format!(
             "SELECT * EXCEPT _to FROM clusterAllReplicas({}, \
              view(SELECT *, toUInt32({index}) AS _to FROM ({sql})), _to) \
              WHERE _to = {index} AND _shard_num = {}",
             quote::literal(cluster),
             index + 1
-        );
-        let pruning = [
-            ("optimize_skip_unused_shards", "1"),
-            ("skip_unavailable_shards", "0"),
-            ("prefer_localhost_replica", "0"),
-        ];
-        self.endpoint.select(&relayed, &[settings, &pruning].concat()).await
-    }
-
-    /// Sends a statement inside a session that the right server has just opened. Any other
-    /// server lacks that session and refuses, so nothing can run on the wrong node.
-    pub async fn execute(
-        &self,
-        statement: &Statement,
-        wait: Duration,
-    ) -> Result<Reply, RequestError> {
-        #[derive(Deserialize)]
-        struct Row {
-            kill_status: String,
-        }
-        let (endpoint, session) = (&self.endpoint, unique_id());
-        let (opening, timeout) = (format!("SELECT {IDENTITY}"), endpoint.timeout());
-        let opened =
-            endpoint.send::<Identity>(&opening, &[("session_id", &session)], timeout).await;
-        let unsent =
-            |error| RequestError::new(RequestErrorKind::Unreachable, format!("not sent: {error}"));
-        if self.relay.is_some() || opened.and_then(only).map_err(unsent)?.uuid != self.uuid {
-            return Err(unsent(wrong_server()));
-        }
-
-        let limit = whole_seconds(wait);
-        let mut parameters = vec![("session_id", session.as_str()), ("session_check", "1")];
-        let deadline = if matches!(statement, Statement::Sync(..)) {
-            // Nothing else ends a hung sync: not KILL QUERY, nor a closed connection.
-            parameters.push(("receive_timeout", &limit));
-            wait + timeout + Duration::from_secs(1)
-        } else {
-            wait.min(Duration::from_secs(30)).max(timeout)
-        };
-        let (text, mut tries_left) = (sql(statement), 20);
-        loop {
-            match endpoint.send::<Row>(&text, &parameters, deadline).await {
-                Ok(rows) => {
-                    return Ok(Reply {
-                        kill_status: rows.into_iter().next().map(|row| row.kill_status),
-                    });
-                }
-                // The opening request has not let go of the session yet. Nothing ran.
-                Err(error) if error.code() == Some(code::SESSION_IS_LOCKED) && tries_left > 0 => {
-                    tries_left -= 1;
-                    tokio::time::sleep(Duration::from_millis(20)).await;
-                }
-                Err(error) if error.code() == Some(code::SESSION_NOT_FOUND) => {
-                    return Err(unsent(wrong_server()));
-                }
-                Err(error) => return Err(error),
-            }
-        }
+        )
     }
 }
 
@@ -151,6 +132,6 @@ pub fn wrong_server() -> RequestError {
     RequestError::new(RequestErrorKind::Unreachable, WRONG_SERVER)
 }
 
-fn whole_seconds(span: Duration) -> String {
+pub fn whole_seconds(span: Duration) -> String {
     span.as_millis().div_ceil(1000).max(1).to_string()
 }

@@ -1,6 +1,5 @@
-//! Real servers: discovery, capability probing, every SQL text, and decoding.
+//! Real servers: finding them, and the requests that reach them.
 
-mod catalog;
 mod cluster;
 mod directory;
 mod discovery;
@@ -9,12 +8,14 @@ mod endpoint;
 mod explain;
 mod link;
 
-mod read;
+mod lease;
+mod profile;
+mod reader;
+mod writer;
 
 mod transport;
 
 pub use cluster::{ClickHouse, Connection};
-pub use read::exports::commit_query;
 
 pub use transport::TlsFiles;
 

@@ -1,191 +1,271 @@
 //! Causes and their victims, filed so that each root is reported once.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
+use std::{borrow::Cow, collections::HashSet, fmt, sync::Arc, time::Duration};
+
+use super::{
+    facts::{Detail, Facts, Harm, Site, Victim},
+    finding::Finding,
+    rules::Kind,
+};
+use crate::{
+    history::{History, NodeHistory, Replica},
+    model::{FindingId, NodeId, Severity, TableName, short_hash},
 };
 
-use crate::model::{
-    Entry, Finding, FindingId, Kind, Mutation, NodeHistory, NodeId, Process, Query, QueryKind,
-    Replica, SyncMode, TableName, text::count,
-};
+/// A finding keeps this many victims of each urgency, and counts the rest.
+pub const MOST_SHOWN: usize = 8;
+
+/// What tells a cause from others of its kind. A finding's id rests on it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Subject<'a> {
+    Table(&'a TableName),
+    Node(&'a NodeId),
+    Other(Cow<'a, str>),
+}
 
 /// A root cause as seen in one place.
 #[derive(Clone, Debug)]
 pub struct Cause<'a> {
     pub kind: Kind,
-    /// Causes of one kind with the same subject are the same cause.
-    pub subject: String,
-    pub nodes: Vec<&'a NodeId>,
-    /// The table on which it sits or was seen.
+    pub subject: Subject<'a>,
+    /// Where it was seen.
+    pub node: &'a NodeHistory,
     pub replica: Option<Replica<'a>>,
-    /// The last link of a wait chain.
-    pub detail: String,
+    /// Where it sits, if not where it was seen.
+    pub sits_on: Vec<&'a NodeId>,
+    /// Its table, if that is on no node's list any more.
+    pub table: Option<&'a TableName>,
+    pub detail: Detail,
+    pub age: Option<Duration>,
 }
 
 impl<'a> Cause<'a> {
-    /// One cause for each table, on however many nodes.
-    pub fn of_table(kind: Kind, replica: Replica<'a>, detail: impl Into<String>) -> Self {
-        let subject = format!("{}\0{}", replica.name().database, replica.name().table);
+    /// One cause for each node.
+    pub fn on_node(kind: Kind, node: &'a NodeHistory, detail: impl Into<Detail>) -> Self {
         Self {
             kind,
-            subject,
-            nodes: vec![replica.id()],
-            replica: Some(replica),
+            subject: Subject::Node(&node.id),
+            node,
+            replica: None,
+            sits_on: Vec::new(),
+            table: None,
             detail: detail.into(),
+            age: None,
         }
     }
 
     /// One cause for each node, on however many tables.
-    pub fn of_node(kind: Kind, replica: Replica<'a>, detail: impl Into<String>) -> Self {
-        Self::of_table(kind, replica, detail).about(replica.id())
+    pub fn of_node(kind: Kind, replica: Replica<'a>, detail: impl Into<Detail>) -> Self {
+        Self {
+            replica: Some(replica),
+            table: Some(replica.name()),
+            ..Self::on_node(kind, replica.node, detail)
+        }
     }
 
-    pub fn about(self, subject: &str) -> Self {
-        Self { subject: subject.into(), ..self }
+    /// One cause for each table, on however many nodes.
+    pub fn of_table(kind: Kind, replica: Replica<'a>, detail: impl Into<Detail>) -> Self {
+        Self { subject: Subject::Table(replica.name()), ..Self::of_node(kind, replica, detail) }
     }
 
-    pub fn finding_id(&self) -> FindingId {
-        Finding::id_of(self.kind, &self.subject)
+    pub fn about(self, subject: impl Into<Cow<'a, str>>) -> Self {
+        Self { subject: Subject::Other(subject.into()), ..self }
+    }
+
+    pub fn aged(self, age: Duration) -> Self {
+        Self { age: Some(age), ..self }
+    }
+
+    /// The last link of a wait chain.
+    pub fn text(&self) -> String {
+        self.detail.text(&self.node.id)
     }
 }
 
-/// Something that a cause holds up.
-#[derive(Clone, Debug)]
-pub struct Victim<'a> {
-    pub what: Harm<'a>,
-    pub node: &'a NodeHistory,
-    pub age: Option<Duration>,
-    /// From the victim down to the cause.
-    pub path: Vec<String>,
+impl fmt::Display for Subject<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Table(name) => write!(f, "{}\0{}", name.database, name.table),
+            Self::Node(id) => f.write_str(id),
+            Self::Other(text) => f.write_str(text),
+        }
+    }
 }
 
-#[derive(Clone, Debug)]
-pub enum Harm<'a> {
-    Statement(&'a Process),
-    /// `ON CLUSTER` tasks.
-    Tasks(u64),
-    Inserts {
-        refused: bool,
-    },
-    Mutation(&'a Mutation),
-    /// An entry, and how many it stands for.
-    Entries(&'a Entry, u64),
-}
-
+/// A finding that is still being gathered.
 pub struct Case<'a> {
+    pub id: FindingId,
     pub kind: Kind,
-    pub causes: Vec<Cause<'a>>,
-    pub victims: Vec<Victim<'a>>,
-    /// The tables on which it has victims.
-    pub harmed: BTreeSet<&'a TableName>,
+    /// The first cause that was filed.
+    pub cause: Cause<'a>,
+    facts: Facts,
+    nodes: Vec<&'a NodeId>,
+    seen_on: Tables<'a>,
+    harmed: Tables<'a>,
+    age: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Tables<'a> {
+    #[default]
+    None,
+    One(&'a TableName),
+    Several,
 }
 
 #[derive(Default)]
-pub struct Docket<'a>(BTreeMap<(Kind, String), Case<'a>>);
+pub struct Docket<'a> {
+    cases: Vec<Case<'a>>,
+    positions: foldhash::HashMap<(Kind, Subject<'a>), usize>,
+    ids: HashSet<FindingId>,
+}
 
 impl<'a> Docket<'a> {
-    pub fn file(&mut self, cause: Cause<'a>, victim: Option<Victim<'a>>) {
-        let open = || Case {
-            kind: cause.kind,
-            causes: Vec::new(),
-            victims: Vec::new(),
-            harmed: BTreeSet::new(),
+    /// Files a cause that nothing was seen to wait for.
+    pub fn file(&mut self, cause: &Cause<'a>) -> &mut Case<'a> {
+        let key = (cause.kind, cause.subject.clone());
+        let position = match self.positions.get(&key) {
+            Some(&position) => position,
+            None => {
+                self.open(cause);
+                *self.positions.entry(key).or_insert(self.cases.len() - 1)
+            }
         };
-        let case = self.0.entry((cause.kind, cause.subject.clone())).or_insert_with(open);
-        case.harmed.extend(cause.replica.filter(|_| victim.is_some()).map(Replica::name));
-        // Victims come table by table, so a repeat is close by. Readers drop any others.
-        let repeats =
-            |known: &Cause<'_>| known.replica == cause.replica && known.detail == cause.detail;
-        if !case.causes.iter().rev().take(8).any(repeats) {
-            case.causes.push(cause);
+        let case = &mut self.cases[position];
+        case.add(cause);
+        case
+    }
+
+    /// `path` leads from the victim to the cause. It is worded only for the victims that are kept.
+    pub fn file_victim(
+        &mut self,
+        cause: &Cause<'a>,
+        harm: Harm<'a>,
+        node: &NodeHistory,
+        age: Option<Duration>,
+        path: impl FnOnce() -> Vec<String>,
+    ) -> &mut Case<'a> {
+        let case = self.file(cause);
+        case.harmed.add(cause.table);
+        case.age = case.age.max(age);
+        if let Harm::Entries(_, count) = harm {
+            case.facts.entry_count += count;
         }
-        case.victims.extend(victim);
+        let seen = &mut case.facts.victim_counts[harm.urgency()];
+        *seen += 1;
+        if *seen <= MOST_SHOWN {
+            let path = path().into_iter().chain([cause.text()]).collect();
+            case.facts.victims.push(Victim {
+                harm: harm.into_owned(),
+                node: node.id.clone(),
+                age,
+                path,
+            });
+        }
+        case
     }
 
-    pub fn cases(&self) -> impl Iterator<Item = &Case<'a>> {
-        self.0.values()
+    pub fn case(&self, kind: Kind, subject: Subject<'a>) -> Option<&Case<'a>> {
+        self.positions.get(&(kind, subject)).map(|&position| &self.cases[position])
     }
 
-    pub fn has(&self, kind: Kind, subject: &str) -> bool {
-        self.0.contains_key(&(kind, subject.into()))
+    pub fn on_table(&self, kind: Kind, table: &'a TableName) -> Option<&Case<'a>> {
+        self.case(kind, Subject::Table(table))
     }
 
-    /// A cause of this kind that is filed under the replica's table.
-    pub fn on_table(&self, kind: Kind, replica: Replica<'a>) -> Option<&Case<'a>> {
-        self.0.get(&(kind, Cause::of_table(kind, replica, "").subject))
+    pub fn cases(&self) -> &[Case<'a>] {
+        &self.cases
+    }
+
+    pub fn into_findings(self, history: &History, stuck_after: Duration) -> Vec<Finding> {
+        let history = Arc::new(history.clone());
+        self.cases.into_iter().map(|case| case.close(&history, stuck_after)).collect()
+    }
+
+    fn open(&mut self, cause: &Cause<'a>) {
+        let subject = cause.subject.to_string();
+        let mut id = FindingId::from(short_hash(&format!("{}\0{subject}", cause.kind)));
+        // Six digits can collide among a thousand findings.
+        while !self.ids.insert(id.clone()) {
+            id = format!("{id}{}", &short_hash(&subject)[..2]).into();
+        }
+        let (facts, nodes, seen_on, harmed, age) = Default::default();
+        self.cases.push(Case {
+            id,
+            kind: cause.kind,
+            cause: cause.clone(),
+            facts: Facts { subject, ..facts },
+            nodes,
+            seen_on,
+            harmed,
+            age,
+        });
     }
 }
 
 impl<'a> Case<'a> {
-    pub fn subject(&self) -> &str {
-        self.causes.first().map_or("", |cause| &cause.subject)
-    }
-
-    pub fn detail(&self) -> &str {
-        self.causes.first().map_or("", |cause| &cause.detail)
-    }
-
-    pub fn refuses_inserts(&self) -> bool {
-        self.victims.iter().any(|victim| matches!(victim.what, Harm::Inserts { refused: true }))
-    }
-
-    /// The distinct tables and nodes on which the cause was seen.
-    pub fn replicas(&self) -> Vec<Replica<'a>> {
-        let mut replicas: Vec<_> = self.causes.iter().filter_map(|cause| cause.replica).collect();
-        replicas.sort_by_key(|replica| (replica.name(), replica.id()));
-        replicas.dedup();
-        replicas
-    }
-
-    pub fn entries(&self) -> impl Iterator<Item = (&'a NodeHistory, &'a Entry)> {
-        self.victims.iter().filter_map(|victim| match victim.what {
-            Harm::Entries(entry, _) => Some((victim.node, entry)),
-            _ => None,
-        })
-    }
-
-    pub fn entry_count(&self) -> u64 {
-        let counts = self.victims.iter().map(|victim| match victim.what {
-            Harm::Entries(_, count) => count,
-            _ => 0,
-        });
-        counts.sum()
-    }
-
-    pub fn statements(&self) -> impl Iterator<Item = (&'a NodeHistory, &'a Process)> {
-        self.victims.iter().filter_map(|victim| match victim.what {
-            Harm::Statement(process) => Some((victim.node, process)),
-            _ => None,
-        })
-    }
-
-    /// The worst consequence, in a few words.
-    pub fn worst_effect(&self) -> String {
-        let any =
-            |test: fn(&Harm<'_>) -> bool| self.victims.iter().any(|victim| test(&victim.what));
-        if let Some((_, process)) = self.statements().next() {
-            format!("{} hangs", statement_noun(&process.query))
-        } else if self.refuses_inserts() {
-            "inserts are refused".into()
-        } else if any(|harm| matches!(harm, Harm::Inserts { .. })) {
-            "parts pile up".into()
-        } else if any(|harm| matches!(harm, Harm::Mutation(_))) {
-            "a mutation waits".into()
-        } else if self.entry_count() > 0 {
-            format!("{} held up", count(self.entry_count(), "entry"))
-        } else {
-            "nothing waits yet".into()
+    pub fn also_sits_on(&mut self, node: &'a NodeId) {
+        if !self.nodes.last().is_some_and(|&last| std::ptr::eq(last, node)) {
+            self.nodes.push(node);
         }
+    }
+
+    pub fn was_seen_on(&self, replica: Replica<'_>) -> bool {
+        self.facts
+            .sites
+            .iter()
+            .any(|site| site.node == replica.node.position && site.table == Some(replica.index))
+    }
+
+    fn add(&mut self, cause: &Cause<'a>) {
+        if cause.sits_on.is_empty() {
+            self.also_sits_on(&cause.node.id);
+        }
+        cause.sits_on.iter().for_each(|node| self.also_sits_on(node));
+        self.seen_on.add(cause.table);
+        self.age = self.age.max(cause.age);
+        let site = Site {
+            node: cause.node.position,
+            table: cause.replica.map(|replica| replica.index),
+            detail: cause.detail.clone(),
+        };
+        // Victims come table by table, so a repeat is close by. Readers drop any others.
+        if !self.facts.sites.iter().rev().take(4).any(|known| *known == site) {
+            self.facts.sites.push(site);
+        }
+    }
+
+    fn close(mut self, history: &Arc<History>, stuck_after: Duration) -> Finding {
+        self.nodes.sort();
+        self.nodes.dedup();
+        self.facts.victims.sort_by_key(|victim| victim.harm.urgency());
+        let table = match (self.harmed, self.seen_on) {
+            (Tables::One(table), _) | (Tables::None, Tables::One(table)) => Some(table.clone()),
+            _ => None,
+        };
+        let mut finding = Finding {
+            id: self.id,
+            kind: self.kind,
+            severity: Severity::Info,
+            table,
+            nodes: self.nodes.into_iter().cloned().collect(),
+            age: self.age,
+            facts: self.facts.into(),
+            history: history.clone(),
+            stuck_after,
+        };
+        finding.severity = self.kind.rule().severity(&finding);
+        finding
     }
 }
 
-pub fn statement_noun(query: &Query) -> String {
-    match query.kind {
-        QueryKind::Sync(SyncMode::Default) => "a sync".into(),
-        QueryKind::Sync(mode) => format!("a {mode} sync"),
-        QueryKind::Alter => "an ALTER".into(),
-        QueryKind::Optimize => "an OPTIMIZE".into(),
-        _ => "a statement".into(),
+impl<'a> Tables<'a> {
+    fn add(&mut self, table: Option<&'a TableName>) {
+        *self = match (*self, table) {
+            (known, None) => known,
+            (Self::None, Some(table)) => Self::One(table),
+            (Self::One(known), Some(table)) if known == table => Self::One(known),
+            _ => Self::Several,
+        };
     }
 }

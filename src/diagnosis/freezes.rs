@@ -1,34 +1,40 @@
 //! Which tables have their merges held back, on which replicas, and by what.
 
-use std::collections::BTreeSet;
-
 use strum::IntoEnumIterator;
 
-use super::locks::{LockState, last_order, stop_on};
-use crate::model::{
-    Effective, Engine, Entry, History, Lock, NodeHistory, Origin, QueryKind, Reason, Replica,
-    Setting, TableName, WorkKind,
+use super::locks::stop_on;
+use crate::{
+    history::{History, NodeHistory, Replica},
+    model::{
+        Effective, Engine, Entry, EntryType, Lock, Origin, QueryKind, QueueGroup, Reason, Setting,
+        TableName,
+    },
 };
 
 /// The tables that are frozen or stopped on at least one node, or set a freeze setting at all.
 pub fn survey(history: &History) -> Vec<TableName> {
-    let tables: BTreeSet<_> = history.nodes().flat_map(held_tables).collect();
-    tables.into_iter().cloned().collect()
-}
-
-pub fn merge_lock(replica: Replica<'_>) -> LockState {
-    if let Some(stop) = stop_on(replica, Lock::Merges) {
-        return LockState::Stopped(stop.evidence());
+    let mut held = foldhash::HashSet::default();
+    for node in history.nodes() {
+        held.extend(held_by_settings(node).map(Replica::name));
+        let postponing = node.queue().fresh_rows().iter().filter(|group| {
+            group.oldest().and_then(Entry::current_reason) == Some(Reason::Stopped(Lock::Merges))
+        });
+        let logged = logged_targets(node, Lock::Merges);
+        for table in
+            postponing.map(|group| &group.table).chain(logged.into_iter().map(Replica::name))
+        {
+            if !held.contains(table)
+                && node
+                    .replica(table)
+                    .is_some_and(|replica| stop_on(replica, Lock::Merges).is_some())
+            {
+                held.insert(table);
+            }
+        }
     }
-    if replica.work().any(|work| work.kind != WorkKind::Fetch) {
-        return LockState::Running("a merge is running".into());
-    }
-    match last_order(replica, Lock::Merges) {
-        Some(order) if order.query.kind == QueryKind::Start(Lock::Merges) => LockState::Running(
-            format!("{} sent START MERGES at {}", order.user, order.at.date_and_time()),
-        ),
-        _ => LockState::Unknown,
-    }
+    let mut tables: Vec<_> = held.into_iter().cloned().collect();
+    tables.sort();
+    tables
 }
 
 /// The settings that hold this replica back, as `name = value (who sets it)`.
@@ -46,32 +52,71 @@ pub fn halting_settings(replica: Replica<'_>) -> Vec<String> {
 
 /// The tables that a STOP in `query_log` may cover.
 pub fn logged_targets(node: &NodeHistory, lock: Lock) -> Vec<Replica<'_>> {
-    let stops = node.log().iter().filter(|logged| logged.query.kind == QueryKind::Stop(lock));
+    let stops = node
+        .query_log()
+        .fresh_rows()
+        .iter()
+        .filter(|logged| logged.query.kind == QueryKind::Stop(lock));
     match stops.map(|logged| logged.query.table.as_ref()).collect::<Option<Vec<_>>>() {
         Some(tables) => tables.into_iter().filter_map(|table| node.replica(table)).collect(),
-        None => node.replicas().filter(|replica| &*replica.name().database != "system").collect(),
+        None => node.all_tables().filter(|replica| &*replica.name().database != "system").collect(),
     }
 }
 
-fn held_tables(node: &NodeHistory) -> impl Iterator<Item = &TableName> {
-    let config_halts = node.defaults().is_some_and(|defaults| {
+fn held_by_settings(node: &NodeHistory) -> impl Iterator<Item = Replica<'_>> {
+    let config_halts = node.defaults().last_known().is_some_and(|defaults| {
         let mut all = defaults.plain.iter().chain(&defaults.replicated);
         all.any(|(setting, &value)| {
             setting.halts(value, Engine::Replicated) || setting.halts(value, Engine::Shared)
         })
     });
-    let by_setting = node.replicas().filter(move |replica| {
+    node.all_tables().filter(move |replica| {
         let overrides = &replica.table.overrides;
         (config_halts || !overrides.is_empty())
             && (Setting::FREEZE.iter().any(|setting| overrides.contains_key(setting))
                 || Setting::iter().any(|setting| replica.is_halted_by(setting)))
-    });
-    let postponing = node.queue().iter().filter(|group| {
-        group.oldest().and_then(Entry::current_reason) == Some(Reason::Stopped(Lock::Merges))
-    });
-    let suspects = postponing.filter_map(|group| node.replica(&group.table));
-    let stopped = suspects.chain(logged_targets(node, Lock::Merges));
-    by_setting
-        .chain(stopped.filter(|&replica| stop_on(replica, Lock::Merges).is_some()))
-        .map(Replica::name)
+    })
+}
+
+/// One entry for each part that a merge in this shard is to make.
+pub fn queued_merges<'a>(set: &[Replica<'a>]) -> impl Iterator<Item = &'a Entry> {
+    let mut merges: Vec<_> = set
+        .iter()
+        .flat_map(|replica| replica.fresh_entries())
+        .filter(|entry| entry.kind == EntryType::MergeParts)
+        .collect();
+    merges.sort_by_key(|&entry| &entry.part);
+    merges.dedup_by_key(|entry| &entry.part);
+    merges.into_iter()
+}
+
+/// Whether the replica has the merged part. Until its parts are read, a done entry stands for that.
+pub fn has_result(replica: Replica<'_>, merge: &Entry) -> bool {
+    replica.has_part(&merge.part).unwrap_or_else(|| {
+        replica.queue().is_complete()
+            && !has_unlisted_merges(replica)
+            && replica.fresh_entries().all(|entry| entry.part != merge.part)
+    })
+}
+
+pub fn has_unlisted_merges(replica: Replica<'_>) -> bool {
+    let mut all = replica.queue().fresh_rows().iter().flat_map(QueueGroup::weighted);
+    all.any(|(entry, stands_for)| entry.kind == EntryType::MergeParts && stands_for > 1)
+}
+
+/// Fetches come and go with every insert, and a plan must not change with them.
+pub fn has_merges_queued(replica: Replica<'_>) -> bool {
+    replica.fresh_entries().any(|entry| entry.kind.is_merge_or_mutation())
+}
+
+pub fn is_blocked_by_stop(replica: Replica<'_>) -> bool {
+    has_merges_queued(replica) && stop_on(replica, Lock::Merges).is_some()
+}
+
+/// The freeze settings that the table itself sets, whatever their value.
+pub fn own_freeze(replica: Replica<'_>) -> Vec<Setting> {
+    Setting::FREEZE
+        .into_iter()
+        .filter(|setting| replica.table.overrides.contains_key(setting))
+        .collect()
 }

@@ -3,13 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::inquiry::Inquiry;
-use crate::model::{Gap, History, NodeId, Source};
+use crate::{
+    history::{History, NodeHistory},
+    model::{Gap, NodeId, Seen, text::list},
+    sources::Source,
+};
 
 pub fn find(inquiry: &Inquiry<'_>) -> Vec<Gap> {
     let history = inquiry.history;
     let mut gaps = BTreeMap::<(String, String), Vec<NodeId>>::new();
     let mut note = |what: &str, cause: &str, nodes: &[NodeId]| {
-        gaps.entry((what.into(), cause.into())).or_default().extend_from_slice(nodes);
+        gaps.entry((what.into(), cause.into())).or_default().extend_from_slice(nodes)
     };
     for node in history.nodes() {
         let here = std::slice::from_ref(&node.id);
@@ -17,17 +21,20 @@ pub fn find(inquiry: &Inquiry<'_>) -> Vec<Gap> {
             note("node down", &error.message, here);
             continue;
         }
-        if !node.is_acquainted() {
+        if !history.has_read(node) {
             note("not read yet", "waiting for the first answers", here);
         }
-        for (source, error) in node.errors().filter(|(source, _)| !source.is_follow_up()) {
-            note(&format!("cannot read {source}"), &error.message, here);
+        for ((verb, cause), sources) in unseen_sources(inquiry, node) {
+            note(&format!("{verb} {}", list(sources)), cause, here);
         }
-        if let Some(access) = node.access().filter(|access| !access.sees_all_tables) {
+        if let Some(access) = node.access().last_known().filter(|access| !access.sees_all_tables) {
             let cause =
                 format!("the login lacks a grant: GRANT SHOW TABLES ON *.* TO {}", access.user);
             note("tables are hidden", &cause, here);
         }
+    }
+    if let Some(why) = &history.interruption {
+        note("watching broke off", why, &[]);
     }
     if let Some(doubt) = &history.topology.doubt {
         note("other nodes may exist", doubt, &[]);
@@ -46,9 +53,29 @@ pub fn find(inquiry: &Inquiry<'_>) -> Vec<Gap> {
     gaps.into_iter().map(|((what, cause), nodes)| Gap { what, cause, nodes }).collect()
 }
 
+/// The sources that fail or are cut short, by their cause. A detail counts only while it is needed.
+fn unseen_sources<'a>(
+    inquiry: &Inquiry<'_>,
+    node: &'a NodeHistory,
+) -> BTreeMap<(&'static str, &'a str), BTreeSet<&'a str>> {
+    let mut unseen = BTreeMap::<_, BTreeSet<_>>::new();
+    for source in node.sources() {
+        let (verb, unknown) = match node.state_of(source) {
+            Seen::Complete(()) => continue,
+            _ if source.is_detail() && !inquiry.wants(node, source) => continue,
+            Seen::Cut((), unknown) => ("cannot read all of", unknown),
+            Seen::Stale((), unknown) | Seen::Unread(unknown) => ("cannot read", unknown),
+        };
+        unseen.entry((verb, unknown.why)).or_default().insert(unknown.what);
+    }
+    unseen
+}
+
 pub fn notes(history: &History) -> BTreeSet<String> {
-    let optional = [Source::Exports, Source::Failpoints, Source::QueryLog, Source::DdlQueue];
-    let absences =
-        history.nodes().flat_map(|node| optional.iter().filter_map(|source| node.absence(source)));
+    let absences = history.nodes().flat_map(|node| {
+        node.sources()
+            .filter(|source| !source.is_detail())
+            .filter_map(|source| node.absence(source))
+    });
     absences.collect::<BTreeSet<_>>().into_iter().map(Into::into).collect()
 }

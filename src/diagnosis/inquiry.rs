@@ -2,11 +2,14 @@
 
 use std::{cell::RefCell, collections::BTreeSet, time::Duration};
 
-use crate::model::{
-    History, NodeHistory, NodeId, PartitionId, Replica, ReplicaName, Source, Trend,
+use super::exports::ExportReport;
+use crate::{
+    history::{History, NodeHistory, Replica},
+    model::{NodeId, PartitionId, ReplicaName, TableName, Trend},
+    sources::Source,
 };
 
-/// Two looks at least this far apart are needed to say that nothing moves.
+/// Two readings at least this far apart are needed to say that nothing moves.
 const GLANCE: Duration = Duration::from_millis(1500);
 /// How long a repeating error may be a passing one.
 const GRACE: Duration = Duration::from_secs(20);
@@ -16,24 +19,38 @@ pub const RATE_WINDOW: Duration = Duration::from_secs(60);
 pub struct Inquiry<'a> {
     pub history: &'a History,
     pub stuck_after: Duration,
-    follow_ups: RefCell<BTreeSet<(NodeId, Source)>>,
+    /// Filled in before the rules look for causes.
+    pub exports: Vec<ExportReport>,
+    pub freezes: Vec<TableName>,
+    wanted: RefCell<BTreeSet<(NodeId, Source)>>,
     undecided: RefCell<BTreeSet<&'a NodeId>>,
 }
 
 impl<'a> Inquiry<'a> {
     pub fn new(history: &'a History, stuck_after: Duration) -> Self {
-        Self { history, stuck_after, follow_ups: RefCell::default(), undecided: RefCell::default() }
+        Self {
+            history,
+            stuck_after,
+            exports: Vec::new(),
+            freezes: Vec::new(),
+            wanted: RefCell::default(),
+            undecided: RefCell::default(),
+        }
     }
 
-    pub fn into_follow_ups(self) -> BTreeSet<(NodeId, Source)> {
-        self.follow_ups.into_inner()
+    pub fn take_wanted(&self) -> BTreeSet<(NodeId, Source)> {
+        self.wanted.take()
     }
 
     /// Asks for a costly source, and says whether there is anything more to wait for.
     pub fn need(&self, node: &NodeHistory, source: Source) -> bool {
         let answered = node.has_answered(&source) || !node.is_up();
-        self.follow_ups.borrow_mut().insert((node.id.clone(), source));
+        self.wanted.borrow_mut().insert((node.id.clone(), source));
         answered
+    }
+
+    pub fn wants(&self, node: &NodeHistory, source: &Source) -> bool {
+        self.wanted.borrow().contains(&(node.id.clone(), source.clone()))
     }
 
     /// Asks each replica which parts of a partition it has.
@@ -83,12 +100,12 @@ impl<'a> Inquiry<'a> {
             |name| peers.iter().copied().find(|peer| peer.replica_name() == Some(name));
         // A node that never answered has not said which replica it is.
         let silent: Vec<_> = self.silent_neighbours(replica.node).collect();
-        let keeper = replica.keeper_state();
+        let keeper = replica.fresh_keeper_state();
         let inactive = keeper.into_iter().flat_map(|state| &state.inactive);
         let unaccounted = keeper.into_iter().flat_map(|state| &state.active);
         let unaccounted =
             unaccounted.filter(|name| !silent.is_empty() && peer_named(name).is_none());
-        let down = peers.iter().filter(|peer| !peer.node.is_up() || peer.is_read_only());
+        let down = peers.iter().filter(|peer| !peer.node.is_up() || peer.is_seen_read_only());
         let names: BTreeSet<_> = inactive
             .chain(unaccounted)
             .chain(down.filter_map(|peer| peer.replica_name()))
@@ -116,7 +133,9 @@ impl<'a> Inquiry<'a> {
         let members =
             self.history.topology.members.iter().filter(|member| member.shard == node.shard);
         let unread = |id: &&NodeId| {
-            self.history.node(id).is_some_and(|other| !other.is_up() && other.tables().is_empty())
+            self.history
+                .node(id)
+                .is_some_and(|other| !other.is_up() && other.tables().last_rows().is_empty())
         };
         members.map(|member| &member.id).filter(unread)
     }

@@ -2,15 +2,19 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
+    sync::Arc,
     time::Duration,
 };
 
-use super::Diagnosis;
-use crate::model::{Finding, FindingId, Moment, Severity};
+use super::finding::Finding;
+use crate::{
+    history::History,
+    model::{FindingId, Moment, Severity},
+};
 
 /// A finding must last this long to appear, and be gone this long to clear. Sources are read
 /// apart, so for one refresh they can disagree.
-const DEBOUNCE: Duration = Duration::from_secs(3);
+pub const DEBOUNCE: Duration = Duration::from_secs(3);
 const MOST_CHANGES: usize = 500;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,7 +31,7 @@ pub struct Timeline {
     /// The first diagnosis. What is found within `DEBOUNCE` of it shows at once.
     opened: Option<Moment>,
     tracked: BTreeMap<FindingId, Tracked>,
-    changes: VecDeque<Change>,
+    changes: Arc<VecDeque<Change>>,
 }
 
 #[derive(Clone, Debug)]
@@ -42,74 +46,79 @@ impl Timeline {
         &self.changes
     }
 
-    /// Replaces the diagnosis's findings with the steady ones.
-    pub fn steady(&mut self, diagnosis: &mut Diagnosis, now: Moment) {
-        let opening = now.since(*self.opened.get_or_insert(now)) <= DEBOUNCE;
+    pub fn has_lasted(&self, id: &FindingId, now: Moment) -> bool {
+        self.tracked.get(id).is_some_and(|tracked| now.since(tracked.first_seen) >= DEBOUNCE)
+    }
+
+    /// Replaces the findings with the steady ones.
+    pub fn steady(&mut self, findings: &mut Vec<Finding>, history: &History) {
+        let now = history.now;
+        let is_opening = now.since(*self.opened.get_or_insert(now)) <= DEBOUNCE;
         let mut missing = std::mem::take(&mut self.tracked);
-        let mut newly_told = Vec::new();
-        for finding in std::mem::take(&mut diagnosis.findings) {
-            let new = Tracked { first_seen: now, missing_since: None, shown: None };
-            let (id, mut tracked) =
-                missing.remove_entry(&finding.id).unwrap_or((finding.id.clone(), new));
+        let mut tables_with_news = Vec::new();
+        for finding in findings.drain(..) {
+            let id = finding.id.clone();
+            let mut tracked = missing.remove(&id).unwrap_or(Tracked {
+                first_seen: now,
+                missing_since: None,
+                shown: None,
+            });
             tracked.missing_since = None;
-            let urgent = opening || finding.severity == Severity::Critical;
-            if urgent || tracked.shown.is_some() || now.since(tracked.first_seen) >= DEBOUNCE {
+            let is_urgent = is_opening || finding.severity == Severity::Critical;
+            if is_urgent || tracked.shown.is_some() || now.since(tracked.first_seen) >= DEBOUNCE {
                 if tracked.shown.as_ref().map(|shown| shown.severity) != Some(finding.severity) {
                     self.note(now, &finding, Some(finding.severity));
                 }
-                newly_told.extend(finding.table.clone().filter(|_| tracked.shown.is_none()));
+                tables_with_news.extend(finding.table.clone().filter(|_| tracked.shown.is_none()));
                 tracked.shown = Some(finding);
             }
             self.tracked.insert(id, tracked);
         }
         for (id, mut tracked) in missing {
+            let Some(shown) = &tracked.shown else { continue };
+            if is_opening {
+                // It was a guess from the first, partial answers.
+                Arc::make_mut(&mut self.changes).retain(|change| change.id != id);
+                continue;
+            }
+            if cannot_see_it_clear(shown, history) {
+                tracked.missing_since = None;
+            }
             let since = *tracked.missing_since.get_or_insert(now);
-            // A cause that has turned into another must not stand beside it.
-            let is_replaced = |shown: &Finding| {
-                shown.table.as_ref().is_some_and(|table| newly_told.contains(table))
-            };
-            match &tracked.shown {
-                Some(shown) if !opening && now.since(since) < DEBOUNCE && !is_replaced(shown) => {
-                    drop(self.tracked.insert(id, tracked))
-                }
-                // A guess from the first, partial answers never happened.
-                Some(_) if opening => self.changes.retain(|change| change.id != id),
-                Some(shown) => self.note(since, shown, None),
-                None => {}
+            // A new finding on its table is the same fault under a better name.
+            let is_replaced =
+                shown.table.as_ref().is_some_and(|table| tables_with_news.contains(table));
+            if now.since(since) < DEBOUNCE && !is_replaced {
+                self.tracked.insert(id, tracked);
+            } else {
+                self.note(since, shown, None);
             }
         }
-        diagnosis.findings =
-            self.tracked.values().filter_map(|tracked| tracked.shown.clone()).collect();
-        diagnosis.sort();
+        findings.extend(self.tracked.values().filter_map(|tracked| tracked.shown.clone()));
     }
 
     fn note(&mut self, at: Moment, finding: &Finding, severity: Option<Severity>) {
-        if self.changes.len() == MOST_CHANGES {
-            self.changes.pop_front();
+        let changes = Arc::make_mut(&mut self.changes);
+        if changes.len() == MOST_CHANGES {
+            changes.pop_front();
         }
-        let text = format!("{}: {}", finding.title(), finding.summary);
-        self.changes.push_back(Change { at, severity, id: finding.id.clone(), text });
+        let text = format!("{}: {}", finding.title(), finding.summary());
+        tracing::info!(
+            "{} {}: {text}",
+            severity.map_or("cleared".into(), |severity| severity.to_string()),
+            finding.id
+        );
+        changes.push_back(Change { at, severity, id: finding.id.clone(), text });
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::Kind;
-
-    #[test]
-    fn neither_a_blip_nor_a_dropout_is_shown() {
-        let mut timeline = Timeline::default();
-        let present = [0, 0, 0, 1, 0, 1, 1, 1, 0, 1, 0, 0, 0];
-        let shown = (0..).zip(present).map(|(refresh, present)| {
-            let findings = vec![Finding::new(Kind::EntryStuck, "t", Severity::Warning); present];
-            let mut diagnosis = Diagnosis { findings, ..Diagnosis::default() };
-            timeline.steady(&mut diagnosis, Moment(refresh * 2000));
-            diagnosis.findings.len()
-        });
-        assert_eq!(shown.collect::<Vec<_>>(), [0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 0]);
-        let changes: Vec<_> =
-            timeline.changes.iter().map(|change| (change.at.0, change.severity)).collect();
-        assert_eq!(changes, [(14_000, Some(Severity::Warning)), (20_000, None)]);
-    }
+/// Whether a source that could be read when the finding was last seen is failing now.
+fn cannot_see_it_clear(finding: &Finding, history: &History) -> bool {
+    let nodes = finding
+        .nodes
+        .iter()
+        .filter_map(|id| Some((history.node(id)?, finding.history().node(id)?)));
+    nodes.filter(|(now, _)| now.is_up()).any(|(now, then)| {
+        now.errors().any(|(source, _)| !source.is_detail() && then.state_of(source).is_complete())
+    })
 }

@@ -4,25 +4,34 @@ use std::{collections::BTreeSet, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lock, MutationId, PartName, ServerTime, SyncMode, TableName, TaskName, seconds};
+use super::{
+    Lock, MutationId, PartName, ServerTime, SyncMode, TableName, TaskName, names::QueryId, seconds,
+};
 
 /// What a statement asks for, as far as a diagnosis cares.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum QueryKind {
     Sync(SyncMode),
     Stop(Lock),
     Start(Lock),
-    /// Dropping, creating, attaching or restarting a table, which leaves it with no locks.
+    /// Creating, attaching or restarting a table, which leaves it with no locks.
     Reload,
+    /// DROP or DETACH, which waits for whatever uses the table.
+    Drop,
+    /// RENAME or EXCHANGE: each name before, and after.
+    Rename(Vec<(TableName, TableName)>),
+    Select,
+    Insert,
     /// An ALTER, DELETE, UPDATE or TRUNCATE, which may wait for replicas.
     Alter,
     Optimize,
+    #[default]
     Other,
 }
 
 /// A statement's text, and what was understood of it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Query {
     pub text: String,
     #[serde(rename = "demand")]
@@ -35,14 +44,46 @@ pub struct Query {
     pub task: Option<TaskName>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl Query {
+    /// What to call it in a sentence.
+    pub fn noun(&self) -> String {
+        match &self.kind {
+            QueryKind::Sync(SyncMode::Default) => "a sync".into(),
+            QueryKind::Sync(mode) => format!("a {mode} sync"),
+            _ => {
+                let text = self.text.split_once("*/").map_or(&*self.text, |(_, text)| text);
+                let verb = text
+                    .split_whitespace()
+                    .find(|word| word.chars().all(|c| c.is_ascii_alphabetic()));
+                let verb = verb.map_or("statement".into(), str::to_ascii_uppercase);
+                format!(
+                    "{} {verb}",
+                    if verb.starts_with(['A', 'E', 'I', 'O', 'U']) { "an" } else { "a" }
+                )
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Process {
-    pub query_id: String,
+    pub query_id: QueryId,
+    /// On a host that runs an `ON CLUSTER` task, the id of the statement that began it.
+    #[serde(default)]
+    pub initial_query_id: QueryId,
     pub user: String,
     pub elapsed: f64,
     pub cancelled: bool,
     /// Sent by chtriage itself.
     pub ours: bool,
+    /// Rows read and written so far.
+    #[serde(default)]
+    pub rows: u64,
+    #[serde(default)]
+    pub memory: u64,
+    /// The tables that its text reads or writes.
+    #[serde(default)]
+    pub tables: Vec<TableName>,
     pub query: Query,
 }
 
@@ -89,13 +130,38 @@ pub struct Work {
     pub sender: String,
 }
 
+/// What a mutation does to the data.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Impact {
+    Removes,
+    #[default]
+    Changes,
+    /// It only builds or drops an index, a projection or statistics.
+    Harmless,
+}
+
+impl Impact {
+    /// Worst first.
+    pub fn rank(self) -> u8 {
+        match self {
+            Self::Removes => 0,
+            Self::Changes => 1,
+            Self::Harmless => 2,
+        }
+    }
+}
+
 /// An unfinished mutation, with all its commands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mutation {
     #[serde(flatten)]
     pub table: TableName,
     pub id: MutationId,
+    /// The most destructive command comes first.
     pub command: String,
+    #[serde(default)]
+    pub impact: Impact,
     pub created: ServerTime,
     pub parts_to_do: u64,
     pub failed_part: PartName,

@@ -136,6 +136,9 @@ pub struct ExportDetail {
     pub destination_exists: Option<bool>,
     /// The server knows only the older name of the setting that allows writing to Iceberg.
     pub experimental_iceberg: bool,
+    /// The settings that shaped the task. `None` if neither Keeper nor `query_log` shows them.
+    #[serde(default)]
+    pub settings: Option<Vec<(String, String)>>,
 }
 
 /// Whether a task's commit reached its destination.

@@ -2,17 +2,18 @@
 
 mod activity;
 pub mod code;
+mod error;
 mod export;
-mod finding;
-mod history;
 mod names;
 mod part;
 mod queue;
 mod reason;
 mod remedy;
 mod run;
+mod seen;
 mod server;
-mod source;
+mod verdict;
+
 mod statement;
 mod table;
 pub mod text;
@@ -21,17 +22,18 @@ mod topology;
 mod trend;
 
 pub use activity::*;
+pub use error::*;
 pub use export::*;
-pub use finding::*;
-pub use history::*;
 pub use names::*;
 pub use part::*;
 pub use queue::*;
 pub use reason::*;
 pub use remedy::*;
 pub use run::*;
+pub use seen::*;
 pub use server::*;
-pub use source::*;
+pub use verdict::*;
+
 pub use statement::*;
 pub use table::*;
 pub use time::*;

@@ -59,6 +59,7 @@ names! {
     /// An export's transaction id. It is opaque, and unique only within a shard.
     TransactionId,
     FailpointName,
+    QueryId,
     FindingId,
     /// One execution of a remedy, as the journal knows it.
     RunId,

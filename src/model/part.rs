@@ -31,6 +31,19 @@ impl PartName {
         self.blocks().map(|blocks| blocks.partition.into())
     }
 
+    /// Whether `other` lies in this block range, as in the name of a DROP_RANGE entry.
+    pub fn spans(&self, other: &Self) -> bool {
+        match (self.blocks(), other.blocks()) {
+            (Some(range), Some(other)) => {
+                range.partition == other.partition
+                    && range.first <= other.first
+                    && range.last >= other.last
+            }
+            // A name that cannot be understood may span anything.
+            _ => true,
+        }
+    }
+
     /// Whether this part is `other`, or one that `other` was merged or mutated into.
     pub fn covers(&self, other: &Self) -> bool {
         match (self.blocks(), other.blocks()) {
@@ -51,6 +64,10 @@ pub struct Part {
     pub name: PartName,
     /// An inactive part is outdated: clean-up or a restart will remove it.
     pub active: bool,
+    #[serde(default)]
+    pub rows: u64,
+    #[serde(default)]
+    pub bytes: u64,
 }
 
 #[cfg(test)]

@@ -131,8 +131,6 @@ pub struct QueueGroup {
 impl QueueGroup {
     /// How many waiting entries of a group are listed.
     pub const LISTED: usize = 3;
-    /// How many groups of a node are read, oldest first. `system.replicas` still counts the rest.
-    pub const MOST: usize = 300;
 
     pub fn oldest(&self) -> Option<&Entry> {
         self.entries.first()

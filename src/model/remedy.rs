@@ -2,7 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{NodeId, RunId, Statement};
+use super::{
+    NodeId, RunId, Statement,
+    names::TableName,
+    table::{Setting, TableId},
+};
+
+pub const ASSIGN_NO_MERGES: (Setting, Option<u64>) = (Setting::MaxReplicatedMergesInQueue, Some(0));
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Remedy {
@@ -12,6 +18,8 @@ pub struct Remedy {
     pub target: String,
     pub summary: String,
     pub steps: Vec<Step>,
+    /// For a restore: the earlier run's undo, which follows the steps.
+    pub reverts: Vec<Step>,
     pub risks: Vec<String>,
 }
 
@@ -35,6 +43,9 @@ pub struct Step {
     pub statement: Statement,
     pub purpose: String,
     pub undo: Option<Undo>,
+    /// The table itself. The name in the statement is only what it was called when this was planned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub table_id: Option<TableId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,13 +56,14 @@ pub struct Undo {
 }
 
 impl Remedy {
-    pub fn new(name: &str, target: impl ToString, summary: impl Into<String>) -> Self {
+    pub fn new(target: impl ToString, summary: impl Into<String>) -> Self {
         Self {
-            name: name.into(),
+            name: String::new(),
             approach: Approach::Plain,
             target: target.to_string(),
             summary: summary.into(),
             steps: Vec::new(),
+            reverts: Vec::new(),
             risks: Vec::new(),
         }
     }
@@ -75,13 +87,18 @@ impl Remedy {
         let mut temporary: Vec<_> =
             self.steps.iter().rev().filter(|step| step.is_temporary()).collect();
         temporary.sort_by_key(|step| step.is_undone_last());
-        self.steps.iter().cloned().chain(temporary.into_iter().filter_map(Step::reversed)).collect()
+        self.steps
+            .iter()
+            .chain(&self.reverts)
+            .cloned()
+            .chain(temporary.into_iter().filter_map(Step::reversed))
+            .collect()
     }
 }
 
 impl Step {
     pub fn new(node: &NodeId, statement: Statement, purpose: impl Into<String>) -> Self {
-        Self { node: node.clone(), statement, purpose: purpose.into(), undo: None }
+        Self { node: node.clone(), statement, purpose: purpose.into(), undo: None, table_id: None }
     }
 
     pub fn temporary(self, undo: Statement) -> Self {
@@ -104,6 +121,19 @@ impl Step {
     /// The step that takes this one back.
     pub fn reversed(&self) -> Option<Self> {
         let undo = self.undo.as_ref()?;
-        Some(Self::new(&self.node, undo.statement.clone(), "put it back as it was found"))
+        let step = Self::new(&self.node, undo.statement.clone(), "put it back as it was found");
+        Some(Self { table_id: self.table_id.clone(), ..step })
+    }
+
+    /// The same step and undo, for a table that goes by another name now.
+    pub fn renamed(&self, name: &TableName) -> Self {
+        let undo =
+            self.undo.clone().map(|undo| Undo { statement: undo.statement.renamed(name), ..undo });
+        Self { statement: self.statement.clone().renamed(name), undo, ..self.clone() }
+    }
+
+    /// Whether it sets `max_replicated_merges_in_queue = 0`.
+    pub fn stops_assigning_merges(&self) -> bool {
+        matches!(&self.statement, Statement::Configure(_, changes) if changes.contains(&ASSIGN_NO_MERGES))
     }
 }

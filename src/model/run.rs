@@ -66,7 +66,7 @@ impl Outcome {
         match self {
             Self::Done(_) => "done",
             Self::Needless(_) => "not needed",
-            Self::Unverifiable(_) => "cannot be verified",
+            Self::Unverifiable(_) => "sent",
             Self::NoEffect(_) => "no effect",
             Self::Failed(_) => "failed",
             Self::Unknown(_) => "outcome unknown",
@@ -76,9 +76,12 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        use Outcome::*;
-        let (Done(detail) | Needless(detail) | Unverifiable(detail) | NoEffect(detail)
-        | Failed(detail) | Unknown(detail)) = self;
+        let (Self::Done(detail)
+        | Self::Needless(detail)
+        | Self::Unverifiable(detail)
+        | Self::NoEffect(detail)
+        | Self::Failed(detail)
+        | Self::Unknown(detail)) = self;
         write!(f, "{}: {detail}", self.label())
     }
 }
@@ -92,7 +95,7 @@ impl Attempt {
 }
 
 impl Run {
-    /// The changes that could be taken back, in that order, each with its place in `attempts`.
+    /// The changes that could be taken back, in that order, each with its index in `attempts`.
     pub fn standing(&self) -> impl Iterator<Item = (usize, &Attempt)> {
         let mut standing: Vec<_> = self
             .attempts

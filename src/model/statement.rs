@@ -1,9 +1,12 @@
-//! Every change that chtriage can ask of a server. Each names one table or one failpoint.
+//! Every change that chtriage can ask of a server. Each names one table, failpoint or query.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
-use super::{Entry, EntryType, ExportKey, FailpointName, MutationId, Setting, TableName};
+use super::{
+    Entry, EntryType, ExportKey, FailpointName, MutationId, Setting, TableName, names::QueryId,
+    server::Failpoint, table::Engine,
+};
 
 /// What `SYSTEM STOP …` can stop. It displays as its SQL words.
 #[derive(
@@ -36,6 +39,8 @@ pub enum Lock {
     LogPulling,
     #[strum(to_string = "MOVES")]
     Moves,
+    #[strum(to_string = "DISTRIBUTED SENDS")]
+    DistributedSends,
 }
 
 impl Lock {
@@ -46,12 +51,16 @@ impl Lock {
             Self::TtlMerges => entry.is_ttl,
             Self::Fetches => entry.kind.is_fetch(),
             Self::Queues => true,
-            Self::Sends | Self::LogPulling | Self::Moves => false,
+            Self::Sends | Self::LogPulling | Self::Moves | Self::DistributedSends => false,
         }
     }
 
-    pub fn needs_replication(self) -> bool {
-        !matches!(self, Self::Merges | Self::TtlMerges | Self::Moves)
+    pub fn applies_to(self, engine: Engine) -> bool {
+        match self {
+            Self::Merges | Self::TtlMerges | Self::Moves => engine.is_merge_tree(),
+            Self::Fetches | Self::Sends | Self::Queues | Self::LogPulling => engine.is_replicated(),
+            Self::DistributedSends => engine == Engine::Distributed,
+        }
     }
 }
 
@@ -93,7 +102,13 @@ pub enum Statement {
     Export {
         replaces: ExportKey,
         experimental_iceberg: bool,
+        /// Carried over from the first export.
+        #[serde(default)]
+        settings: Vec<(String, String)>,
     },
+    /// Before 26.5 this read disarms one-shot failpoints, which makes it a change.
+    ListFailpoints,
+    KillQuery(QueryId),
 }
 
 impl Statement {
@@ -106,8 +121,25 @@ impl Statement {
             | Self::KillMutation(table, _)
             | Self::RestartReplica(table) => Some(table),
             Self::KillExport(task) | Self::Export { replaces: task, .. } => Some(&task.source),
-            Self::DisableFailpoint(_) => None,
+            Self::DisableFailpoint(_) | Self::ListFailpoints | Self::KillQuery(_) => None,
         }
+    }
+
+    /// The same statement, for a table that goes by another name now.
+    pub fn renamed(mut self, name: &TableName) -> Self {
+        match &mut self {
+            Self::Start(table, _)
+            | Self::Stop(table, _)
+            | Self::Configure(table, _)
+            | Self::Sync(table, _)
+            | Self::KillMutation(table, _)
+            | Self::RestartReplica(table) => table.clone_from(name),
+            Self::KillExport(task) | Self::Export { replaces: task, .. } => {
+                task.source.clone_from(name)
+            }
+            Self::DisableFailpoint(_) | Self::ListFailpoints | Self::KillQuery(_) => {}
+        }
+        self
     }
 }
 
@@ -116,4 +148,6 @@ impl Statement {
 pub struct Reply {
     /// A KILL's `kill_status`; `None` when it matched nothing.
     pub kill_status: Option<String>,
+    /// The answer to `Statement::ListFailpoints`.
+    pub failpoints: Vec<Failpoint>,
 }

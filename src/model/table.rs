@@ -1,4 +1,4 @@
-//! MergeTree tables: their settings, and their health as replicas.
+//! Tables: their settings, and their health as replicas.
 
 use std::collections::BTreeMap;
 
@@ -58,8 +58,8 @@ impl Setting {
             Self::SharedMergeTreeDisableMergesAndMutationsAssignment => {
                 engine == Engine::Shared && value != 0
             }
-            Self::MaxBytesToMergeAtMaxSpaceInPool => value == 0,
-            Self::MaxPartsToMergeAtOnce => value == 1,
+            Self::MaxBytesToMergeAtMaxSpaceInPool => engine.is_merge_tree() && value == 0,
+            Self::MaxPartsToMergeAtOnce => engine.is_merge_tree() && value == 1,
             _ => false,
         }
     }
@@ -94,6 +94,19 @@ pub enum Engine {
     Plain,
     Replicated,
     Shared,
+    Distributed,
+    /// A view, a dictionary, a log, or an engine that reads from elsewhere.
+    Other,
+}
+
+impl Engine {
+    pub fn is_merge_tree(self) -> bool {
+        self == Self::Plain || self.is_replicated()
+    }
+
+    pub fn is_replicated(self) -> bool {
+        matches!(self, Self::Replicated | Self::Shared)
+    }
 }
 
 /// What rarely changes about a table on one node.
@@ -105,6 +118,20 @@ pub struct Table {
     pub registration: Option<Registration>,
     pub in_replicated_database: bool,
     pub overrides: Settings,
+    /// Nil in an `Ordinary` database.
+    #[serde(default)]
+    pub uuid: uuid::Uuid,
+    /// The table that a Distributed table reads and writes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forwards_to: Option<Box<TableName>>,
+}
+
+/// What a table is known by on one node, through every RENAME and EXCHANGE.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TableId {
+    Uuid(uuid::Uuid),
+    Keeper(Registration),
 }
 
 /// A replica's place in Keeper.
@@ -115,6 +142,27 @@ pub struct Registration {
 }
 
 impl Table {
+    pub fn new(name: TableName, engine: Engine) -> Self {
+        Self {
+            name,
+            engine,
+            registration: None,
+            in_replicated_database: false,
+            overrides: Settings::new(),
+            uuid: uuid::Uuid::nil(),
+            forwards_to: None,
+        }
+    }
+
+    /// `None` for a table that has nothing but its name.
+    pub fn id(&self) -> Option<TableId> {
+        if self.uuid.is_nil() {
+            self.registration.clone().map(TableId::Keeper)
+        } else {
+            Some(TableId::Uuid(self.uuid))
+        }
+    }
+
     /// Whether one `ALTER … SETTING` reaches every replica, so that none can be changed alone.
     pub fn shares_settings(&self) -> bool {
         self.in_replicated_database || self.engine == Engine::Shared
@@ -160,4 +208,6 @@ pub struct Crowding {
     pub average_bytes: u64,
     pub smallest_bytes: u64,
     pub disk: String,
+    #[serde(default)]
+    pub partitions: u64,
 }

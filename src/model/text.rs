@@ -81,6 +81,12 @@ pub fn error_code(message: &str) -> Option<u32> {
     })
 }
 
+/// A server exception without its stack trace and version.
+pub fn exception(text: &str) -> String {
+    let cut = [", Stack trace", " (version "].iter().filter_map(|tail| text.find(tail)).min();
+    brief(&text[..cut.unwrap_or(text.len())].replace("DB::Exception: ", ""), 1000)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -1,114 +1,36 @@
 //! How a number moved while it was watched. Progress, not size, tells stuck from slow.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use super::{
-    EntryName, EntryType, Moment, MutationId, PartName, Reading, TableName, TransactionId,
-};
-
-/// A number that is followed from one reading of a source to the next.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Gauge {
-    /// How many entries of a type are queued.
-    Backlog(TableName, EntryType),
-    /// Which entry of a type is first in line.
-    Head(TableName, EntryType),
-    Postponements(TableName, EntryName),
-    /// How far a merge, fetch or upload has come.
-    Work(TableName, PartName),
-    PartsToMutate(TableName, MutationId),
-    /// Moves while the server uploads anything, and so bridges the pause between two parts.
-    Uploading,
-    ExportErrors(TableName, TransactionId),
-    /// How many of an export's parts are uploaded.
-    ExportedParts(TableName, TransactionId),
-}
-
-impl Reading {
-    /// Calls `note` once for each gauge in this reading.
-    pub(super) fn gauges(&self, mut note: impl FnMut(Gauge, u64)) {
-        match self {
-            Self::Queue(groups) => {
-                for groups in groups.chunk_by(|a, b| a.table == b.table) {
-                    let table = || groups[0].table.clone();
-                    let mut by_type = std::collections::BTreeMap::new();
-                    for group in groups {
-                        let Some(oldest) = group.oldest() else { continue };
-                        let (size, head) = by_type.entry(&oldest.kind).or_insert((0, u64::MAX));
-                        *size = group.count.saturating_add(*size);
-                        *head = oldest.sequence().min(*head);
-                        for entry in &group.entries {
-                            let gauge = Gauge::Postponements(table(), entry.name.clone());
-                            note(gauge, entry.postponements.into());
-                        }
-                    }
-                    for (kind, (size, head)) in by_type {
-                        note(Gauge::Backlog(table(), kind.clone()), size);
-                        note(Gauge::Head(table(), kind.clone()), head);
-                    }
-                }
-            }
-            Self::Work(all) => {
-                for work in all {
-                    note(Gauge::Work(work.table.clone(), work.part.clone()), work.bytes);
-                }
-            }
-            Self::Uploads(all) => {
-                note(
-                    Gauge::Uploading,
-                    all.iter().fold(0, |sum, upload| upload.rows_read.wrapping_add(sum)),
-                );
-                for upload in all {
-                    note(Gauge::Work(upload.source.clone(), upload.part.clone()), upload.rows_read);
-                }
-            }
-            Self::Mutations(all) => {
-                for each in all {
-                    let gauge = Gauge::PartsToMutate(each.table.clone(), each.id.clone());
-                    note(gauge, each.parts_to_do);
-                }
-            }
-            Self::Exports(exports) => {
-                for task in &exports.tasks {
-                    let (table, id) = (&task.key.source, &task.key.transaction);
-                    let done = task.parts_count.saturating_sub(task.parts_to_do);
-                    note(Gauge::ExportErrors(table.clone(), id.clone()), task.exception_count);
-                    let exported = done.max(task.files.len() as u64);
-                    note(Gauge::ExportedParts(table.clone(), id.clone()), exported);
-                }
-            }
-            _ => {}
-        }
-    }
-}
+use super::time::Moment;
 
 /// The last few changes of a gauge. A flat one costs a single point.
 #[derive(Clone, Debug)]
 pub struct Trend {
     first_seen: Moment,
     last_seen: Moment,
-    changes: VecDeque<(Moment, u64)>,
+    /// Shared with earlier snapshots for as long as nothing changes.
+    changes: Arc<[(Moment, u64)]>,
 }
 
 impl Trend {
-    const KEPT: usize = 24;
-
-    pub(super) fn new(at: Moment, value: u64) -> Self {
+    pub fn new(at: Moment, value: u64) -> Self {
         Self { first_seen: at, last_seen: at, changes: [(at, value)].into() }
     }
 
-    pub(super) fn push(&mut self, at: Moment, value: u64) {
-        self.last_seen = at;
-        if value != self.latest() {
-            if self.changes.len() == Self::KEPT {
-                self.changes.pop_front();
-            }
-            self.changes.push_back((at, value));
-        }
+    /// This trend after one more reading, keeping the last `kept` changes.
+    pub fn extended(&self, at: Moment, value: u64, kept: usize) -> Self {
+        let changes = if value == self.latest() {
+            self.changes.clone()
+        } else {
+            let dropped = (self.changes.len() + 1).saturating_sub(kept);
+            self.changes[dropped..].iter().copied().chain([(at, value)]).collect()
+        };
+        Self { first_seen: self.first_seen, last_seen: at, changes }
     }
 
     pub fn latest(&self) -> u64 {
-        self.changes.back().map_or(0, |&(_, value)| value)
+        self.changes.last().map_or(0, |&(_, value)| value)
     }
 
     pub fn watched(&self) -> Duration {
@@ -117,7 +39,7 @@ impl Trend {
 
     /// How long ago it last changed; `None` if it has never been seen to.
     pub fn since_change(&self) -> Option<Duration> {
-        let &(at, _) = self.changes.back()?;
+        let &(at, _) = self.changes.last()?;
         (self.changes.len() > 1).then(|| self.last_seen.since(at))
     }
 
@@ -142,13 +64,13 @@ impl Trend {
     }
 
     fn start_of(&self, window: Duration) -> Moment {
-        let oldest = self.changes.front().map_or(self.last_seen, |&(at, _)| at);
+        let oldest = self.changes.first().map_or(self.last_seen, |&(at, _)| at);
         oldest.max(self.last_seen.minus(window))
     }
 
     fn value_at(&self, moment: Moment) -> u64 {
         let before = self.changes.iter().rev().find(|&&(at, _)| at <= moment);
-        before.or(self.changes.front()).map_or(0, |&(_, value)| value)
+        before.or(self.changes.first()).map_or(0, |&(_, value)| value)
     }
 }
 
@@ -162,9 +84,9 @@ mod tests {
     fn a_rate_covers_only_its_window() {
         let mut trend = Trend::new(Moment(0), 0);
         assert_eq!(trend.rate(MINUTE), None);
-        trend.push(Moment(10_000), 20);
+        trend = trend.extended(Moment(10_000), 20, 24);
         assert_eq!(trend.rate(MINUTE), Some(2.0));
-        trend.push(Moment(100_000), 20);
+        trend = trend.extended(Moment(100_000), 20, 24);
         assert_eq!(trend.rate(MINUTE), Some(0.0));
         assert_eq!(trend.since_change(), Some(Duration::from_secs(90)));
     }
@@ -172,8 +94,8 @@ mod tests {
     #[test]
     fn memory_is_bounded() {
         let mut trend = Trend::new(Moment(0), 0);
-        (1..1000).for_each(|n| trend.push(Moment(n * 1000), n as u64));
-        assert_eq!(trend.changes.len(), Trend::KEPT);
+        (1..1000).for_each(|n| trend = trend.extended(Moment(n * 1000), n as u64, 24));
+        assert_eq!(trend.changes.len(), 24);
         assert_eq!(trend.watched(), Duration::from_secs(999));
     }
 }

@@ -2,18 +2,19 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io,
+    io::{BufRead, BufReader, Read},
     path::Path,
     time::Duration,
 };
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::{FORMAT, Header, VERSION};
+use super::{FORMAT, Header, VERSION, version_1};
 use crate::{
-    diagnosis::Timeline,
-    model::{Event, History, Moment},
-    watch::Snapshot,
+    diagnosis::{Snapshot, Timeline},
+    history::{Event, History, Update},
+    model::Moment,
 };
 
 /// Of the text, uncompressed. A quiet 2×2 cluster reaches it after about a week.
@@ -63,12 +64,14 @@ impl Recording {
     fn parse(mut text: impl BufRead) -> Result<Self, LoadError> {
         let mut line = Vec::new();
         let _ = text.by_ref().take(1024).read_until(b'\n', &mut line);
-        match serde_json::from_slice::<Header>(&line).ok().filter(|header| header.format == FORMAT)
-        {
-            Some(Header { version: VERSION, .. }) => {}
-            Some(Header { version, .. }) => return Err(LoadError::Newer(version)),
-            None => return Err(LoadError::Foreign),
-        }
+        let header =
+            serde_json::from_slice::<Header>(&line).ok().filter(|header| header.format == FORMAT);
+        let decode: fn(&[u8]) -> serde_json::Result<Event> =
+            match header.ok_or(LoadError::Foreign)?.version {
+                1 => version_1::event,
+                VERSION => |line| serde_json::from_slice(line),
+                version => return Err(LoadError::Newer(version)),
+            };
         let (mut events, mut size) = (Vec::<Event>::new(), 0);
         let is_cut = loop {
             line.clear();
@@ -79,7 +82,7 @@ impl Recording {
             if size > SIZE_LIMIT || length as u64 == LINE_LIMIT {
                 return Err(LoadError::TooLarge);
             }
-            match serde_json::from_slice::<Event>(&line) {
+            match decode(&line) {
                 // Seeking relies on the order.
                 Ok(event) => events.push(Event {
                     at: event.at.max(events.last().map_or(event.at, |last| last.at)),
@@ -88,7 +91,18 @@ impl Recording {
                 Err(_) => break length > 0,
             }
         };
-        if events.is_empty() { Err(LoadError::Empty) } else { Ok(Self { events, is_cut }) }
+        let (Some(first), Some(last)) = (events.first(), events.last()) else {
+            return Err(LoadError::Empty);
+        };
+        let (start, end) = (first.at, last.at);
+        if !matches!(first.update, Update::Expected(_)) {
+            events.insert(0, Event { at: start, update: version_1::opening() });
+        }
+        if is_cut {
+            let why = "the recording is cut short or damaged here, so what came next is not known";
+            events.push(Event { at: end, update: Update::Interrupted(why.into()) });
+        }
+        Ok(Self { events, is_cut })
     }
 
     pub fn start(&self) -> Moment {
@@ -107,7 +121,7 @@ impl Recording {
     }
 }
 
-/// A place in a recording, and everything up to it.
+/// A point in a recording, and everything up to it.
 #[derive(Default)]
 pub struct Cursor {
     played: usize,
@@ -124,16 +138,22 @@ impl Cursor {
     ) -> Snapshot {
         let stride =
             (recording.end().since(recording.start()) / MOST_DIAGNOSES).max(Duration::from_secs(1));
-        let mut looked = self.history.now.max(recording.start());
+        let mut judged = self.history.now.max(recording.start());
         for event in recording.events[self.played..].iter().take_while(|event| event.at <= until) {
-            if event.at.since(looked) >= stride {
-                Snapshot::steadied(self.history.clone(), stuck_after, &mut self.timeline);
-                looked = event.at;
+            if event.at.since(judged) >= stride {
+                self.snapshot(stuck_after);
+                judged = event.at;
             }
             self.history.apply(event);
             self.played += 1;
         }
         self.history.now = self.history.now.max(until);
-        Snapshot::steadied(self.history.clone(), stuck_after, &mut self.timeline)
+        self.snapshot(stuck_after)
+    }
+
+    fn snapshot(&mut self, stuck_after: Duration) -> Snapshot {
+        let mut snapshot = Snapshot::judge(self.history.clone(), stuck_after);
+        snapshot.steady(&mut self.timeline);
+        snapshot
     }
 }

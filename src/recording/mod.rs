@@ -3,6 +3,7 @@
 mod load;
 mod player;
 mod recorder;
+mod version_1;
 
 pub use load::Recording;
 pub use player::Player;
@@ -10,7 +11,7 @@ pub use recorder::{Recorder, save};
 use serde::{Deserialize, Serialize};
 
 const FORMAT: &str = "chtriage-recording";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// The first line.
 #[derive(Serialize, Deserialize)]

@@ -6,8 +6,9 @@ use tokio::sync::watch;
 
 use super::load::{Cursor, Recording};
 use crate::{
+    diagnosis::Snapshot,
     model::{Moment, text::span},
-    watch::{Playback, Snapshot, Steering, Tempo},
+    playback::{Playback, Steering, Tempo},
 };
 
 const FRAME: Duration = Duration::from_millis(250);

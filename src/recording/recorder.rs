@@ -2,7 +2,8 @@
 
 use std::{
     fs::{File, OpenOptions},
-    io::{self, Write},
+    io,
+    io::Write,
     os::unix::fs::OpenOptionsExt,
     path::Path,
     sync::{Arc, OnceLock, mpsc},
@@ -13,7 +14,7 @@ use std::{
 use flate2::{Compression, write::GzEncoder};
 
 use super::{FORMAT, Header, VERSION, load::SIZE_LIMIT};
-use crate::{model::Event, watch::Tap};
+use crate::{history::Event, watch::Tap};
 
 /// A crash loses at most this much.
 const FLUSH_EVERY: Duration = Duration::from_millis(500);

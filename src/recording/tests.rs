@@ -4,7 +4,8 @@ use proptest::prelude::*;
 
 use super::{load::LoadError, *};
 use crate::{
-    model::{Kind, Moment, RunState},
+    diagnosis::Kind,
+    model::{Moment, RunState},
     simulator::{Scenario, Simulator},
     watch::{Options, Watch},
 };
@@ -22,10 +23,7 @@ fn sample_text() -> String {
 #[test]
 fn version_1_opens_whole() {
     let recording = Recording::read(SAMPLE).unwrap();
-    assert_eq!(
-        (recording.is_cut, recording.events.len()),
-        (false, sample_text().lines().count() - 1)
-    );
+    assert_eq!((recording.is_cut, recording.events.len()), (false, sample_text().lines().count()));
     let end = recording.judge_end(PATIENCE);
     assert_eq!(end.history.runs[0].state, RunState::Succeeded);
     assert_eq!(end.history.nodes().filter(|node| node.is_up()).count(), 4);
@@ -33,8 +31,8 @@ fn version_1_opens_whole() {
 
 #[test]
 fn a_later_version_is_refused() {
-    let later = sample_text().replacen("\"version\":1", "\"version\":2", 1);
-    assert!(matches!(Recording::read(later.as_bytes()), Err(LoadError::Newer(2))));
+    let later = sample_text().replacen("\"version\":1", "\"version\":3", 1);
+    assert!(matches!(Recording::read(later.as_bytes()), Err(LoadError::Newer(3))));
 }
 
 #[test]
@@ -70,7 +68,8 @@ proptest! {
     #[test]
     fn a_file_cut_anywhere_opens_up_to_the_cut(cut in SAMPLE.len() / 4..SAMPLE.len()) {
         let (whole, part) = (Recording::read(SAMPLE).unwrap(), Recording::read(&SAMPLE[..cut]).unwrap());
-        prop_assert!(part.is_cut && whole.events.starts_with(&part.events));
+        prop_assert!(part.is_cut && whole.events.starts_with(&part.events[..part.events.len() - 1]));
+        prop_assert_ne!(part.judge_end(PATIENCE).diagnosis.status(), crate::model::Status::Ok);
     }
 
     #[test]

@@ -4,10 +4,12 @@ use serde_json::{Value, json};
 
 use super::topics;
 use crate::{
-    diagnosis::ExportReport,
-    model::{ExportTask, Finding, History, NodeHistory, Remedy, Source, Step, text::is_unsafe},
+    diagnosis::{ExportReport, Finding, Snapshot},
+    history::{History, NodeHistory},
+    model::{ExportTask, Remedy, Step, text::is_unsafe},
+    remedies,
+    sources::Source,
     sql::sql,
-    watch::Snapshot,
 };
 
 const SCHEMA: u32 = 1;
@@ -32,11 +34,15 @@ pub fn json(Snapshot { history, diagnosis, .. }: &Snapshot) -> String {
 }
 
 fn node(history: &History, node: &NodeHistory) -> Value {
+    let load = node.load().fresh();
     json!({
         "id": node.id,
         "state": topics::state(node),
         "shard": node.shard,
-        "version": node.pulse().map(|pulse| &pulse.version),
+        "version": node.pulse().last_known().map(|pulse| &pulse.version),
+        "queue_size": load.map(|load| load.queue_size),
+        "absolute_delay": load.map(|load| load.delay),
+        "read_only_tables": load.map(|load| load.read_only),
         "through": topics::relay(history, node),
         "error": node.error(&Source::Pulse).map(|error| &error.message),
     })
@@ -49,14 +55,14 @@ fn finding(finding: &Finding) -> Value {
         "severity": finding.severity,
         "database": finding.table.as_ref().map(|table| &table.database),
         "table": finding.table.as_ref().map(|table| &table.table),
-        "nodes": finding.nodes,
-        "summary": finding.summary,
+        "nodes": &*finding.nodes,
+        "summary": finding.summary(),
         "age_seconds": finding.age.map(|age| age.as_secs()),
-        "evidence": finding.evidence,
-        "chain": finding.chain,
-        "advice": finding.advice,
-        "remedies": finding.remedies.iter().map(remedy).collect::<Value>(),
-        "orphaned_files": finding.orphaned_files,
+        "evidence": finding.evidence(),
+        "chain": finding.chain(),
+        "advice": finding.advice(),
+        "remedies": remedies::of_finding(finding).iter().map(remedy).collect::<Value>(),
+        "orphaned_files": finding.orphaned_files(),
     })
 }
 

@@ -1,7 +1,10 @@
 //! The incident report: the first half of a post-mortem.
 
 use super::{Doc, Role, doc::Block, headline, topics};
-use crate::{diagnosis::Change, model::text::printable, watch::Snapshot};
+use crate::{
+    diagnosis::{Change, Snapshot},
+    model::text::printable,
+};
 
 pub fn markdown(snapshot: &Snapshot) -> String {
     let Snapshot { history, diagnosis, timeline } = snapshot;
@@ -20,7 +23,7 @@ pub fn markdown(snapshot: &Snapshot) -> String {
         out += &format!(
             "\n### {}: {}\n{}",
             escape(&finding.title()),
-            escape(&finding.summary),
+            escape(&finding.summary()),
             render(&topics::finding(finding))
         );
     }

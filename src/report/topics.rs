@@ -2,38 +2,44 @@
 
 use super::{Doc, Role};
 use crate::{
-    actions::{Plan, Progress},
+    actions::{Aftermath, Plan, Progress, RunReport},
+    diagnosis::Finding,
+    history::{History, NodeHistory},
     model::{
-        Approach, Attempt, Finding, Gap, History, NodeHistory, Outcome, Remedy, Route, Run,
-        RunState, Source, text,
+        Approach, Attempt, Gap, Outcome, Remedy, Route, Run, RunState, text,
         text::{list, span},
     },
+    remedies,
+    sources::Source,
     sql::sql,
 };
+
+/// A plan lists this many dangers, worst first, and counts the rest.
+const MOST_DANGERS: usize = 12;
 
 pub fn finding(finding: &Finding) -> Doc {
     let mut doc = Doc::default();
     doc.field("Finding", format!("{} ({}, {})", finding.id, finding.kind, finding.severity));
-    doc.field("Where", list(&finding.nodes))
+    doc.field("Where", list(finding.nodes.iter()))
         .field("For", finding.age.map(span).unwrap_or_default());
-    if !finding.chain.is_empty() {
-        doc.heading("Who waits for what").chain(&finding.chain);
+    let chain = finding.chain();
+    if !chain.is_empty() {
+        doc.heading("Who waits for what").chain(&chain);
     }
-    doc.section("Evidence", finding.evidence.iter().cloned());
-    doc.section("What to do", finding.advice.iter().cloned());
+    doc.section("Evidence", finding.evidence());
+    doc.section("What to do", finding.advice());
     let recommended =
         finding.is_alarm().then_some("  (recommended)").into_iter().chain(std::iter::repeat(""));
     doc.section(
         "Remedies",
-        finding
-            .remedies
+        remedies::of_finding(finding)
             .iter()
             .zip(recommended)
             .map(|(remedy, mark)| format!("{}: {}{mark}", remedy.name, remedy.summary)),
     );
     doc.section(
         "Orphaned files, which chtriage never deletes",
-        finding.orphaned_files.iter().cloned(),
+        finding.orphaned_files().iter().cloned(),
     );
     doc
 }
@@ -41,9 +47,23 @@ pub fn finding(finding: &Finding) -> Doc {
 /// What stands in its way comes first: nobody should have to scroll to it.
 pub fn plan(plan: &Plan) -> Doc {
     let mut doc = Doc::default();
-    doc.text(&plan.remedy.summary);
+    doc.text(&plan.remedy.summary).field("Cluster", &plan.cluster);
+    for warning in &plan.warnings {
+        doc.line(Role::Warning, warning);
+    }
     doc.marked("Refused", Role::Failure, plan.refusals.iter().cloned());
-    doc.marked("Danger", Role::Warning, plan.dangers.iter().cloned());
+    doc.marked(
+        "Danger",
+        Role::Warning,
+        plan.dangers.iter().take(MOST_DANGERS).map(|danger| danger.text.clone()),
+    );
+    if let Some(rest) = plan.dangers.get(MOST_DANGERS..).filter(|rest| !rest.is_empty()) {
+        let removing = rest.iter().filter(|danger| danger.removes_data()).count();
+        doc.line(
+            Role::Warning,
+            format!("And {} more, of which {removing} remove data.", rest.len()),
+        );
+    }
     doc.append(steps(&plan.remedy));
     doc
 }
@@ -77,9 +97,6 @@ pub fn script(remedy: &Remedy) -> String {
 pub fn progress(progress: &Progress) -> Doc {
     let mut doc = Doc::default();
     match progress {
-        Progress::Remaining(summary) => {
-            doc.line(Role::Warning, format!("still seen on this table: {summary}"))
-        }
         Progress::Sending(step) => doc.text(format!("{}  {}", step.node, sql(&step.statement))),
         Progress::Finished(outcome) | Progress::Checked(outcome) => {
             doc.line(role(outcome), outcome.to_string())
@@ -100,12 +117,12 @@ pub fn run(run: &Run) -> Doc {
             None => doc.line(Role::Warning, "no outcome is recorded"),
         };
     }
-    doc.section("Notes", run.notes.iter().cloned()).append(aftermath(run));
+    doc.section("Notes", run.notes.iter().cloned()).append(left_changed(run));
     doc
 }
 
 /// What a run has left changed, and how to take that back.
-pub fn aftermath(run: &Run) -> Doc {
+pub fn left_changed(run: &Run) -> Doc {
     let mut doc = Doc::default();
     let describe =
         |(_, attempt): (usize, &Attempt)| format!("{}: {}", attempt.step.node, attempt.sql);
@@ -117,6 +134,42 @@ pub fn aftermath(run: &Run) -> Doc {
     doc
 }
 
+/// How a run ended. Its last line is about the fault.
+pub fn run_end(RunReport { run, aftermath, journal_error }: &RunReport) -> Doc {
+    let mut doc = Doc::default();
+    doc.heading(format!("Run {} {}.", run.id, run.state)).append(left_changed(run));
+    if let Some(error) = journal_error {
+        doc.line(
+            Role::Warning,
+            format!(
+                "The journal lacks the end of this run, and will list it as unfinished: {error}"
+            ),
+        );
+    }
+    if let Aftermath::Cured(others) = aftermath {
+        for other in others {
+            doc.line(Role::Warning, format!("Another fault shows on this table: {other}"));
+        }
+    }
+    doc
+}
+
+pub fn aftermath(aftermath: &Aftermath) -> (Role, String) {
+    match aftermath {
+        Aftermath::Cured(_) => (Role::Success, "Cured: the fault is gone.".into()),
+        Aftermath::Clearing(summary) => {
+            (Role::Warning, format!("Clearing, and not gone yet: {summary}"))
+        }
+        Aftermath::StillThere(summary) => {
+            (Role::Failure, format!("The fault is still there: {summary}"))
+        }
+        Aftermath::Unseen(why) => {
+            (Role::Warning, format!("Whether the fault is gone is not known: {why}"))
+        }
+        Aftermath::NoFault => (Role::Text, "No fault shows on its target.".into()),
+    }
+}
+
 pub fn gap(gap: &Gap) -> String {
     let nodes =
         if gap.nodes.is_empty() { String::new() } else { format!(" ({})", list(&gap.nodes)) };
@@ -125,7 +178,11 @@ pub fn gap(gap: &Gap) -> String {
 
 pub fn nodes(history: &History) -> impl Iterator<Item = String> {
     history.nodes().map(|node| {
-        let version = node.pulse().map(|pulse| format!(", {}", pulse.version)).unwrap_or_default();
+        let version = node
+            .pulse()
+            .last_known()
+            .map(|pulse| format!(", {}", pulse.version))
+            .unwrap_or_default();
         let route =
             relay(history, node).map(|entry| format!(", read through {entry}")).unwrap_or_default();
         format!("{}: shard {}, {}{version}{route}", node.id, node.shard, state(node))

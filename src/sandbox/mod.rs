@@ -96,6 +96,11 @@ impl Sandbox {
         Ok(())
     }
 
+    #[cfg(feature = "harness")]
+    pub fn pid(&self, index: usize) -> Option<u32> {
+        self.processes[index].as_ref().map(|process| process.child.id())
+    }
+
     /// Ends a server as a crash would.
     pub fn kill(&mut self, index: usize) {
         self.processes[index] = None;

@@ -18,7 +18,7 @@ const LIFELINE: &str =
     r#"exec 3<&0; (trap '' HUP; read -r _ <&3; kill -9 0) & exec "$@" </dev/null 3<&-"#;
 
 pub struct Process {
-    child: Child,
+    pub child: Child,
     folder: PathBuf,
 }
 

@@ -1,6 +1,9 @@
 //! An `EXPORT PARTITION` task in shard 2: it uploads, and then its replicas take turns to commit.
 
-use super::world::{Node, Store, events};
+use super::{
+    node::{Node, Store},
+    world::events,
+};
 use crate::model::{
     ExportException, ExportKey, ExportStatus, ExportTask, PartName, ServerTime, TableName,
     short_hash,

@@ -1,6 +1,9 @@
-//! A built-in 2×2 cluster: a model of the two founding incidents' mechanisms, not a film of them.
+//! A built-in 2×2 cluster: a model of how merges freeze and exports strand, which answers to any cure.
 
 mod export;
+#[cfg(feature = "harness")]
+mod hazard;
+mod node;
 mod observe;
 mod scenario;
 mod world;
@@ -11,16 +14,20 @@ use std::{
 };
 
 use async_trait::async_trait;
+#[cfg(feature = "harness")]
+pub use hazard::Hazard;
 pub use scenario::Scenario;
 use tokio::{sync::watch, time::Instant};
 
 use self::world::World;
 use crate::{
+    cluster::{Cluster, Lease, LeaseError, TableKey, Writer},
     model::{
-        Member, Moment, NodeId, Reading, Reply, RequestError, RequestErrorKind, Route, ServerTime,
-        Source, Statement, SyncMode, TableName, Topology, code,
+        Member, Moment, NodeId, Reply, RequestError, RequestErrorKind, Route, ServerTime,
+        Statement, SyncMode, TableName, Topology, code,
     },
-    watch::{Cluster, Playback, Steering, Tempo},
+    playback::{Playback, Steering, Tempo},
+    sources::{Answer, Source},
 };
 
 pub struct Simulator {
@@ -40,7 +47,7 @@ impl Simulator {
     /// It opens at `now` with the scenario's fault already present.
     pub fn new(scenario: Scenario, now: Moment) -> Arc<Self> {
         let world = scenario.stage(ServerTime((now.0 / 1000).try_into().unwrap_or(0)));
-        let member = |node: &world::Node| Member {
+        let member = |node: &node::Node| Member {
             id: node.id.clone(),
             shard: node.shard,
             route: Route::Direct,
@@ -85,8 +92,7 @@ impl Simulator {
         }
         while self.state().world.nodes[index].holds_up(table, mode) {
             if self.now().since(began) >= wait {
-                let message =
-                    "Code: 159. SYNC REPLICA: command timed out. (code::TIMEOUT_EXCEEDED)";
+                let message = "Code: 159. SYNC REPLICA: command timed out. (TIMEOUT_EXCEEDED)";
                 return Err(RequestError::new(
                     RequestErrorKind::Refused(code::TIMEOUT_EXCEEDED),
                     message,
@@ -108,9 +114,21 @@ impl Cluster for Simulator {
         self.topology.subscribe()
     }
 
-    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, RequestError> {
+    async fn read(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
         let world = &self.state().world;
-        Ok(observe::read(world, world.index_of(node)?, source))
+        let answer = |source| match world.index_of(node) {
+            Ok(index) => observe::read(world, index, source).into(),
+            Err(error) => Answer::Failed(error),
+        };
+        sources.iter().map(answer).collect()
+    }
+}
+
+#[async_trait]
+impl Writer for Simulator {
+    /// Nobody else can reach a simulator.
+    async fn lease(&self, _: &NodeId, _: &[TableKey], _: &str) -> Result<Lease, LeaseError> {
+        Ok(Box::pin(std::future::pending()))
     }
 
     async fn execute(
@@ -120,10 +138,10 @@ impl Cluster for Simulator {
         wait: Duration,
     ) -> Result<Reply, RequestError> {
         let index = self.state().world.index_of(node)?;
-        match statement {
-            Statement::Sync(table, mode) => self.sync(index, table, *mode, wait).await,
-            _ => Ok(self.state().world.obey(index, statement, "operator")),
+        if let Statement::Sync(table, mode) = statement {
+            return self.sync(index, table, *mode, wait).await;
         }
+        Ok(self.state().world.obey(index, statement, "operator"))
     }
 }
 

@@ -3,135 +3,192 @@
 use super::{
     export,
     export::FAILPOINT,
-    world::{Migration, Node, Store, World, observations},
+    node::{Node, Store},
+    world::{Migration, World, observations},
 };
 use crate::{
     model::{
         Access, Commit, Defaults, Engine, Entry, ExportDetail, ExportStatus, ExportTimeout,
-        Exports, Failpoint, Generation, KeeperState, Part, Process, Pulse, QueueGroup, Reading,
-        Registration, ReplicaState, ServerTime, Setting, Settings, Source, Table, TableName,
-        TimeoutOrigin, Upload, Work, WorkKind,
+        Exports, Failpoint, Generation, KeeperState, Part, Process, Pulse, QueueGroup,
+        Registration, ReplicaState, ServerTime, Setting, Settings, Table, TableName, TimeoutOrigin,
+        Upload, Work, WorkKind,
     },
+    sources::{Reading, Source, expired_parts::ExpiredPart},
     sql::parse_query,
 };
 
+/// Whatever the simulator does not model reads as empty.
 pub fn read(world: &World, index: usize, source: &Source) -> Reading {
-    let (now, node) = (world.now, &world.nodes[index]);
-    let export = world.export.as_ref().filter(|_| node.shard == export::SHARD);
-    let queued = || {
-        node.tables.iter().filter_map(|(table, store)| Some((table.clone(), store.queue.first()?)))
-    };
-    match source {
-        Source::Pulse => Reading::Pulse(Pulse {
-            now,
-            uptime: now.0 - node.started.0,
-            version: "26.6.2".into(),
-            uuid: node.name.to_string().into(),
-        }),
-        Source::Access => {
-            Reading::Access(Access { user: "operator".into(), readonly: 0, sees_all_tables: true })
+    let view = View { world, index, node: &world.nodes[index] };
+    view.of_node(source)
+        .or_else(|| view.of_table(source))
+        .or_else(|| view.of_export(source))
+        .unwrap_or_else(|| source.nothing())
+}
+
+struct View<'a> {
+    world: &'a World,
+    index: usize,
+    node: &'a Node,
+}
+
+impl View<'_> {
+    fn of_node(&self, source: &Source) -> Option<Reading> {
+        let Self { world, node, index } = *self;
+        let queued = || {
+            node.tables.iter().flat_map(|(table, store)| {
+                store.queue.iter().map(move |entry| (table.clone(), entry))
+            })
+        };
+        let readers: [(Source, &dyn Fn() -> Reading); 11] = [
+            (Source::Pulse, &|| {
+                Reading::Pulse(Pulse {
+                    now: world.now,
+                    uptime: world.now.0 - node.started.0,
+                    version: "26.6.2".into(),
+                    uuid: node.name.to_string().into(),
+                })
+            }),
+            (Source::Access, &|| {
+                Reading::Access(Access {
+                    user: "operator".into(),
+                    readonly: 0,
+                    sees_all_tables: true,
+                })
+            }),
+            (Source::Tables, &|| {
+                Reading::Tables(
+                    node.tables.iter().map(|(name, store)| table(node, name, store)).collect(),
+                )
+            }),
+            (Source::Defaults, &|| {
+                let settings = Settings::from([
+                    (Setting::MaxReplicatedMergesInQueue, 1000),
+                    (Setting::AlwaysFetchMergedPart, 0),
+                ]);
+                Reading::Defaults(Defaults { plain: settings.clone(), replicated: settings })
+            }),
+            (Source::Replicas, &|| {
+                let busy = node.tables.iter().filter(|(_, store)| !store.queue.is_empty());
+                Reading::Replicas(
+                    busy.map(|(table, store)| ReplicaState {
+                        table: table.clone(),
+                        queue_size: store.queue.len() as u32,
+                        ..ReplicaState::default()
+                    })
+                    .collect(),
+                )
+            }),
+            (Source::Queue, &|| {
+                Reading::Queue(queued().map(|(table, entry)| group(table, entry)).collect())
+            }),
+            (Source::Work, &|| {
+                Reading::Work(
+                    queued()
+                        .filter(|(_, entry)| entry.executing)
+                        .map(|(table, entry)| merge(table, entry, world.now))
+                        .collect(),
+                )
+            }),
+            (Source::Processes, &|| {
+                Reading::Processes(migration(world, index).into_iter().collect())
+            }),
+            (Source::Mutations, &|| {
+                Reading::Mutations(
+                    node.tables.values().filter_map(|store| store.deletion.clone()).collect(),
+                )
+            }),
+            (Source::QueryLog, &|| Reading::QueryLog(node.log.clone())),
+            (Source::Failpoints, &|| {
+                Reading::Failpoints(
+                    node.failpoints
+                        .iter()
+                        .map(|name| Failpoint {
+                            name: name.clone(),
+                            kind: "regular".into(),
+                            enabled: true,
+                        })
+                        .collect(),
+                )
+            }),
+        ];
+        if *source == Source::FailpointNames {
+            return Some(Reading::FailpointNames(vec![FAILPOINT.into()]));
         }
-        Source::Grant(_) => Reading::MissingGrant(None),
-        Source::Tables => Reading::Tables(
-            node.tables.iter().map(|(name, store)| table(node, name, store)).collect(),
-        ),
-        Source::Defaults => {
-            let settings = Settings::from([
-                (Setting::MaxReplicatedMergesInQueue, 1000),
-                (Setting::AlwaysFetchMergedPart, 0),
-            ]);
-            Reading::Defaults(Defaults { plain: settings.clone(), replicated: settings })
-        }
-        Source::Replicas => Reading::Replicas(
-            queued()
-                .map(|(table, _)| ReplicaState { table, queue_size: 1, ..ReplicaState::default() })
-                .collect(),
-        ),
-        Source::Keeper => Reading::Keeper(Vec::new()),
-        Source::Peers(table) => {
-            let active = world
-                .nodes
-                .iter()
-                .filter(|peer| peer.shard == node.shard)
-                .map(|peer| peer.name.clone())
-                .collect();
-            Reading::Keeper(vec![KeeperState {
+        readers.iter().find(|(own, _)| own == source).map(|(_, read)| read())
+    }
+
+    fn of_table(&self, source: &Source) -> Option<Reading> {
+        let store = |table| self.node.tables.get(table);
+        Some(if let Source::Peers(table) = source {
+            let peers = self.world.nodes.iter().filter(|peer| peer.shard == self.node.shard);
+            Reading::Peers(vec![KeeperState {
                 table: table.clone(),
-                active,
+                active: peers.map(|peer| peer.name.clone()).collect(),
                 ..KeeperState::default()
             }])
-        }
-        Source::Queue => {
-            Reading::Queue(queued().map(|(table, entry)| group(table, entry)).collect())
-        }
-        Source::Entries(table) => Reading::Entries(
-            node.tables.get(table).map(|store| store.queue.clone()).unwrap_or_default(),
-        ),
-        Source::Work => Reading::Work(
-            queued()
-                .filter(|(_, entry)| entry.executing)
-                .map(|(table, entry)| merge(table, entry, now))
-                .collect(),
-        ),
-        Source::Processes => Reading::Processes(migration(world, index).into_iter().collect()),
-        Source::Mutations => Reading::Mutations(Vec::new()),
-        Source::Crowding => Reading::Crowding(Vec::new()),
-        Source::Disks => Reading::Disks(Vec::new()),
-        Source::QueryLog => Reading::Log(node.log.clone()),
-        Source::ExpiredParts(_) => Reading::Parts(Vec::new()),
-        Source::PartReads(_) => Reading::Log(Vec::new()),
-        Source::DdlQueue => Reading::DdlQueue(Vec::new()),
-        Source::Failpoints | Source::FailpointsOnRequest => {
-            let name = FAILPOINT.into();
-            Reading::Failpoints(vec![Failpoint {
-                enabled: node.failpoints.contains(&name),
-                name,
-                kind: "regular".into(),
-            }])
-        }
-        Source::Parts(table, partition) => {
-            let parts = node.tables.get(table).into_iter().flat_map(|store| &store.parts);
-            let parts = parts
-                .map(|(name, outdated)| Part { name: name.clone(), active: outdated.is_none() });
-            Reading::Parts(
-                parts
-                    .filter(|part| {
-                        if partition.is_some() {
-                            part.name.partition() == *partition
-                        } else {
-                            part.active
-                        }
+        } else if let Source::TableQueue(table) = source {
+            Reading::TableQueue(
+                store(table)?.queue.iter().map(|entry| group(table.clone(), entry)).collect(),
+            )
+        } else if let Source::Entries(table) = source {
+            Reading::Entries(store(table)?.queue.clone())
+        } else if let Source::TableMutations(table) = source {
+            Reading::TableMutations(store(table)?.deletion.iter().cloned().collect())
+        } else if let Source::ExpiredParts(table) = source {
+            let expired = store(table)
+                .filter(|store| store.has_expired_rows)?
+                .listed_parts()
+                .filter(|part| part.active);
+            Reading::ExpiredParts(
+                expired
+                    .map(|part| ExpiredPart {
+                        name: part.name,
+                        rows: part.rows,
+                        has_expired_rows: true,
+                        ..ExpiredPart::default()
                     })
                     .collect(),
             )
-        }
-        Source::Exports => Reading::Exports(Exports {
-            generation: Generation::G3,
-            tasks: export.iter().map(|export| export.task.clone()).collect(),
-        }),
-        Source::Uploads => Reading::Uploads(
-            export
-                .filter(|_| index.is_multiple_of(2))
-                .and_then(|export| upload(export, now))
-                .into_iter()
-                .collect(),
-        ),
-        Source::ExportDetail(_) => Reading::ExportDetail(ExportDetail {
-            timeout: ExportTimeout {
-                origin: TimeoutOrigin::Keeper,
-                seconds: export::TIMEOUT.into(),
-            },
-            unprocessed: None,
-            logged_files: Vec::new(),
-            destination_exists: Some(true),
-            experimental_iceberg: false,
-        }),
-        Source::ExportCommit(key) => {
-            let landed = export.is_some_and(|export| {
+        } else if let Source::Parts(table, partition) = source {
+            let is_listed = |part: &Part| {
+                if partition.is_some() { part.name.partition() == *partition } else { part.active }
+            };
+            Reading::Parts(store(table)?.listed_parts().filter(is_listed).collect())
+        } else {
+            return None;
+        })
+    }
+
+    fn of_export(&self, source: &Source) -> Option<Reading> {
+        let export = self.world.export.as_ref().filter(|_| self.node.shard == export::SHARD);
+        Some(if *source == Source::Exports {
+            Reading::Exports(Exports {
+                generation: Generation::G3,
+                tasks: export.iter().map(|export| export.task.clone()).collect(),
+            })
+        } else if *source == Source::Uploads && self.index.is_multiple_of(2) {
+            Reading::Uploads(vec![upload(export?, self.world.now)?])
+        } else if let Source::ExportDetail(_) = source {
+            Reading::ExportDetail(ExportDetail {
+                timeout: ExportTimeout {
+                    origin: TimeoutOrigin::Keeper,
+                    seconds: export::TIMEOUT.into(),
+                },
+                unprocessed: None,
+                logged_files: Vec::new(),
+                destination_exists: Some(true),
+                experimental_iceberg: false,
+                settings: Some(Vec::new()),
+            })
+        } else if let Source::ExportCommit(key) = source {
+            let has_landed = export.is_some_and(|export| {
                 export.task.key == **key && export.task.status == ExportStatus::Completed
             });
-            Reading::Commit(if landed { Commit::Landed } else { Commit::NotLanded })
-        }
+            Reading::ExportCommit(if has_landed { Commit::Landed } else { Commit::NotLanded })
+        } else {
+            return None;
+        })
     }
 }
 
@@ -141,11 +198,9 @@ fn table(node: &Node, name: &TableName, store: &Store) -> Table {
         replica: node.name.clone(),
     };
     Table {
-        name: name.clone(),
-        engine: Engine::Replicated,
         registration: Some(registration),
-        in_replicated_database: false,
         overrides: store.settings.clone(),
+        ..Table::new(name.clone(), Engine::Replicated)
     }
 }
 
@@ -180,9 +235,8 @@ fn migration(world: &World, index: usize) -> Option<Process> {
         query_id: "v4-backfill".into(),
         user: "migration".into(),
         elapsed: world.now.since(since).as_secs_f64(),
-        cancelled: false,
-        ours: false,
         query: parse_query(&format!("SYSTEM SYNC REPLICA {} STRICT", observations()), ""),
+        ..Process::default()
     })
 }
 

@@ -6,7 +6,8 @@ use strum::{Display, EnumIter, EnumMessage, EnumString};
 
 use super::{
     export::{Export, FAILPOINT},
-    world::{Migration, Node, Store, World, events, observations},
+    node::{Node, Store},
+    world::{Migration, World, events, observations},
 };
 use crate::model::{
     Entry, EntryType, ExportStatus, Lock, PartName, ServerTime, Setting, Statement, TableName,
@@ -20,7 +21,7 @@ const MERGED_EVENTS: &str = "202403_0_3_1";
 )]
 #[strum(serialize_all = "kebab-case")]
 pub enum Scenario {
-    /// Both founding incidents at once
+    /// A hung migration and a stranded export at once
     #[default]
     Both,
     /// A strict sync hangs behind a frozen merge; a peer has the merged part

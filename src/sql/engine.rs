@@ -1,7 +1,7 @@
-//! A table's own settings, from the free text of `engine_full`.
+//! What the free text of a table's definition says: its settings, its TTL, its target.
 
 use super::lexer::{Token, tokens};
-use crate::model::Settings;
+use crate::model::{Settings, TableName};
 
 pub fn table_settings(engine_full: &str) -> Settings {
     let tokens = tokens(engine_full);
@@ -45,12 +45,71 @@ pub fn setting_value(text: &str) -> Option<u64> {
     digits.parse::<u64>().ok()?.checked_mul(base.pow(power))
 }
 
+/// The table in `Distributed('cluster', 'database', 'table', …)`. The server writes all as literals.
+pub fn distributed_target(engine_full: &str, own_database: &str) -> Option<TableName> {
+    let tokens = tokens(engine_full.strip_prefix("Distributed(")?);
+    let [_, _, Token::Literal(database), _, Token::Literal(table), ..] = &tokens[..] else {
+        return None;
+    };
+    Some(TableName::new(if database.is_empty() { own_database } else { database }, table))
+}
+
+/// The TTL rules that destroy data. Those that move or recompress it are left out.
+#[derive(Debug, Default, PartialEq)]
+pub struct TtlRules {
+    pub removes_rows: bool,
+    pub columns: Vec<String>,
+}
+
+/// From a CREATE TABLE as the server writes it: keywords in capitals, column names in backticks.
+pub fn ttl_rules(definition: &str) -> TtlRules {
+    let (mut rules, mut depth, mut column) = (TtlRules::default(), 0, String::new());
+    // For each rule of the table's TTL clause: whether it only moves or recompresses.
+    let mut only_moves: Vec<bool> = Vec::new();
+    let mut previous = Token::Symbol(' ');
+    for token in tokens(definition) {
+        match (&token, depth, only_moves.last_mut()) {
+            (Token::Symbol('(' | '['), ..) => depth += 1,
+            (Token::Symbol(')' | ']'), ..) => depth -= 1,
+            (Token::QuotedName(name), 1, _) if matches!(previous, Token::Symbol('(' | ',')) => {
+                column.clone_from(name)
+            }
+            (Token::Word("TTL"), 1, None) => rules.columns.push(column.clone()),
+            (Token::Word("TTL"), 0, _) | (Token::Symbol(','), 0, Some(_)) => only_moves.push(false),
+            (Token::Word("DISK" | "VOLUME" | "RECOMPRESS"), 0, Some(rule)) => *rule = true,
+            (Token::Word("SETTINGS"), 0, _) => break,
+            _ => {}
+        }
+        previous = token;
+    }
+    rules.removes_rows = only_moves.contains(&false);
+    rules
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
     use crate::{model::Setting, sql::quote};
+
+    #[test]
+    fn a_ttl_that_only_moves_destroys_nothing() {
+        let rules = |columns: &str, ttl: &str| {
+            ttl_rules(&format!(
+                "CREATE TABLE a.t (`at` DateTime, {columns}) ENGINE = MergeTree ORDER BY at {ttl} SETTINGS a = 1, b = 2"
+            ))
+        };
+        assert_eq!(
+            rules("`n` String DEFAULT 'TTL'", "TTL at + toIntervalDay(1) TO VOLUME 'cold'"),
+            TtlRules::default()
+        );
+        assert!(rules("`n` String", "TTL at TO DISK 'x', at + toIntervalDay(9)").removes_rows);
+        assert_eq!(
+            rules("`n` String TTL `at` + toIntervalDay(1)", ""),
+            TtlRules { removes_rows: false, columns: vec!["n".into()] }
+        );
+    }
 
     #[test]
     fn values_come_in_three_spellings() {

@@ -3,12 +3,14 @@
 
 mod engine;
 mod lexer;
+mod mutation;
 mod query;
 pub mod quote;
 mod secrets;
 mod statement;
 
-pub use engine::{setting_value, table_settings};
-pub use query::{parse_query, parse_table_name};
+pub use engine::{distributed_target, setting_value, table_settings, ttl_rules};
+pub use mutation::{impact_of, retyped_columns, words_of};
+pub use query::{parse_query, parse_table_name, tables_used};
 pub use secrets::{HIDDEN, mask_secrets};
 pub use statement::{grants, sql};

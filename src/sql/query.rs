@@ -35,6 +35,23 @@ pub fn parse_table_name(text: &str) -> Option<TableName> {
     parser.table().filter(|table| parser.rest.is_empty() && !table.database.is_empty())
 }
 
+/// The tables after FROM, JOIN and INTO. Views and table functions hide others.
+pub fn tables_used(text: &str, database: &str) -> Vec<TableName> {
+    let tokens = tokens(text);
+    let mut tables = Vec::new();
+    for (index, token) in tokens.iter().enumerate() {
+        if ["FROM", "JOIN", "INTO"].iter().any(|keyword| token.is_keyword(keyword)) {
+            let mut parser = Parser { rest: &tokens[index + 1..], database };
+            parser.accept("TABLE");
+            let table = parser.table();
+            let is_function =
+                !token.is_keyword("INTO") && parser.rest.first() == Some(&Token::Symbol('('));
+            tables.extend(table.filter(|table| !is_function && !tables.contains(table)));
+        }
+    }
+    tables
+}
+
 struct Parser<'a> {
     rest: &'a [Token<'a>],
     database: &'a str,
@@ -47,14 +64,25 @@ impl Parser<'_> {
         if self.accept("SYSTEM") {
             return self.system();
         }
-        let kind = if self.accept_any(&["ALTER TABLE", "DELETE FROM", "UPDATE"]) {
+        if self.accept_any(&["SELECT", "WITH"]) {
+            return Some((QueryKind::Select, None));
+        }
+        if self.accept_any(&["RENAME TABLE", "EXCHANGE TABLES"]) {
+            return self.renames();
+        }
+
+        let kind = if self.accept_any(&[
+            "ALTER TABLE",
+            "DELETE FROM",
+            "UPDATE",
+            "TRUNCATE TABLE",
+            "TRUNCATE",
+        ]) {
             QueryKind::Alter
-        } else if self.accept_any(&["TRUNCATE TABLE", "TRUNCATE"]) {
-            self.accept("IF EXISTS");
-            QueryKind::Alter
-        } else if self.accept("DROP TABLE") {
-            self.accept("IF EXISTS");
-            QueryKind::Reload
+        } else if self.accept_any(&["DROP TABLE", "DROP VIEW", "DETACH TABLE", "DETACH VIEW"]) {
+            QueryKind::Drop
+        } else if self.accept_any(&["INSERT INTO TABLE", "INSERT INTO"]) {
+            QueryKind::Insert
         } else if self.accept("OPTIMIZE TABLE") {
             QueryKind::Optimize
         } else if self.accept_any(&["CREATE TABLE", "CREATE OR REPLACE TABLE", "ATTACH TABLE"]) {
@@ -63,7 +91,30 @@ impl Parser<'_> {
         } else {
             return None;
         };
+        self.accept("IF EXISTS");
         Some((kind, Some(self.table()?)))
+    }
+
+    /// Each name before the whole statement, and after it.
+    fn renames(&mut self) -> Option<Meaning> {
+        let mut moves = Vec::<(TableName, TableName)>::new();
+        loop {
+            self.accept("IF EXISTS");
+            let from = self.table()?;
+            let is_swap = self.accept("AND");
+            self.accept("TO");
+            let to = self.table()?;
+            // `a TO b, b TO c` moves one table twice.
+            match moves.iter_mut().find(|(_, now)| !is_swap && *now == from) {
+                Some((_, now)) => now.clone_from(&to),
+                None => moves.push((from.clone(), to.clone())),
+            }
+            moves.extend(is_swap.then_some((to, from)));
+            let [Token::Symbol(','), rest @ ..] = self.rest else { break };
+            self.rest = rest;
+        }
+        let first = moves.first().map(|(from, _)| from.clone());
+        Some((QueryKind::Rename(moves), first))
     }
 
     fn system(&mut self) -> Option<Meaning> {
@@ -161,7 +212,7 @@ mod tests {
         ] {
             assert_eq!(meaning(text), (QueryKind::Sync(mode), table.into()), "{text}");
         }
-        assert_eq!(meaning("SELECT 'SYSTEM SYNC REPLICA a.t'").0, QueryKind::Other);
+        assert_eq!(meaning("SELECT 'SYSTEM SYNC REPLICA a.t'").0, QueryKind::Select);
     }
 
     #[test]

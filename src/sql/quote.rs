@@ -6,6 +6,12 @@ pub fn identifier(name: &str) -> String {
     enclose(name, '`')
 }
 
+/// A name that is quoted only if it has to be.
+pub fn word(name: &str) -> String {
+    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if is_bare { name.into() } else { identifier(name) }
+}
+
 pub fn literal(text: &str) -> String {
     enclose(text, '\'')
 }

@@ -25,23 +25,22 @@ pub fn sql(statement: &Statement) -> String {
             format!("SYSTEM RESTART REPLICA {}", quote::table(table))
         }
         Statement::DisableFailpoint(name) => {
-            let is_bare = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            let name = if is_bare { name.to_string() } else { quote::identifier(name) };
-            format!("SYSTEM DISABLE FAILPOINT {name}")
+            format!("SYSTEM DISABLE FAILPOINT {}", quote::word(name))
         }
         Statement::KillExport(task) => {
             let id = quote::literal(&task.transaction);
             format!("KILL EXPORT PARTITION WHERE transaction_id = {id}")
         }
-        Statement::Export { replaces, experimental_iceberg } => {
-            export(replaces, *experimental_iceberg)
-        }
+        Statement::Export { replaces, experimental_iceberg, settings } => export(replaces, *experimental_iceberg, settings),
+        Statement::ListFailpoints => "SELECT name, toString(type) AS kind, toBool(enabled) AS enabled FROM system.fail_points".into(),
+        Statement::KillQuery(id) => format!("KILL QUERY WHERE query_id = {} ASYNC", quote::literal(id)),
     }
 }
 
-/// What `CHECK GRANT` should be asked. KILL MUTATION needs whatever its mutation needed.
-pub fn grants(statement: &Statement) -> Vec<String> {
-    let on = |privilege: &str, table| format!("{privilege} ON {}", quote::table(table));
+/// What `CHECK GRANT` should be asked: each privilege, and what it is on. A KILL needs whatever
+/// its target's owner had, and KILL QUERY has to work on a server too full to be asked.
+pub fn grants(statement: &Statement) -> Vec<(String, String)> {
+    let on = |privilege: &str, table| (privilege.to_owned(), quote::table(table));
     match statement {
         Statement::Start(table, lock) | Statement::Stop(table, lock) => {
             vec![on(&format!("SYSTEM {lock}"), table)]
@@ -49,11 +48,13 @@ pub fn grants(statement: &Statement) -> Vec<String> {
         Statement::Configure(table, _) => vec![on("ALTER SETTINGS", table)],
         Statement::Sync(table, _) => vec![on("SYSTEM SYNC REPLICA", table)],
         Statement::RestartReplica(table) => vec![on("SYSTEM RESTART REPLICA", table)],
-        Statement::DisableFailpoint(_) => vec!["SYSTEM FAILPOINT ON *.*".into()],
+        Statement::DisableFailpoint(_) => vec![("SYSTEM FAILPOINT".into(), "*.*".into())],
         Statement::KillExport(task) | Statement::Export { replaces: task, .. } => {
             vec![on("ALTER EXPORT PARTITION", &task.source), on("INSERT", &task.destination)]
         }
-        Statement::KillMutation(..) => Vec::new(),
+        Statement::KillMutation(..) | Statement::KillQuery(_) | Statement::ListFailpoints => {
+            Vec::new()
+        }
     }
 }
 
@@ -68,11 +69,15 @@ fn setting_commands(changes: &[(Setting, Option<u64>)]) -> String {
         .join(", ")
 }
 
-fn export(task: &ExportKey, experimental_iceberg: bool) -> String {
+fn export(task: &ExportKey, experimental_iceberg: bool, settings: &[(String, String)]) -> String {
+    let carried: String = settings
+        .iter()
+        .map(|(name, value)| format!(", {} = {}", quote::word(name), quote::literal(value)))
+        .collect();
     let allow = if experimental_iceberg { "allow_experimental" } else { "allow" };
     format!(
         "ALTER TABLE {} EXPORT PARTITION ID {} TO TABLE {} \
-         SETTINGS export_merge_tree_partition_force_export = 1, {allow}_insert_into_iceberg = 1",
+         SETTINGS export_merge_tree_partition_force_export = 1, {allow}_insert_into_iceberg = 1{carried}",
         quote::table(&task.source),
         quote::literal(&task.partition),
         quote::table(&task.destination),
@@ -100,9 +105,14 @@ mod tests {
                 r"KILL EXPORT PARTITION WHERE transaction_id = '7\'1'",
             ),
             (
-                Statement::Export { replaces: task, experimental_iceberg: false },
+                Statement::Export {
+                    replaces: task,
+                    experimental_iceberg: false,
+                    settings: vec![("write_full_path_in_iceberg_metadata".into(), "1".into())],
+                },
                 "ALTER TABLE `app`.`events` EXPORT PARTITION ID '202403' TO TABLE `lake`.`ns.events` \
-                 SETTINGS export_merge_tree_partition_force_export = 1, allow_insert_into_iceberg = 1",
+                 SETTINGS export_merge_tree_partition_force_export = 1, allow_insert_into_iceberg = 1, \
+                 write_full_path_in_iceberg_metadata = '1'",
             ),
             (Statement::Start(table.clone(), Lock::Moves), "SYSTEM START MOVES `app`.`events`"),
             (

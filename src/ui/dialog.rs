@@ -2,10 +2,9 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
-use super::state::Effect;
+use super::effect::Effect;
 use crate::{
-    actions::{Halt, Permission, Plan, Progress},
-    model::{Run, RunState},
+    actions::{Confirmed, Halt, Permission, Plan, Progress, RunReport},
     report::{Doc, Role, topics},
 };
 
@@ -25,10 +24,14 @@ pub enum Stage {
     Confirming {
         plan: Box<Plan>,
         typed: String,
-        is_named: bool,
+        /// Set once the name has been typed, while a danger waits for the second word.
+        confirmed: Option<Confirmed>,
         was_wrong: bool,
     },
     Running,
+    /// The operator has asked to stop the run, and has yet to confirm.
+    AskingToStop,
+    Stopping,
     Ended(Role, String),
 }
 
@@ -48,7 +51,7 @@ impl Dialog {
             Permission::Granted => Stage::Confirming {
                 plan: plan.into(),
                 typed: String::new(),
-                is_named: false,
+                confirmed: None,
                 was_wrong: false,
             },
         };
@@ -67,7 +70,7 @@ impl Dialog {
                     )
                     .append(plan);
             }
-            _ => {
+            Halt::Refused(_) | Halt::Journal(_) => {
                 self.body.line(Role::Failure, halt.to_string());
                 self.stage = Stage::Ended(Role::Failure, "Nothing was sent.".into());
             }
@@ -79,12 +82,15 @@ impl Dialog {
         self.scroll = usize::MAX;
     }
 
-    pub fn end(&mut self, run: &Run) {
-        self.body.append(topics::aftermath(run));
+    pub fn end(&mut self, report: &RunReport) {
+        self.body.append(topics::run_end(report));
         self.scroll = usize::MAX;
-        let role = if run.state == RunState::Succeeded { Role::Success } else { Role::Failure };
-        self.stage =
-            Stage::Ended(role, format!("The run {}. The journal has it as {}.", run.state, run.id));
+        let (role, verdict) = topics::aftermath(&report.aftermath);
+        self.stage = Stage::Ended(role, verdict);
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(self.stage, Stage::Running | Stage::AskingToStop | Stage::Stopping)
     }
 
     /// Any key but those that scroll, and Esc.
@@ -104,18 +110,24 @@ impl Dialog {
                 typed.push(c)
             }
             (Stage::Confirming { typed, .. }, KeyCode::Backspace) => _ = typed.pop(),
-            (Stage::Confirming { plan, typed, is_named, was_wrong }, KeyCode::Enter) => {
+            (Stage::Confirming { plan, typed, confirmed, was_wrong }, KeyCode::Enter) => {
                 let typed = std::mem::take(typed);
-                let is_forced = *is_named && typed == FORCE;
-                *is_named |= plan.is_confirmed_by(&typed);
-                *was_wrong = !*is_named;
-                if *is_named && (is_forced || plan.dangers.is_empty()) {
-                    let effect = Effect::Run(plan.clone(), is_forced);
+                let is_forced = confirmed.is_some() && typed == FORCE;
+                *confirmed = confirmed.take().or_else(|| plan.confirm(&typed));
+                *was_wrong = confirmed.is_none();
+                let confirmed = confirmed.clone()?;
+                self.scroll = 0;
+                if is_forced || plan.dangers.is_empty() {
                     (self.stage, self.body) = (Stage::Running, Doc::default());
-                    return Some(effect);
+                    return Some(Effect::Run(confirmed.forced(is_forced)));
                 }
-                self.scroll = if *is_named { 0 } else { self.scroll };
             }
+            (Stage::Running, KeyCode::Char('x')) => self.stage = Stage::AskingToStop,
+            (Stage::AskingToStop, KeyCode::Char('y')) => {
+                self.stage = Stage::Stopping;
+                return Some(Effect::Interrupt);
+            }
+            (Stage::AskingToStop, _) => self.stage = Stage::Running,
             _ => {}
         }
         None
@@ -126,7 +138,7 @@ impl Dialog {
         match &self.stage {
             Stage::Planning => (Role::Text, "Reading the cluster afresh…".into()),
             Stage::Barred(why, _) => (Role::Warning, why.clone()),
-            Stage::Confirming { typed, is_named: true, .. } => {
+            Stage::Confirming { typed, confirmed: Some(_), .. } => {
                 (Role::Failure, format!("To accept the danger above, type {FORCE}: {typed}█"))
             }
             Stage::Confirming { plan, typed, was_wrong: true, .. } => {
@@ -136,6 +148,13 @@ impl Dialog {
                 (Role::Heading, format!("To run this, type {}: {typed}█", plan.confirmation()))
             }
             Stage::Running => (Role::Text, "Running…".into()),
+            Stage::AskingToStop => (
+                Role::Warning,
+                "Stop this run, and undo what it has changed? Press y to stop it.".into(),
+            ),
+            Stage::Stopping => {
+                (Role::Warning, "Stopping: it is undoing what it has changed…".into())
+            }
             Stage::Ended(role, text) => (*role, text.clone()),
         }
     }
@@ -149,7 +168,11 @@ impl Dialog {
                 ("ctrl-y", "copy the SQL"),
                 ("esc", "cancel"),
             ],
-            Stage::Running => vec![("esc", "stop, and undo")],
+            Stage::Running => {
+                vec![("esc", "hide; it goes on"), ("x", "stop the run"), ("↑↓", "scroll")]
+            }
+            Stage::AskingToStop => vec![("y", "stop, and undo"), ("n", "go on")],
+            Stage::Stopping => vec![("esc", "hide")],
             Stage::Planning | Stage::Ended(..) => vec![("esc", "close")],
         }
     }

@@ -1,11 +1,8 @@
 //! The one table of keys. It dispatches them, and the help is made from it.
 
-use crossterm::event::{
-    KeyCode::{self, *},
-    KeyEvent, KeyModifiers,
-};
+use crossterm::event::{KeyCode, KeyCode::*, KeyEvent, KeyModifiers};
 
-use crate::{report::Doc, watch::Steering};
+use crate::{playback::Steering, report::Doc};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Command {
@@ -25,6 +22,7 @@ pub enum Command {
     Pause,
     Refresh,
     ListFailpoints,
+    ShowRun,
     SaveReport,
     SaveRecording,
     Theme,
@@ -91,6 +89,7 @@ const BINDINGS: &[Binding] = &[
     bind(&[Char(' '), Char('p')], Command::Pause, "space p", "Pause or resume"),
     bind(&[Char('r')], Command::Refresh, "r", "Read everything now"),
     bind(&[Char('L')], Command::ListFailpoints, "L", "List failpoints on a server where that disarms some"),
+    bind(&[Char('R')], Command::ShowRun, "R", "Show the run that Esc has hidden"),
     bind(&[Char('m')], Command::SaveReport, "m", "Save an incident report in Markdown"),
     bind(&[Char('w')], Command::SaveRecording, "w", "Save the history so far as a recording"),
     bind(&[Char('t')], Command::Theme, "t", "The next theme"),

@@ -6,11 +6,12 @@ use std::{
     time::Duration,
 };
 
-use super::{panes::Cell, theme::Tone};
+use super::{cell::Cell, theme::Tone};
 use crate::{
-    diagnosis::Verdict,
-    model::{NodeHistory, NodeId, Severity, Source, Trend, text::span},
-    watch::Snapshot,
+    diagnosis::{Snapshot, Verdict},
+    history::NodeHistory,
+    model::{NodeId, Severity, Trend, text::span},
+    sources::Source,
 };
 
 #[derive(Default)]
@@ -95,7 +96,7 @@ impl Scene {
 
     /// What the servers say in place of a source, if none of them has it.
     pub fn absence(&self, source: &Source) -> Option<&str> {
-        let answered = self.history.nodes().filter(|node| node.reading(source).is_some());
+        let answered = self.history.nodes().filter(|node| node.read_at(source).is_some());
         answered.map(|node| node.absence(source)).collect::<Option<Vec<_>>>()?.first().copied()
     }
 }
@@ -113,6 +114,7 @@ pub fn verdict_cell(verdict: Verdict) -> Cell {
         Verdict::Stuck => ("✖", Tone::Critical),
         Verdict::Slow(_) => ("▲", Tone::Warning),
         Verdict::Harmless => ("·", Tone::Muted),
+        Verdict::Unknown => ("?", Tone::Unknown),
     };
     Cell::toned(format!("{mark} {}", verdict.word()), tone).ranked(verdict.rank())
 }

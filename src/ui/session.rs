@@ -9,17 +9,15 @@ use tokio::{
     task::JoinHandle,
 };
 
-use super::{
-    appearance::Appearance,
-    state::{Console, Effect},
-    terminal::Screen,
-};
+use super::{appearance::Appearance, effect::Effect, state::Console, terminal::Screen};
 use crate::{
-    actions::{Gate, Halt, Plan, Progress, Supervision},
-    model::{Run, Source},
-    recording::{self, Recorder},
+    actions::{Gate, Halt, Plan, Progress, RunReport, Supervision},
+    diagnosis::Snapshot,
+    model::Run,
+    playback::Playback,
+    recording,
+    recording::Recorder,
     report,
-    watch::{Playback, Snapshot},
 };
 
 pub struct Session<'a> {
@@ -34,7 +32,7 @@ pub struct Session<'a> {
 enum Report {
     Planned(Result<Plan, Halt>),
     Progress(Progress),
-    Ended(Run),
+    Ended(Box<RunReport>),
     Message(String),
 }
 
@@ -72,7 +70,7 @@ async fn show(
 ) -> io::Result<()> {
     let mut console = Console::new(
         appearance,
-        session.gate.as_ref().map(|gate| gate.permission.clone()),
+        session.gate.as_ref().map(|gate| gate.permission()),
         session.playback.clone(),
     );
     let (mut screen, mut events) = (Screen::enter()?, EventStream::new());
@@ -93,7 +91,7 @@ async fn show(
             Some(report) = inbox.recv() => match (report, console.dialog()) {
                 (Report::Planned(plan), _) => console.planned(plan),
                 (Report::Progress(progress), Some(dialog)) => dialog.progress(&progress),
-                (Report::Ended(run), Some(dialog)) => dialog.end(&run),
+                (Report::Ended(report), _) => console.run_ended(&report),
                 (Report::Message(message), _) => console.message = Some(message),
                 _ => {}
             },
@@ -132,20 +130,14 @@ impl Worker {
             }
             (Effect::SaveRecording, Some(gate)) => {
                 tokio::spawn(async move {
-                    let events = gate.watch.recall().await;
+                    let events = gate.watch().recall().await;
                     tokio::task::spawn_blocking(move || {
                         tell(save("chrec", |path| recording::save(path, &events)))
                     });
                 });
             }
-            (Effect::Refresh, Some(gate)) => gate.watch.refresh(),
-            (Effect::ListFailpoints(nodes), Some(gate)) => {
-                tokio::spawn(async move {
-                    gate.watch
-                        .read(nodes.into_iter().map(|node| (node, Source::FailpointsOnRequest)))
-                        .await
-                });
-            }
+            (Effect::Refresh, Some(gate)) => gate.watch().refresh(),
+
             (Effect::Plan(request), Some(gate)) => {
                 // The answer to a request that was given up must not land in the next one's dialog.
                 self.planning.take().inspect(JoinHandle::abort);
@@ -154,20 +146,23 @@ impl Worker {
                         async move { tell(Report::Planned(gate.plan(&request).await)) },
                     ));
             }
-            (Effect::Run(plan, force), Some(gate)) => {
+            (Effect::Run(confirmed), Some(gate)) => {
                 let ((stop, interrupt), progress) = (watch::channel(false), tell.clone());
                 let supervision = Supervision {
-                    force,
                     interrupt,
                     report: Box::new(move |step| progress(Report::Progress(step))),
                 };
                 let run = tokio::spawn(async move {
-                    let outcome = gate.run(&plan, supervision).await;
-                    gate.watch.refresh();
-                    outcome
-                        .map_err(|halt| tell(Report::Planned(Err(halt))))
-                        .ok()
-                        .inspect(|run| tell(Report::Ended(run.clone())))
+                    match gate.run(confirmed, supervision).await {
+                        Ok(report) => {
+                            tell(Report::Ended(report.clone().into()));
+                            Some(report.run)
+                        }
+                        Err(halt) => {
+                            tell(Report::Planned(Err(halt)));
+                            None
+                        }
+                    }
                 });
                 self.running = Some((run, stop));
             }

@@ -3,36 +3,23 @@
 use std::sync::Arc;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use strum::IntoEnumIterator;
 
 use super::{
     appearance::Appearance,
     dialog::{Dialog, Stage},
-    keys::{self, Command},
+    effect::Effect,
+    keys,
+    keys::Command,
     listing::Listing,
     panes::{PANES, Pane, Row},
     scene::Scene,
 };
 use crate::{
-    actions::{Action, Halt, Permission, Plan, Request},
-    model::{NodeId, Reading, Source},
+    actions::{Halt, Order, Permission, Plan, Request, RunReport},
+    diagnosis::Snapshot,
+    playback::{Playback, Steering},
     report::{Doc, topics},
-    watch::{Playback, Snapshot, Steering},
 };
-
-#[derive(Debug)]
-pub enum Effect {
-    Plan(Request),
-    /// A confirmed plan, and whether its hazards were accepted.
-    Run(Box<Plan>, bool),
-    Interrupt,
-    Copy(String),
-    Refresh,
-    ListFailpoints(Vec<NodeId>),
-    SaveReport(Arc<Snapshot>),
-    SaveRecording,
-    Quit,
-}
 
 pub(super) enum Overlay {
     Filter,
@@ -47,7 +34,6 @@ pub(super) enum Overlay {
         cursor: usize,
     },
     Dialog(Dialog),
-    FailpointWarning(Vec<NodeId>),
 }
 
 pub struct Console {
@@ -59,6 +45,8 @@ pub struct Console {
     pub(super) pane: usize,
     pub(super) listings: [Listing; PANES.len()],
     pub(super) overlay: Option<Overlay>,
+    /// A run that goes on out of sight, or has ended there.
+    pub(super) hidden_run: Option<Dialog>,
     /// While the screen is paused, the latest snapshot waits here.
     pub(super) held: Option<Arc<Snapshot>>,
     /// Shown until the next key.
@@ -74,7 +62,7 @@ impl Console {
         permission: Option<Permission>,
         playback: Option<Arc<dyn Playback>>,
     ) -> Self {
-        let (scene, listings, overlay, held, message, recording) = Default::default();
+        let (scene, listings, overlay, hidden_run, held, message, recording) = Default::default();
         Self {
             scene,
             appearance,
@@ -83,6 +71,7 @@ impl Console {
             pane: 0,
             listings,
             overlay,
+            hidden_run,
             held,
             message,
             recording,
@@ -120,7 +109,13 @@ impl Console {
     pub(super) fn dialog(&mut self) -> Option<&mut Dialog> {
         match &mut self.overlay {
             Some(Overlay::Dialog(dialog)) => Some(dialog),
-            _ => None,
+            _ => self.hidden_run.as_mut(),
+        }
+    }
+
+    pub fn run_ended(&mut self, report: &RunReport) {
+        if let Some(dialog) = self.dialog() {
+            dialog.end(report);
         }
     }
 
@@ -137,8 +132,12 @@ impl Console {
         };
         let is_text = matches!(key.code, KeyCode::Char(_));
         match (&mut self.overlay, command) {
-            (Some(Overlay::Dialog(Dialog { stage: Stage::Running, .. })), Some(Command::Back)) => {
-                return Some(Effect::Interrupt);
+            (Some(Overlay::Dialog(dialog)), Some(Command::Back)) if dialog.is_running() => {
+                if matches!(dialog.stage, Stage::AskingToStop) {
+                    dialog.stage = Stage::Running;
+                }
+                self.hidden_run = Some(std::mem::replace(dialog, Dialog::planning()));
+                self.overlay = None;
             }
             (Some(Overlay::Filter), _) => self.edit_filter(key.code),
             (Some(_), Some(Command::Back)) => self.overlay = None,
@@ -152,11 +151,7 @@ impl Console {
                 Some(Command::Open | Command::Quit),
             ) => self.overlay = None,
             (Some(Overlay::Dialog(dialog)), _) => return dialog.press(key),
-            (Some(Overlay::FailpointWarning(nodes)), _) => {
-                let nodes = std::mem::take(nodes);
-                self.overlay = None;
-                return (key.code == KeyCode::Char('y')).then_some(Effect::ListFailpoints(nodes));
-            }
+
             (Some(Overlay::Page { scroll, .. }), _) if distance != 0 => {
                 *scroll = scroll.saturating_add_signed(distance)
             }
@@ -224,10 +219,20 @@ impl Console {
                     Steering::TogglePause
                 });
             }
-            Command::ListFailpoints => self.warn_of_listing(),
+            Command::ListFailpoints => {
+                return self.plan(Request::Act { order: Order::ListFailpoints, nodes: Vec::new() });
+            }
+            Command::ShowRun => match self.hidden_run.take() {
+                Some(dialog) => self.overlay = Some(Overlay::Dialog(dialog)),
+                None => self.message = Some("No run is hidden. 7 shows the journal.".into()),
+            },
             Command::Refresh => return Some(Effect::Refresh),
             Command::SaveReport => return Some(Effect::SaveReport(self.scene.snapshot.clone())),
             Command::SaveRecording => return Some(Effect::SaveRecording),
+            Command::Quit if self.hidden_run.as_ref().is_some_and(Dialog::is_running) => {
+                self.message =
+                    Some("A run is going on. R shows it; ctrl-c stops it and quits.".into())
+            }
             Command::Quit => return Some(Effect::Quit),
             Command::Move(_) | Command::Page(_) => {}
         }
@@ -261,19 +266,6 @@ impl Console {
         self.relist();
     }
 
-    fn warn_of_listing(&mut self) {
-        let withheld =
-            self.scene.history.nodes().filter(|node| {
-                node.absence(&Source::Failpoints) == Some(Reading::FAILPOINTS_WITHHELD)
-            });
-        match withheld.map(|node| node.id.clone()).collect::<Vec<_>>() {
-            nodes if nodes.is_empty() => {
-                self.message = Some("No server withholds its list of failpoints.".into())
-            }
-            nodes => self.overlay = Some(Overlay::FailpointWarning(nodes)),
-        }
-    }
-
     /// Opens the first of the row's cures, or a menu of all that can be done to it.
     fn offer(&mut self, first_cure: bool) -> Option<Effect> {
         let row = self.listings[self.pane].selected()?;
@@ -282,18 +274,22 @@ impl Console {
             return self.plan(items.swap_remove(0).1);
         }
         if let Some(table) = row.table.as_ref().filter(|_| !first_cure) {
-            let index = row.node.as_ref().map_or("every node", |node| self.scene.short(node));
-            let act = |action| {
+            let nodes = row.node.as_ref().map_or("every node", |node| self.scene.short(node));
+            let act = |order: Order| {
                 (
-                    format!("{action} {table} on {index}"),
-                    Request::Act {
-                        action,
-                        target: table.to_string(),
-                        nodes: row.node.iter().cloned().collect(),
-                    },
+                    format!("{order} on {nodes}"),
+                    Request::Act { order, nodes: row.node.iter().cloned().collect() },
                 )
             };
-            items.extend(Action::iter().filter(|action| action.takes_table()).map(act));
+            let replicas = self.scene.history.tables_named(table);
+            items.extend(
+                replicas
+                    .first()
+                    .map(|replica| Order::all_for(replica.table))
+                    .into_iter()
+                    .flatten()
+                    .map(act),
+            );
         }
         if items.is_empty() {
             self.message = Some(
@@ -312,20 +308,22 @@ impl Console {
                 finding: finding.id.clone(),
                 remedy: Some(name.clone()),
             };
-            finding.remedies.iter().map(move |remedy| {
+            crate::remedies::of_finding(finding).into_iter().map(move |remedy| {
                 (format!("{}: {}", remedy.name, remedy.summary), fix(&remedy.name))
             })
         });
-        let own = row.action.clone().map(|(action, target)| {
-            (
-                format!("{action} {target}"),
-                Request::Act { action, target, nodes: row.node.iter().cloned().collect() },
-            )
+        let own = row.action.clone().map(|order| {
+            (order.to_string(), Request::Act { order, nodes: row.node.iter().cloned().collect() })
         });
         remedies.chain(own).collect()
     }
 
     fn plan(&mut self, request: Request) -> Option<Effect> {
+        if self.hidden_run.as_ref().is_some_and(Dialog::is_running) {
+            self.message = Some("A run is going on. R shows it.".into());
+            return None;
+        }
+        self.hidden_run = None;
         let mut dialog = Dialog::planning();
         // With no cluster to read, the snapshot on screen is all there is to plan from.
         match self

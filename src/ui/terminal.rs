@@ -18,10 +18,15 @@ pub struct Screen(std::mem::ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Std
 
 impl Screen {
     pub fn enter() -> io::Result<Self> {
-        let report = std::panic::take_hook();
+        let (report, drawing) = (std::panic::take_hook(), std::thread::current().id());
         std::panic::set_hook(Box::new(move |panic| {
-            restore();
-            report(panic);
+            // A panic on any other thread is caught, and shows as a gap while the console goes on.
+            if std::thread::current().id() == drawing {
+                restore();
+                report(panic);
+            } else {
+                tracing::error!("{panic}");
+            }
         }));
         let terminal =
             Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?;

@@ -2,7 +2,10 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use crate::model::{Answer, Event, History, Sample, Update};
+use crate::{
+    history::{Event, History, Sample, Update},
+    sources::Answer,
+};
 
 const SPAN: Duration = Duration::from_secs(3600);
 /// Bounds the memory on a large cluster, where it covers less than `SPAN`.
@@ -41,7 +44,9 @@ impl Memory {
 
 fn rows(event: &Event) -> usize {
     match &event.update {
-        Update::Sample(Sample { answer: Answer::Read(reading), .. }) => 1 + reading.rows(),
+        Update::Sample(Sample {
+            answer: Answer::Read(reading) | Answer::Cut(reading, _), ..
+        }) => 1 + reading.rows(),
         _ => 1,
     }
 }

@@ -1,64 +1,34 @@
 //! Keeps a history of a cluster current, and publishes it with its diagnosis.
 
-mod cadence;
 mod memory;
-mod playback;
+mod publisher;
+mod schedule;
 mod scheduler;
+#[cfg(test)]
+mod tests;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use async_trait::async_trait;
-#[cfg(feature = "harness")]
-pub use cadence::{period, standing};
-pub use playback::{Playback, Steering, Tempo};
-use tokio::sync::{mpsc, oneshot, watch};
-
-use self::scheduler::{Command, Scheduler};
-use crate::{
-    diagnosis::{DEFAULT_STUCK_AFTER, Diagnosis, Timeline, diagnose},
-    model::{
-        Event, History, Moment, NodeId, Reading, Reply, RequestError, Run, Source, Statement,
-        Topology,
-    },
+pub use scheduler::Tap;
+use tokio::{
+    sync::{mpsc, oneshot, watch},
+    time::sleep,
 };
 
-/// Real and simulated clusters alike. A read or a statement never outlasts its own deadline.
-#[async_trait]
-pub trait Cluster: Send + Sync {
-    fn now(&self) -> Moment;
-    fn topology(&self) -> watch::Receiver<Arc<Topology>>;
-    async fn read(&self, node: &NodeId, source: &Source) -> Result<Reading, RequestError>;
-    async fn execute(
-        &self,
-        node: &NodeId,
-        statement: &Statement,
-        wait: Duration,
-    ) -> Result<Reply, RequestError>;
-}
+use self::{
+    publisher::{Publisher, is_all_read, judge_apart},
+    scheduler::{Command, Scheduler},
+};
+use crate::{
+    cluster::Cluster,
+    diagnosis::{DEBOUNCE, DEFAULT_STUCK_AFTER, Finding, Snapshot},
+    history::{Event, History},
+    model::{Moment, NodeId, Run},
+    sources::{Reading, Scope, Source},
+};
 
-/// Everything that a screen or a report is made from.
-#[derive(Clone, Debug, Default)]
-pub struct Snapshot {
-    pub history: History,
-    pub diagnosis: Diagnosis,
-    pub timeline: Timeline,
-}
-
-impl Snapshot {
-    /// The history as it stands, with findings that nothing has steadied.
-    pub fn judge(history: History, stuck_after: Duration) -> Self {
-        Self { diagnosis: diagnose(&history, stuck_after), history, timeline: Timeline::default() }
-    }
-
-    /// The next in a series: `timeline` steadies its findings, and moves on.
-    pub fn steadied(history: History, stuck_after: Duration, timeline: &mut Timeline) -> Self {
-        let mut diagnosis = diagnose(&history, stuck_after);
-        timeline.steady(&mut diagnosis, history.now);
-        Self { history, diagnosis, timeline: timeline.clone() }
-    }
-}
-
-pub type Tap = Box<dyn FnMut(&Event) + Send>;
+/// One detail can lead to the next, but never far.
+const MOST_ROUNDS_OF_DETAILS: usize = 4;
 
 pub struct Options {
     pub refresh: Duration,
@@ -82,18 +52,35 @@ impl Default for Options {
 /// Watching ends when the last clone is dropped.
 #[derive(Clone)]
 pub struct Watch {
+    cluster: Arc<dyn Cluster>,
     commands: mpsc::UnboundedSender<Command>,
+    histories: watch::Receiver<History>,
     snapshots: watch::Receiver<Arc<Snapshot>>,
     stuck_after: Duration,
 }
 
 impl Watch {
     pub fn start(cluster: Arc<dyn Cluster>, options: Options) -> Self {
+        let Options { refresh, stuck_after, journal, tap } = options;
         let (commands, inbox) = mpsc::unbounded_channel();
-        let (publisher, snapshots) = watch::channel(Arc::default());
-        let stuck_after = options.stuck_after;
-        tokio::spawn(Scheduler::new(cluster, options, publisher).run(inbox));
-        Self { commands, snapshots, stuck_after }
+        let (history_sender, histories) = watch::channel(History::default());
+        let (snapshot_sender, snapshots) = watch::channel(Arc::default());
+        let journal = journal.unwrap_or_else(|| watch::channel(Arc::default()).1);
+        let scheduler = tokio::spawn(
+            Scheduler::new(cluster.clone(), refresh, tap, history_sender).run(inbox, journal),
+        );
+        let publisher = Publisher {
+            histories: histories.clone(),
+            snapshots: snapshot_sender,
+            commands: commands.downgrade(),
+            stuck_after,
+        };
+        tokio::spawn(publisher.run(scheduler));
+        Self { cluster, commands, histories, snapshots, stuck_after }
+    }
+
+    pub fn now(&self) -> Moment {
+        self.cluster.now()
     }
 
     pub fn snapshots(&self) -> watch::Receiver<Arc<Snapshot>> {
@@ -104,60 +91,101 @@ impl Watch {
         self.snapshots.borrow().clone()
     }
 
-    /// Reads everything now, whatever its cadence.
+    /// Newer than that of `latest`, which has waited for its diagnosis.
+    pub fn history(&self) -> History {
+        self.histories.borrow().clone()
+    }
+
+    /// Reads everything now, whatever its period.
     pub fn refresh(&self) {
         let _ = self.commands.send(Command::Refresh);
     }
 
+    /// Adds a reading that was not read by watching.
+    pub fn supply(&self, node: NodeId, source: Source, reading: Reading) {
+        let _ = self.commands.send(Command::Supply(node, source, reading));
+    }
+
     /// The history once each of these has answered or failed a request sent after this call.
+    /// If watching has stopped, it is a history in which nothing has been read.
     pub async fn read(&self, wanted: impl IntoIterator<Item = (NodeId, Source)>) -> History {
         let (reply, answer) = oneshot::channel();
         let _ = self.commands.send(Command::Read(wanted.into_iter().collect(), reply));
         answer.await.unwrap_or_default()
     }
 
+    /// Like `read`, less the nodes that are known to be down, where asking would only time out.
+    pub async fn read_where_up(
+        &self,
+        wanted: impl IntoIterator<Item = (NodeId, Source)>,
+    ) -> History {
+        let known = self.history();
+        let wanted: Vec<_> = wanted
+            .into_iter()
+            .filter(|(id, _)| known.node(id).is_some_and(|node| !node.is_down()))
+            .collect();
+        self.read(wanted).await
+    }
+
+    pub async fn until_all_read(&self) {
+        let _ = self.histories.clone().wait_for(is_all_read).await;
+    }
+
+    pub async fn judge(&self, history: History) -> Snapshot {
+        judge_apart(history, self.stuck_after).await
+    }
+
     /// A diagnosis of new readings from these nodes, with the details that it asks for.
     pub async fn examine(&self, nodes: &[NodeId]) -> Snapshot {
-        let core = nodes.iter().flat_map(|node| cadence::CORE.map(|source| (node.clone(), source)));
-        let mut snapshot = Snapshot::judge(self.read(core).await, self.stuck_after);
-        let mut asked = std::collections::BTreeSet::new();
-        // One detail can lead to the next, but never far.
-        for _ in 0..3 {
-            let follow_ups =
-                snapshot.diagnosis.follow_ups.iter().filter(|(node, _)| nodes.contains(node));
-            let wanted: Vec<_> =
-                follow_ups.filter(|&wanted| asked.insert(wanted.clone())).cloned().collect();
-            if wanted.is_empty() {
+        let sources =
+            || Source::standing().filter(|source| source.terms().is_read_before_a_verdict());
+        let wanted: Vec<_> =
+            nodes.iter().flat_map(|node| sources().map(|source| (node.clone(), source))).collect();
+        let mut snapshot = self.judge(self.read_where_up(wanted).await).await;
+        let mut asked = BTreeSet::new();
+        for _ in 0..MOST_ROUNDS_OF_DETAILS {
+            let details = snapshot.diagnosis.wanted.iter().filter(|(node, _)| nodes.contains(node));
+            let new: Vec<_> =
+                details.filter(|&detail| asked.insert(detail.clone())).cloned().collect();
+            if new.is_empty() {
                 break;
             }
-            snapshot = Snapshot::judge(self.read(wanted).await, self.stuck_after);
+            snapshot = self.judge(self.read_where_up(new).await).await;
         }
         snapshot
     }
 
+    pub async fn examine_all(&self) -> Snapshot {
+        self.examine(&self.history().nodes().map(|node| node.id.clone()).collect::<Vec<_>>()).await
+    }
+
     /// Watches for `span`, then judges. Every node has been found and read by then, or has failed.
+    /// With any span at all, a fault that is too new to be sure of has to last to be reported.
     pub async fn observe(&self, span: Duration) -> Snapshot {
-        let mut snapshots = self.snapshots();
-        let is_acquainted = |snapshot: &Arc<Snapshot>| {
-            let history = &snapshot.history;
-            let is_read = |node: &crate::model::NodeHistory| {
-                node.is_down() || cadence::standing().all(|source| node.has_answered(&source))
+        let mut histories = self.histories.clone();
+        let has_everything = |history: &History| {
+            let up = || history.nodes().filter(|node| node.is_up());
+            let has_answered = |source: Source| match source.terms().scope {
+                Scope::EveryNode => up().all(|node| node.has_answered(&source)),
+                Scope::OneNode => {
+                    up().next().is_none() || up().any(|node| node.has_answered(&source))
+                }
+                Scope::Detail | Scope::Supplied => true,
             };
-            history.topology.locating == 0
-                && history.nodes().next().is_some()
-                && history.nodes().all(is_read)
+            is_all_read(history) && Source::plain().all(has_answered)
         };
-        let (_, _) = tokio::join!(tokio::time::sleep(span), async {
-            snapshots.wait_for(is_acquainted).await.map(drop)
-        });
-        let latest = self.latest();
-        let up: Vec<_> = latest
-            .history
-            .nodes()
-            .filter(|node| node.is_up())
-            .map(|node| node.id.clone())
-            .collect();
-        Snapshot { timeline: latest.timeline.clone(), ..self.examine(&up).await }
+        let (_, _) =
+            tokio::join!(sleep(span), async { histories.wait_for(has_everything).await.map(drop) });
+        let mut snapshot = self.examine_all().await;
+        let timeline = self.latest().timeline.clone();
+        let is_new =
+            |finding: &Finding| finding.is_alarm() && !timeline.has_lasted(&finding.id, self.now());
+        if !span.is_zero() && snapshot.diagnosis.findings.iter().any(is_new) {
+            sleep(DEBOUNCE).await;
+            let earlier = std::mem::replace(&mut snapshot, self.examine_all().await);
+            snapshot.diagnosis.keep_those_also_in(&earlier.diagnosis);
+        }
+        Snapshot { timeline: self.latest().timeline.clone(), ..snapshot }
     }
 
     /// The events of the last hour or so.

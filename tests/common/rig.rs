@@ -10,21 +10,32 @@ pub const NOON: Moment = Moment(1_782_914_531_000);
 pub struct Rig(pub Gate);
 
 impl Rig {
-    pub async fn on(cluster: Arc<dyn Cluster>) -> Self {
+    pub async fn on(cluster: Arc<impl Cluster + Writer + 'static>) -> Self {
+        Self::with(cluster.clone(), cluster).await
+    }
+
+    pub async fn real(url: &str) -> Self {
+        let cluster = Arc::new(connect(url).await);
+        Self::with(cluster.clone(), cluster.writer()).await
+    }
+
+    async fn with(cluster: Arc<dyn Cluster>, writer: Arc<dyn Writer>) -> Self {
         let journal = Journal::in_memory();
         let watch = Watch::start(
-            cluster.clone(),
+            cluster,
             Options { journal: Some(journal.subscribe().unwrap()), ..Options::default() },
         );
         watch.observe(Duration::ZERO).await;
-        Self(Gate {
-            cluster,
+        Self(Gate::new(
             watch,
-            journal,
-            permission: Permission::Granted,
-            wait: Duration::from_secs(90),
-            operator: "oncall".into(),
-        })
+            GateOptions {
+                writer: Ok(writer),
+                journal,
+                wait: Duration::from_secs(90),
+                operator: "oncall".into(),
+                warnings: Vec::new(),
+            },
+        ))
     }
 
     pub async fn simulated(scenario: Scenario) -> Self {
@@ -32,7 +43,7 @@ impl Rig {
     }
 
     pub async fn findings(&self) -> Vec<Finding> {
-        self.0.watch.observe(Duration::ZERO).await.diagnosis.findings
+        self.0.watch().observe(Duration::ZERO).await.diagnosis.findings
     }
 
     pub async fn kinds(&self) -> Vec<(Kind, Severity)> {
@@ -46,15 +57,14 @@ impl Rig {
     }
 
     pub async fn plan_act(&self, action: Action, target: &str) -> Plan {
-        self.0
-            .plan(&Request::Act { action, target: target.into(), nodes: Vec::new() })
-            .await
-            .unwrap()
+        let order = action.order(target, &self.0.watch().history()).unwrap();
+        self.0.plan(&Request::Act { order, nodes: Vec::new() }).await.unwrap()
     }
 
     pub async fn run(&self, plan: &Plan, force: bool) -> Result<Run, Halt> {
         let (_stop, interrupt) = tokio::sync::watch::channel(false);
-        self.0.run(plan, Supervision { force, interrupt, report: Box::new(drop) }).await
+        let supervision = Supervision { interrupt, report: Box::new(drop) };
+        self.0.run(plan.confirm_by_flag().forced(force), supervision).await.map(|report| report.run)
     }
 }
 

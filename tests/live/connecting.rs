@@ -9,7 +9,7 @@ use crate::{common::terminal::Terminal, *};
 
 async fn until_up(watch: &Watch, expected: &[bool]) {
     until(async || {
-        let states: Vec<_> = watch.latest().history.nodes().map(NodeHistory::is_up).collect();
+        let states: Vec<_> = watch.latest().history.nodes().map(|node| node.is_up()).collect();
         (states == expected).then_some(()).ok_or(format!("{states:?}"))
     })
     .await;
@@ -46,7 +46,7 @@ async fn nodes_that_differ_only_in_port_are_found_from_any_one_or_several() {
 async fn a_killed_paused_or_flapping_node_delays_no_other_and_rejoins() {
     let mut lab = Lab::start(Layout::new(2, 2)).await;
     lab.create("t", "").await.unwrap();
-    let watch = lab.rig().await.0.watch;
+    let watch = lab.rig().await.0.watch().clone();
     lab.sandbox.kill(1);
     lab.set_paused(Some(2), true);
     // The others are read on, while the request to the paused one is still out.

@@ -25,7 +25,7 @@ async fn an_operator_cures_a_hung_migration_from_the_console() {
     terminal.press("f");
     terminal.shows("will resume at once").await;
     terminal.press("app.observations\r");
-    terminal.shows("The run succeeded").await;
+    terminal.shows("Cured").await;
     returns(migration).await;
     terminal.press("\r7");
     terminal.shows("drain-keep-freeze app.obs").await;

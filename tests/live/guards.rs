@@ -19,7 +19,7 @@ async fn nothing_runs_without_permission_confirmation_a_target_and_a_journal() {
         .await
         .exits(1)
         .says("No journal, no action");
-    lab.act("start-merges app.typo --force").await.exits(1).says("no node has a MergeTree table");
+    lab.act("start-merges app.typo --force").await.exits(1).says("no node has a table");
     lab.act("start-merges app.observations --node typo:1").await.exits(1).says("there is no node");
     lab.act("disable-failpoint typo --force").await.exits(1).says("no node has a failpoint");
     lab.fix("000000", "").await.exits(1).says("there is no finding");
@@ -81,8 +81,9 @@ async fn a_ttl_merge_is_listed_before_it_is_released() {
         .await
         .unwrap();
     let id = lab.sees(&["ttl-merges-stopped"]).await.id("ttl-merges-stopped");
-    lab.act("start-merges app.expiring").await.exits(1).says("releases a TTL merge");
-    lab.fix(&id, "").await.exits(0);
+    lab.act("start-merges app.expiring").await.exits(1).says("past their TTL");
+    lab.fix(&id, "").await.exits(1).says("past their TTL");
+    lab.fix(&id, "--force").await.exits(0);
     lab.sees(&[]).await;
 }
 
@@ -143,7 +144,7 @@ async fn a_plan_whose_ground_has_changed_is_shown_again() {
     lab.sql(1, "ALTER TABLE app.observations DELETE WHERE id = 1").await;
     lab.servers[1].until("SELECT count() FROM system.mutations").await.unwrap();
     let Err(Halt::Changed(plan)) = rig.run(&shown, true).await else { panic!("it ran") };
-    assert!(plan.dangers[0].contains("DELETE WHERE id = 1"));
+    assert!(plan.dangers[0].text.contains("DELETE WHERE id = 1"));
 }
 
 #[tokio::test]

@@ -206,7 +206,7 @@ async fn many_faults_at_once_are_each_named_once() {
         "replica-read-only",
     ];
     lab.sees(&kinds).await;
-    let steady = lab.rig().await.0.watch.observe(Duration::from_secs(10)).await;
+    let steady = lab.rig().await.0.watch().observe(Duration::from_secs(10)).await;
     let alarms =
         steady.timeline.changes().iter().filter(|change| change.severity != Some(Severity::Info));
     assert_eq!(alarms.count(), kinds.len(), "nothing flickers: {:#?}", steady.timeline.changes());
@@ -242,7 +242,7 @@ async fn a_busy_healthy_cluster_raises_no_warning() {
                 .into_iter()
                 .filter(|finding| finding.severity > Severity::Info)
                 .collect();
-            assert_eq!(alarms, []);
+            assert!(alarms.is_empty(), "{alarms:?}");
         }
     };
     tokio::select! { () = load => {}, () = look => {} }

@@ -24,14 +24,10 @@ mod older;
 mod simulator;
 mod swaps;
 
-use std::{ops::Deref, sync::Arc, time::Duration};
+use std::{ops::Deref, time::Duration};
 
 use chtriage::harness::*;
-use common::{
-    Home, Output, Report,
-    rig::{Rig, connect},
-    until,
-};
+use common::{Home, Output, Report, rig::Rig, until};
 
 /// Real servers, and someone's home folder.
 struct Lab {
@@ -139,7 +135,7 @@ impl Lab {
     }
 
     async fn rig(&self) -> Rig {
-        Rig::on(Arc::new(connect(&self.servers[1].url()).await)).await
+        Rig::real(&self.servers[1].url()).await
     }
 }
 

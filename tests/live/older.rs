@@ -10,7 +10,7 @@ async fn every_read_runs_on_older_servers() {
         // Embedded engines keep no query_log. This one has the columns that are read.
         for statement in [
             "CREATE DATABASE IF NOT EXISTS older ENGINE = Atomic",
-            "CREATE OR REPLACE TABLE older.t (id UInt64) ENGINE = MergeTree ORDER BY id SETTINGS parts_to_throw_insert = 3",
+            "CREATE OR REPLACE TABLE older.t (id UInt64) ENGINE = MergeTree ORDER BY id TTL toDate(id) + INTERVAL 100 YEAR SETTINGS parts_to_throw_insert = 3",
             "SYSTEM STOP MERGES older.t",
             "INSERT INTO older.t SELECT * FROM numbers(3) SETTINGS max_block_size = 1, min_insert_block_size_rows = 1",
             "ALTER TABLE older.t DELETE WHERE id = 1 SETTINGS mutations_sync = 0",
@@ -22,15 +22,20 @@ async fn every_read_runs_on_older_servers() {
             let sent = tokio::time::timeout(common::PATIENCE, client.query_raw(statement).execute());
 sent.await.expect(statement).unwrap();
         }
-        let rig = Rig::on(Arc::new(connect(url).await)).await;
-        let snapshot = rig.0.watch.observe(Duration::ZERO).await;
+        let rig = Rig::real(url).await;
+        let snapshot = rig.0.watch().observe(Duration::ZERO).await;
         assert_eq!(snapshot.diagnosis.gaps, [], "{url}");
         assert_eq!(rig.kinds().await, [(Kind::MergesStopped, Severity::Critical)], "{url}");
 
         let (node, table) =
             (&snapshot.history.topology.members[0].id, || TableName::new("older", "t"));
         for source in [
-            Source::FailpointsOnRequest,
+            Source::FailpointNames,
+            Source::TableQueue(table()),
+            Source::TableMutations(table()),
+            Source::Columns(table()),
+            Source::UnpulledLog(table()),
+            Source::Distribution,
             Source::DdlQueue,
             Source::Uploads,
             Source::Peers(table()),
@@ -43,11 +48,8 @@ sent.await.expect(statement).unwrap();
             Source::ExportCommit(Box::default()),
             Source::Grant(Statement::Start(table(), Lock::Merges).into()),
         ] {
-            rig.0
-                .cluster
-                .read(node, &source)
-                .await
-                .unwrap_or_else(|error| panic!("{url}, {source:?}: {error}"));
+            let history = rig.0.watch().read([(node.clone(), source.clone())]).await;
+            assert_eq!(history.node(node).unwrap().error(&source), None, "{url}, {source:?}");
         }
     }
 }

@@ -7,14 +7,13 @@ use crate::{
 
 /// The findings, with each remedy's statements by the replica's place, and without names that differ.
 async fn picture(rig: &Rig) -> Vec<String> {
-    let members = rig.0.watch.latest().history.topology.members.clone();
+    let members = rig.0.watch().latest().history.topology.members.clone();
     let index = |id: &NodeId| members.iter().position(|member| member.id == *id).unwrap();
     let describe = |finding: &Finding| {
-        let script = finding
-            .remedies
-            .iter()
+        let script = of_finding(finding)
+            .into_iter()
             .take(1)
-            .flat_map(Remedy::script)
+            .flat_map(|remedy| remedy.script())
             .map(|step| format!("{}: {}", index(&step.node), sql(&step.statement)));
         let nodes: Vec<_> = finding.nodes.iter().map(index).collect();
         let script: Vec<_> = script.filter(|_| finding.severity > Severity::Info).collect();
@@ -24,7 +23,7 @@ async fn picture(rig: &Rig) -> Vec<String> {
 }
 
 async fn outcome(rig: &Rig, cure: &str) -> String {
-    let plan = match cure.parse() {
+    let plan = match clap::ValueEnum::from_str(cure, false) {
         Ok(action) => rig.plan_act(action, "app.observations").await,
         Err(_) => rig.plan_fix(cure).await,
     };

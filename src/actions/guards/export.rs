@@ -1,90 +1,129 @@
 //! Exporting a partition a second time can double its rows in the lake.
 
-use super::replica_of;
+use super::danger::Danger;
 use crate::{
-    actions::Plan,
-    clickhouse::commit_query,
-    model::{
-        Commit, ExportKey, ExportStatus, History, NodeHistory, NodeId, Reading, Remedy, Replica,
-        RequestError, Source, Statement, Step,
-    },
-    watch::Snapshot,
+    diagnosis::Snapshot,
+    history::{History, NodeHistory, Replica},
+    model::{Commit, ExportKey, ExportStatus, NodeId, Remedy, Statement, Step, Unknown},
+    sources::{Source, export_commit},
 };
 
 fn re_exports(remedy: &Remedy) -> impl Iterator<Item = (&Step, &ExportKey)> {
-    remedy.steps.iter().filter_map(|step| match &step.statement {
-        Statement::Export { replaces, .. } => Some((step, replaces)),
-        _ => None,
+    remedy.steps.iter().filter_map(|step| {
+        if let Statement::Export { replaces, .. } = &step.statement {
+            Some((step, replaces))
+        } else {
+            None
+        }
     })
 }
 
-pub fn needs(remedy: &Remedy) -> impl Iterator<Item = (NodeId, Source)> {
+pub fn needs(remedy: &Remedy) -> Vec<(NodeId, Source)> {
     re_exports(remedy)
         .flat_map(|(step, task)| sources(task).map(|source| (step.node.clone(), source)))
+        .collect()
 }
 
 pub fn sources(task: &ExportKey) -> [Source; 4] {
     let parts = Source::Parts(task.source.clone(), Some(task.partition.clone()));
-    [Source::ExportCommit(task.clone().into()), parts, Source::Mutations, Source::Exports]
+    [
+        Source::ExportCommit(task.clone().into()),
+        parts,
+        Source::TableMutations(task.source.clone()),
+        Source::Exports,
+    ]
 }
 
-pub fn check(snapshot: &Snapshot, details: &History, plan: &mut Plan) {
-    for (step, task) in re_exports(&plan.remedy) {
-        let Some(replica) = replica_of(details, step) else { continue };
-        plan.refusals.extend(refusal(replica, task));
-        plan.dangers.extend(doubt(replica.node, task));
+pub fn check(
+    history: &History,
+    remedy: &Remedy,
+    refusals: &mut Vec<String>,
+    dangers: &mut Vec<Danger>,
+) {
+    for (step, task) in re_exports(remedy) {
+        let Some(replica) = history.target_of(step) else { continue };
+        refusals.extend(refusal(replica, task));
+        dangers.extend(commit_in_doubt(replica.node, task));
+        let shows_settings = |node: &NodeHistory| {
+            node.export_detail(task.clone().into())
+                .fresh()
+                .is_some_and(|detail| detail.settings.is_some())
+        };
+        if !history.nodes().any(shows_settings) {
+            dangers.push(Danger::new(
+                "Neither Keeper nor query_log shows the first export's settings, so they cannot be carried over. \
+                 Without write_full_path_in_iceberg_metadata = 1, a Glue table can become unreadable.".into(),
+            ));
+        }
+    }
+}
+
+/// The file lists that a forced export erases on the server.
+pub fn erased_by(snapshot: &Snapshot, remedy: &Remedy) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (step, task) in re_exports(remedy) {
         let reports = snapshot
             .diagnosis
             .exports
             .iter()
             .filter(|export| export.task.key == *task && export.nodes.contains(&step.node));
-        let files = reports.flat_map(|export| &export.files);
-        plan.journal_notes
-            .extend(files.map(|path| format!("file of transaction {}: {path}", task.transaction)));
+        notes.extend(
+            reports
+                .flat_map(|export| &export.files)
+                .map(|path| format!("file of transaction {}: {path}", task.transaction)),
+        );
     }
+    notes
 }
 
 /// Why the partition must not be exported again, whatever `--force` says.
 pub fn refusal(replica: Replica<'_>, task: &ExportKey) -> Option<String> {
+    let unread = |unknown| {
+        Some(format!(
+            "Whether {} can export the partition again is not known: {unknown}.",
+            replica.id()
+        ))
+    };
+    obstacle(replica, task).unwrap_or_else(unread)
+}
+
+fn obstacle<'a>(replica: Replica<'a>, task: &ExportKey) -> Result<Option<String>, Unknown<'a>> {
     let (node, partition) = (replica.node, &task.partition);
     let is_completed = node
         .export_tasks()
+        .complete()?
         .iter()
         .any(|row| row.key == *task && row.status == ExportStatus::Completed);
-    if is_completed
-        || node.current(&Source::ExportCommit(task.clone().into()))
-            == Some(&Reading::Commit(Commit::Landed))
+    if is_completed || node.export_commit(task.clone().into()).last_known() == Some(&Commit::Landed)
     {
-        return Some(format!(
+        return Ok(Some(format!(
             "The commit of transaction {} has landed. Exporting again would double the rows.",
             task.transaction
-        ));
+        )));
     }
-    match replica.parts(Some(partition.clone())) {
-        None => Some(format!("The parts of partition {partition} on {} cannot be read.", node.id)),
-        Some(parts) if !parts.iter().any(|part| part.active) => {
-            Some(format!("Partition {partition} no longer exists on {}.", node.id))
-        }
-        Some(_) if node.current(&Source::Mutations).is_none() => {
-            Some(format!("The mutations on {} cannot be read.", node.id))
-        }
-        Some(_) => replica.mutations().first().map(|mutation| {
-            format!("Mutation {} is pending, and the export would be refused.", mutation.id)
-        }),
+    if !replica.parts(Some(partition.clone())).complete()?.iter().any(|part| part.active) {
+        return Ok(Some(format!("Partition {partition} no longer exists on {}.", node.id)));
     }
+    let pending = node.table_mutations(task.source.clone()).complete()?.first();
+    Ok(pending.map(|mutation| {
+        format!("Mutation {} is pending, and the export would be refused.", mutation.id)
+    }))
 }
 
 /// Set when it cannot be established that the commit did not land.
-pub fn doubt(node: &NodeHistory, task: &ExportKey) -> Option<String> {
-    let source = Source::ExportCommit(task.clone().into());
-    let why = match node.current(&source) {
-        Some(Reading::Commit(Commit::Landed | Commit::NotLanded)) => return None,
-        Some(Reading::Commit(Commit::Unknown(why))) => why.clone(),
-        _ => node.error(&source).map_or("it was not read".into(), RequestError::to_string),
+pub fn commit_in_doubt(node: &NodeHistory, task: &ExportKey) -> Option<Danger> {
+    let why = match node.export_commit(task.clone().into()).complete() {
+        Ok(Commit::Landed | Commit::NotLanded) => return None,
+        Ok(Commit::Unknown(why)) => why.as_str(),
+        Err(unknown) => unknown.why,
     };
-    Some(format!(
+    let ExportKey { transaction, partition, source, destination } = task;
+    let danger = Danger::new(format!(
         "Whether the commit already landed cannot be established: {why}. If it did, this doubles the rows. \
-         This query returns a row if it did: {};",
-        commit_query(task)
-    ))
+         It landed if the Iceberg table's newest metadata.json has {transaction} as a snapshot's {}, or, in plain object storage, \
+         if a file commit_{partition}_{transaction} exists. Finding neither proves nothing once snapshots have expired, \
+         so also compare the partition's row count in {source} and in {destination}.",
+        export_commit::SNAPSHOT_KEY,
+    ));
+    Some(danger.keyed(format!("commit of {transaction}")))
 }

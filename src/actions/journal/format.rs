@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Attempt, Outcome, Run, RunId, RunState};
 
-pub const VERSION: u32 = 1;
+/// Version 2 adds statements, and the identity of a step's table. Version 1 reads as it is.
+pub const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub struct Line {
@@ -23,7 +24,7 @@ pub enum Record {
     Intended(Box<Attempt>),
     /// The outcome of the latest attempt.
     Finished(Outcome),
-    /// The attempt at this place needs no undo any more.
+    /// The attempt at this index needs no undo any more.
     Settled(usize),
     Noted(String),
     Ended(RunState),
@@ -34,18 +35,16 @@ impl Record {
         match self {
             Self::Began(opening) => *run = opening.clone(),
             Self::Intended(attempt) => run.attempts.push(*attempt.clone()),
-            Self::Finished(outcome) => run
-                .attempts
-                .iter_mut()
-                .rev()
-                .take(1)
-                .for_each(|last| last.outcome = Some(outcome.clone())),
-            Self::Settled(index) => run
-                .attempts
-                .iter_mut()
-                .skip(*index)
-                .take(1)
-                .for_each(|attempt| attempt.settled = true),
+            Self::Finished(outcome) => {
+                if let Some(last) = run.attempts.last_mut() {
+                    last.outcome = Some(outcome.clone());
+                }
+            }
+            Self::Settled(index) => {
+                if let Some(attempt) = run.attempts.get_mut(*index) {
+                    attempt.settled = true;
+                }
+            }
             Self::Noted(note) => run.notes.push(note.clone()),
             Self::Ended(state) => run.state = *state,
         }
@@ -60,20 +59,17 @@ pub fn parse(text: &str) -> Result<Vec<Run>, u32> {
     }
     let mut runs = Vec::<Run>::new();
     for line in text.lines() {
-        match serde_json::from_str::<Line>(line) {
-            Ok(Line { version: VERSION, record: Record::Began(run), .. }) => runs.push(run),
-            Ok(Line { version: VERSION, run, record, .. }) => {
-                runs.iter_mut()
-                    .rev()
-                    .filter(|known| known.id == run)
-                    .take(1)
-                    .for_each(|run| record.apply(run));
-            }
-            // A line that a crash cut short was never acted on.
-            _ => match serde_json::from_str::<Versioned>(line) {
-                Ok(Versioned { version }) if version != VERSION => return Err(version),
-                _ => {}
-            },
+        if let Ok(Versioned { version }) = serde_json::from_str(line)
+            && version > VERSION
+        {
+            return Err(version);
+        }
+        // A line that a crash cut short was never acted on.
+        let Ok(Line { run: id, record, .. }) = serde_json::from_str(line) else { continue };
+        if let Record::Began(run) = record {
+            runs.push(run);
+        } else if let Some(run) = runs.iter_mut().rfind(|run| run.id == id) {
+            record.apply(run);
         }
     }
     Ok(runs)
@@ -99,7 +95,7 @@ mod tests {
 
     #[test]
     fn a_later_version_is_refused() {
-        assert_eq!(parse("{\"version\":2,\"novelty\":1}").err(), Some(2));
+        assert_eq!(parse("{\"version\":3,\"novelty\":1}").err(), Some(3));
     }
 
     proptest! {

@@ -3,8 +3,10 @@
 mod format;
 
 use std::{
-    fs::{self, File, OpenOptions, TryLockError},
-    io::{self, Read, Seek, SeekFrom, Write},
+    fs,
+    fs::{File, OpenOptions},
+    io,
+    io::{Read, Seek, SeekFrom, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
@@ -26,8 +28,6 @@ pub enum JournalError {
     Io(PathBuf, io::Error),
     #[error("the journal {path} has version {1}, which needs a newer chtriage", path = .0.display())]
     Newer(PathBuf, u32),
-    #[error("another chtriage is changing {0} now; wait for it to end")]
-    Busy(String),
 }
 
 pub struct Journal {
@@ -40,10 +40,18 @@ enum Store {
     Memory(Mutex<String>),
 }
 
-/// The sole right to change one target. Its lock ends with the process, which tells a dead run.
+/// A run's id, and a lock that ends with the process and so tells a dead run from a live one.
 pub struct Claim {
     pub run: RunId,
-    _lock: Option<File>,
+    lock: Option<(PathBuf, File)>,
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if let Some((path, _)) = &self.lock {
+            let _ = fs::remove_file(path);
+        }
+    }
 }
 
 impl Journal {
@@ -56,32 +64,19 @@ impl Journal {
         Arc::new(Self { store: Store::Memory(Mutex::default()), appended: Notify::new() })
     }
 
-    pub(super) async fn claim(&self, target: &str) -> Result<Claim, JournalError> {
+    pub(super) fn claim(&self) -> Result<Claim, JournalError> {
         let seed = format!("{:?} {}", std::time::SystemTime::now(), std::process::id());
-        let run = RunId::from(format!(
-            "{}{}",
-            short_hash(&seed),
-            &short_hash(&format!("{seed}{target}"))[..2]
-        ));
-        let Store::File(path) = &self.store else { return Ok(Claim { run, _lock: None }) };
-        let failed = |error| JournalError::Io(path.clone(), error);
-        let mut lock = create(&lock_path(path, target), false).map_err(failed)?;
-        // A reader holds the lock for an instant to see whether it is free.
-        for _ in 0..10 {
-            match lock.try_lock() {
-                Ok(()) => {
-                    lock.set_len(0)
-                        .and_then(|()| lock.write_all(run.as_bytes()))
-                        .map_err(failed)?;
-                    return Ok(Claim { run, _lock: Some(lock) });
-                }
-                Err(TryLockError::WouldBlock) => {
-                    tokio::time::sleep(Duration::from_millis(20)).await
-                }
-                Err(TryLockError::Error(error)) => return Err(failed(error)),
-            }
-        }
-        Err(JournalError::Busy(target.into()))
+        let run =
+            RunId::from(format!("{}{}", short_hash(&seed), &short_hash(&format!("{seed}+"))[..2]));
+        let Store::File(journal) = &self.store else { return Ok(Claim { run, lock: None }) };
+        let path = lock_path(journal, &run);
+        let locked = create(&path, false).and_then(|mut file| {
+            file.lock()?;
+            file.write_all(run.as_bytes())?;
+            Ok(file)
+        });
+        let file = locked.map_err(|error| JournalError::Io(journal.clone(), error))?;
+        Ok(Claim { run, lock: Some((path, file)) })
     }
 
     /// Returns once the record is on disk.
@@ -124,7 +119,7 @@ impl Journal {
         let mut runs = load()?;
         let dead: Vec<_> = runs.iter().filter(is_dead).map(|run| run.id.clone()).collect();
         if !dead.is_empty() {
-            // It may have ended between the reading and the look at its lock.
+            // It may have ended between the reading and the test of its lock.
             runs = load()?;
             let abandoned = runs
                 .iter_mut()
@@ -146,13 +141,15 @@ impl Journal {
                         .is_ok();
                 let may_have_died =
                     sender.borrow().iter().any(|run| run.state == RunState::Running);
-                let has_grown = std::mem::replace(&mut size, journal.size()) != size;
-                if let Some(runs) = (is_ours || has_grown || may_have_died)
-                    .then(|| journal.runs().ok())
-                    .flatten()
-                    .map(worth_showing)
+                let has_grown = journal.size() != size;
+                size = journal.size();
+                if (is_ours || has_grown || may_have_died)
+                    && let Ok(runs) = journal.runs()
                 {
-                    sender.send_if_modified(|shown| *std::mem::replace(shown, runs) != **shown);
+                    let runs = worth_showing(runs);
+                    if *sender.borrow() != runs {
+                        sender.send_replace(runs);
+                    }
                 }
             }
         });
@@ -176,16 +173,21 @@ fn worth_showing(runs: Vec<Run>) -> Arc<[Run]> {
         .collect()
 }
 
-fn lock_path(journal: &Path, target: &str) -> PathBuf {
+fn lock_path(journal: &Path, name: &str) -> PathBuf {
     let mut folder = journal.as_os_str().to_owned();
     folder.push(".locks");
-    Path::new(&folder).join(short_hash(target))
+    Path::new(&folder).join(short_hash(name))
 }
 
+/// A run of journal version 1 names its lock after its target.
 fn is_alive(journal: &Path, run: &Run) -> bool {
-    let Ok(mut lock) = File::open(lock_path(journal, &run.target)) else { return false };
-    let mut holder = String::new();
-    lock.try_lock_shared().is_err() && lock.read_to_string(&mut holder).is_ok() && holder == *run.id
+    [&*run.id, &run.target].into_iter().any(|name| {
+        let Ok(mut lock) = File::open(lock_path(journal, name)) else { return false };
+        let mut holder = String::new();
+        lock.try_lock_shared().is_err()
+            && lock.read_to_string(&mut holder).is_ok()
+            && holder == *run.id
+    })
 }
 
 fn create(path: &Path, append: bool) -> io::Result<File> {

@@ -22,9 +22,9 @@ use super::{
     directory::{Directory, KnownServer, ServerKey},
     endpoint::{Caller, Endpoint},
     link::Link,
-    read::Reader,
+    reader::Reader,
 };
-use crate::model::{RequestError, Topology, text};
+use crate::model::{NodeId, RequestError, RequestErrorKind, Topology, text};
 
 pub struct Discovery {
     caller: Caller,
@@ -86,6 +86,13 @@ impl Discovery {
 
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn reader(&self, node: &NodeId) -> Result<Arc<Reader>, RequestError> {
+        let reader = self.state().directory.reader(node);
+        reader.unwrap_or_else(|| {
+            Err(RequestError::new(RequestErrorKind::Unreachable, "it has left the cluster"))
+        })
     }
 
     pub async fn round(&self) {

@@ -48,7 +48,7 @@ pub async fn probe_server(endpoint: &Endpoint, filter: &str) -> Result<Probe, Re
         hostname: String,
         listed: Vec<ClusterRow>,
     }
-    let identity = format!("SELECT {IDENTITY}");
+
     // COLUMNS matches nothing, and is no error, on a server that lacks the column.
     let roster = format!(
         "SELECT {IDENTITY}, hostName() AS hostname, groupArray((toString(cluster), shard_num, \
@@ -58,8 +58,9 @@ pub async fn probe_server(endpoint: &Endpoint, filter: &str) -> Result<Probe, Re
     );
     // Apart, so that a server whose clusters cannot be read still counts as up.
     let (identity, roster) =
-        join(endpoint.ask::<Identity>(&identity), endpoint.ask::<Roster>(&roster)).await;
-    let identity = identity.and_then(only)?;
+        join(endpoint.ask_even_if_full::<Identity>(IDENTITY, &[]), endpoint.ask::<Roster>(&roster))
+            .await;
+    let identity = identity?;
     let asked = endpoint.url.host_str().unwrap_or_default();
     Ok(match roster.and_then(only) {
         Ok(Roster { uuid, hostname, mut listed }) => {

@@ -1,99 +1,36 @@
 //! Export tasks: one report for each, however many replicas mirror it.
 
 mod pending;
-mod wording;
+mod report;
 
 use std::{collections::BTreeMap, time::Duration};
 
-use strum::Display;
+pub use report::{ExportReport, Holding, Phase, Problem, Stall};
 
-use super::inquiry::Inquiry;
-use crate::model::{
-    Commit, ExportKey, ExportStatus, ExportTask, ExportTimeout, FailpointName, Finding, FindingId,
-    Generation, Kind, NodeHistory, NodeId, Part, PartName, Reading, Source, TableName, Upload,
+use super::{
+    docket::{Cause, Docket},
+    facts::Detail,
+    inquiry::Inquiry,
+};
+use crate::{
+    history::NodeHistory,
+    model::{
+        ExportKey, ExportStatus, ExportTask, FailpointName, Generation, Part, PartName, Upload,
+    },
+    sources::Source,
 };
 
 /// A task that ended badly is worth a finding for this long, counted from its last sign of life.
 const RECENT: Duration = Duration::from_secs(86_400);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Phase {
-    Uploading,
-    Committing,
-    Unknown,
-    Ended,
-}
-
-/// Whether a replica still has an exported part.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
-#[strum(serialize_all = "lowercase")]
-pub enum Holding {
-    Active,
-    Outdated,
-    Gone,
-    Unread,
-}
-
-#[derive(Clone, Debug)]
-pub struct ExportReport {
-    /// The freshest of the replicas' rows, and whose it is.
-    pub task: ExportTask,
-    pub reporter: NodeId,
-    pub shard: u32,
-    /// Every replica of the source table.
-    pub nodes: Vec<NodeId>,
-    pub generation: Generation,
-    pub phase: Phase,
-    pub age: Duration,
-    /// `None` where the generation cannot tell.
-    pub parts_done: Option<u64>,
-    pub uploads: Vec<(NodeId, Upload)>,
-    pub timeout: Option<ExportTimeout>,
-    /// For each part, one holding for each of `nodes`. Empty once the task has ended.
-    pub holdings: Vec<(PartName, Vec<Holding>)>,
-    pub files: Vec<String>,
-    pub commit: Option<Commit>,
-    pub failpoint: Option<FailpointName>,
-    pub experimental_iceberg: bool,
-    pub finding: Option<(Kind, FindingId)>,
-    failed_lately: bool,
-}
-
-impl ExportReport {
-    /// How long until the timeout kills it.
-    pub fn time_left(&self) -> Option<Duration> {
-        let timeout =
-            self.timeout.filter(|timeout| timeout.seconds > 0 && self.phase != Phase::Ended)?;
-        Some(Duration::from_secs(timeout.seconds).saturating_sub(self.age))
-    }
-
-    pub fn is_stalled_on(&self, table: &TableName) -> bool {
-        self.task.key.source == *table && matches!(self.finding, Some((Kind::ExportStalled, _)))
-    }
-
-    /// The nodes that hold any exported part in this way.
-    fn nodes_with(&self, wanted: Holding) -> Vec<&NodeId> {
-        let holds = |index: usize| {
-            self.holdings.iter().any(|(_, holdings)| holdings.get(index) == Some(&wanted))
-        };
-        self.nodes
-            .iter()
-            .enumerate()
-            .filter(|&(index, _)| holds(index))
-            .map(|(_, node)| node)
-            .collect()
-    }
-}
-
 /// The replicas' rows of one task.
 type Rows<'a> = Vec<(&'a NodeHistory, &'a ExportTask)>;
 
-pub fn examine(inquiry: &Inquiry<'_>) -> (Vec<ExportReport>, Vec<Finding>) {
+pub fn examine<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) -> Vec<ExportReport> {
     // Transaction ids may collide between shards.
     let mut tasks = BTreeMap::<(&str, &ExportKey), Rows<'_>>::new();
     for node in inquiry.history.nodes() {
-        for task in node.export_tasks() {
+        for task in node.export_tasks().last_rows() {
             let registration = node
                 .replica(&task.key.source)
                 .and_then(|replica| replica.table.registration.as_ref());
@@ -106,18 +43,24 @@ pub fn examine(inquiry: &Inquiry<'_>) -> (Vec<ExportReport>, Vec<Finding>) {
                 .push((node, task));
         }
     }
-    let (mut reports, mut findings) = (Vec::new(), Vec::new());
+    let mut reports = Vec::new();
     for ((shard, key), rows) in tasks {
         let Some(mut report) = report(inquiry, &rows) else { continue };
-        let subject = format!("{shard}\0{}", key.transaction);
-        let finding = match report.task.status {
-            ExportStatus::Pending => pending::judge(inquiry, &report, &subject),
-            _ if report.failed_lately => Some(wording::failed(&report, &subject)),
-            _ => None,
-        };
-        report.finding = finding.as_ref().map(|finding| (finding.kind, finding.id.clone()));
+        // A row that nobody can read any more is shown, and not judged.
+        let fresh = rows.iter().find(|(node, _)| node.exports().fresh().is_some());
+        if report.task.status == ExportStatus::Pending && fresh.is_some() {
+            report.problem = pending::judge(inquiry, &report);
+        }
+        if let (Some(problem), Some(&(node, _))) = (&report.problem, fresh) {
+            let sits_on =
+                report.nodes.iter().filter_map(|id| Some(&inquiry.history.node(id)?.id)).collect();
+            let cause = Cause::on_node(problem.kind(), node, Detail::Export(report.clone().into()));
+            let cause = Cause { sits_on, table: Some(&key.source), ..cause };
+            let case =
+                docket.file(&cause.about(format!("{shard}\0{}", key.transaction)).aged(report.age));
+            report.finding = Some((case.kind, case.id.clone()));
+        }
         reports.push(report);
-        findings.extend(finding);
     }
     reports.sort_by_key(|report| {
         (
@@ -126,13 +69,13 @@ pub fn examine(inquiry: &Inquiry<'_>) -> (Vec<ExportReport>, Vec<Finding>) {
             std::cmp::Reverse(report.task.created),
         )
     });
-    (reports, findings)
+    reports
 }
 
 fn is_recent_failure(node: &NodeHistory, task: &ExportTask) -> bool {
     let last_sign =
         task.latest_exception().map_or(task.created, |exception| exception.at.max(task.created));
-    let is_redone = node.export_tasks().iter().any(|later| {
+    let is_redone = node.export_tasks().last_rows().iter().any(|later| {
         let (theirs, ours) = (&later.key, &task.key);
         later.created > task.created
             && (&theirs.source, &theirs.destination, &theirs.partition)
@@ -179,7 +122,10 @@ fn report<'a>(inquiry: &Inquiry<'a>, rows: &Rows<'a>) -> Option<ExportReport> {
     if failed_lately || (is_pending && task.exception_count > 0) {
         inquiry.need(node, Source::ExportCommit(key.clone().into()));
     }
-    let details: Vec<_> = histories.iter().filter_map(|node| node.export_detail(key)).collect();
+    let details: Vec<_> = histories
+        .iter()
+        .filter_map(|node| node.export_detail(key.clone().into()).last_known())
+        .collect();
     let is_ours = |upload: &&Upload| {
         is_pending
             && upload.source == key.source
@@ -189,10 +135,14 @@ fn report<'a>(inquiry: &Inquiry<'a>, rows: &Rows<'a>) -> Option<ExportReport> {
     let uploads: Vec<_> = histories
         .iter()
         .flat_map(|node| {
-            node.uploads().iter().filter(is_ours).map(|upload| (node.id.clone(), upload.clone()))
+            node.uploads()
+                .fresh_rows()
+                .iter()
+                .filter(is_ours)
+                .map(|upload| (node.id.clone(), upload.clone()))
         })
         .collect();
-    let generation = freshest.exports()?.generation;
+    let generation = freshest.exports().last_known()?.generation;
     let parts_done =
         parts_done(task, generation, details.iter().find_map(|detail| detail.unprocessed));
     let tries_to_commit = task.exceptions.iter().any(|exception| exception.part.is_empty());
@@ -212,10 +162,8 @@ fn report<'a>(inquiry: &Inquiry<'a>, rows: &Rows<'a>) -> Option<ExportReport> {
         },
         holdings: if is_pending { holdings(task, &histories) } else { Vec::new() },
         timeout: details.iter().map(|detail| detail.timeout).min_by_key(|timeout| timeout.origin),
-        commit: match node.current(&Source::ExportCommit(key.clone().into())) {
-            Some(Reading::Commit(commit)) => Some(commit.clone()),
-            _ => None,
-        },
+        commit: node.export_commit(key.clone().into()).complete().ok().cloned(),
+        settings: details.iter().find_map(|detail| detail.settings.clone()),
         failpoint: task
             .latest_exception()
             .filter(|_| is_pending)
@@ -226,7 +174,7 @@ fn report<'a>(inquiry: &Inquiry<'a>, rows: &Rows<'a>) -> Option<ExportReport> {
         shard: node.shard,
         age: node.age(task.created),
         finding: None,
-        failed_lately,
+        problem: failed_lately.then_some(Problem::Failed),
         nodes,
         generation,
         parts_done,
@@ -250,7 +198,9 @@ fn parts_done(task: &ExportTask, generation: Generation, unprocessed: Option<u64
 fn holdings(task: &ExportTask, nodes: &[&NodeHistory]) -> Vec<(PartName, Vec<Holding>)> {
     let lists: Vec<_> = nodes
         .iter()
-        .map(|node| node.replica(&task.key.source)?.parts(Some(task.key.partition.clone())))
+        .map(|node| {
+            node.replica(&task.key.source)?.parts(Some(task.key.partition.clone())).complete().ok()
+        })
         .collect();
     let holding = |parts: Option<&[Part]>, name: &PartName| {
         let Some(parts) = parts else { return Holding::Unread };

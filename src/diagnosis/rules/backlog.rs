@@ -1,36 +1,74 @@
 //! A replica that is catching up. However many fetches wait, that is one finding.
 
+use std::time::Duration;
+
+use super::rule::Rule;
 use crate::{
     diagnosis::{
-        docket::Case,
-        inquiry::Inquiry,
+        finding::Finding,
         trace::{LONG_QUEUE, Pace},
     },
-    model::{EntryType, Finding, Gauge, Severity, Source, text::count},
+    model::{
+        EntryType, Severity,
+        text::{count, span},
+    },
+    sources::queue,
 };
 
 /// So many fetches are worth a warning however young they are.
 const FAR_BEHIND: u64 = 1000;
+/// So is a long queue on a replica that lacks rows this old.
+const LONG_DELAY: u32 = 60;
 
-pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
-    let queued = case.entry_count();
-    let is_old = finding.age.is_some_and(|age| age >= inquiry.stuck_after);
-    let is_far = queued >= FAR_BEHIND || (queued >= LONG_QUEUE && is_old);
-    finding.severity = if is_far { Severity::Warning } else { Severity::Info };
-    let trends = case.replicas().into_iter().filter_map(|replica| {
-        replica
-            .node
-            .trend(&Source::Queue, &Gauge::Backlog(replica.name().clone(), EntryType::GetPart))
-    });
-    finding.summary =
-        format!("slow, not stuck: {} queued, {}", count(queued, "fetch"), Pace::of(trends));
-    let reasons = case.entries().filter_map(|(_, entry)| entry.current_reason()?.plain_words());
+pub struct Backlog;
+
+impl Rule for Backlog {
+    fn severity(&self, finding: &Finding) -> Severity {
+        let queued = finding.entry_count();
+        let is_old = finding.age.is_some_and(|age| age >= finding.stuck_after)
+            || delay(finding) >= LONG_DELAY;
+        if queued >= FAR_BEHIND || (queued >= LONG_QUEUE && is_old) {
+            Severity::Warning
+        } else {
+            Severity::Info
+        }
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        let trends = finding.replicas().into_iter().filter_map(|replica| {
+            replica.node.trend(queue::backlog(replica.name(), &EntryType::GetPart))
+        });
+        format!(
+            "slow, not stuck: {} queued, {}",
+            count(finding.entry_count(), "fetch"),
+            Pace::of(trends)
+        )
+    }
+
+    fn evidence(&self, finding: &Finding) -> Vec<String> {
+        let reasons = finding.entries().filter_map(|entry| entry.current_reason()?.plain_words());
+        let delay = format!(
+            "its absolute_delay is {}: reads there miss newer rows",
+            span(Duration::from_secs(delay(finding).into()))
+        );
+        [delay]
+            .into_iter()
+            .chain(reasons.map(|reason| format!("the server says: {reason}")))
+            .collect()
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec!["If it drains, wait, and keep reads that need fresh data away from it. Do not restart its peers meanwhile. \
+          If it grows, raise background_fetches_pool_size or insert in larger batches.".into()]
+    }
+}
+
+fn delay(finding: &Finding) -> u32 {
     finding
-        .evidence
-        .extend(reasons.take(super::MOST_SHOWN).map(|reason| format!("the server says: {reason}")));
-    finding.advice.push(
-        "If it drains, wait, and keep reads that need fresh data away from it. If it grows, raise \
-         background_fetches_pool_size or insert in larger batches."
-            .into(),
-    );
+        .sites()
+        .take(1)
+        .flat_map(|(node, _)| node.replicas().fresh_rows())
+        .map(|state| state.delay)
+        .max()
+        .unwrap_or(0)
 }

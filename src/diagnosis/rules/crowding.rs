@@ -1,52 +1,126 @@
-//! Parts that pile up towards "too many parts", and disks too full to merge them.
+//! Parts that pile up towards "too many parts".
 
-use super::{Kind, frozen};
+use super::{Kind, frozen, rule::Rule};
 use crate::{
     diagnosis::{
-        docket::{Case, Cause, Docket, Harm, Victim},
+        docket::{Cause, Docket, Subject},
+        facts::Harm,
+        finding::Finding,
         inquiry::Inquiry,
         locks::stop_on,
-        remedies,
         trace::{disk_cause, lock_cause, pulling_cause, read_only_cause},
     },
-    model::{Crowding, Finding, Lock, Replica, Setting, Severity, text::bytes},
+    history::Replica,
+    model::{Crowding, Lock, Setting},
 };
 
 /// Few parts may well stay unmerged on a disk with room to spare.
 const WORTH_MERGING: u64 = 10;
 
-pub fn detect<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
-    for node in inquiry.history.nodes() {
-        for crowding in node.crowding() {
-            let Some(replica) = node.replica(&crowding.table) else { continue };
-            // A merge needs twice its sources' size free, and has at least two sources.
-            let disk = node.disks().iter().find(|disk| disk.name == crowding.disk);
-            let no_room = disk
-                .is_some_and(|disk| disk.unreserved < crowding.smallest_bytes.saturating_mul(4));
-            let Some((refused, text)) = pressure(replica, crowding) else {
-                if no_room && crowding.parts >= WORTH_MERGING {
-                    docket.file(disk_cause(replica), None);
-                }
-                continue;
-            };
-            let cause = hindrance(inquiry, docket, replica, crowding)
-                .or_else(|| {
-                    (no_room || docket.has(Kind::DiskFull, &node.id)).then(|| disk_cause(replica))
-                })
-                .unwrap_or_else(|| {
+pub struct TooManyParts;
+
+impl Rule for TooManyParts {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for node in inquiry.history.nodes() {
+            for crowding in node.crowding().fresh_rows() {
+                let Some(replica) = node.replica(&crowding.table) else { continue };
+                // A merge needs twice its sources' size free, and has at least two sources.
+                let disk = node.disks().fresh_rows().iter().find(|disk| disk.name == crowding.disk);
+                let no_room = disk.is_some_and(|disk| {
+                    disk.unreserved < crowding.smallest_bytes.saturating_mul(4)
+                });
+                let Some((is_refused, text)) = pressure(replica, crowding) else {
+                    if no_room && crowding.parts >= WORTH_MERGING {
+                        docket.file(&disk_cause(replica));
+                    }
+                    continue;
+                };
+                let is_disk_full =
+                    no_room || docket.case(Kind::DiskFull, Subject::Node(&node.id)).is_some();
+                let cause = if has_too_many_partitions(crowding) {
                     Cause::of_table(
                         Kind::TooManyParts,
                         replica,
-                        "merges do not keep up with inserts",
+                        format!(
+                            "its {} parts are in {} partitions, and merges never join partitions",
+                            crowding.parts_in_table, crowding.partitions
+                        ),
                     )
-                });
-            let path = vec![text, cause.detail.clone()];
-            docket.file(
-                cause,
-                Some(Victim { what: Harm::Inserts { refused }, node, age: None, path }),
-            );
+                } else {
+                    hindrance(inquiry, docket, replica, crowding)
+                        .or_else(|| is_disk_full.then(|| disk_cause(replica)))
+                        .unwrap_or_else(|| {
+                            Cause::of_table(
+                                Kind::TooManyParts,
+                                replica,
+                                "merges do not keep up with inserts",
+                            )
+                        })
+                };
+                let harm = if is_refused { Harm::Refused } else { Harm::Backlog("parts pile up") };
+                docket.file_victim(&cause, harm, node, None, || vec![text]);
+            }
         }
     }
+
+    fn summary(&self, finding: &Finding) -> String {
+        let effect = if finding.refuses_writes() {
+            "too many parts, so inserts are refused"
+        } else {
+            "close to too many parts"
+        };
+        let cause = match Why::of(finding) {
+            Why::FinePartitions => "the partition key is too fine",
+            Why::SmallInserts => "inserts are too small for merges to keep up",
+            Why::NoMerges => "no merge is running",
+        };
+        format!("{effect}: {cause}")
+    }
+
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        vec![match Why::of(finding) {
+        Why::FinePartitions => "Copy the rows into a table with a coarser PARTITION BY, such as a month, and swap the two. \
+             Until then, drop old partitions or raise max_parts_in_total.".into(),
+        Why::SmallInserts => "Merges are running, and inserts outpace them. Insert in larger batches, or turn on async_insert.".into(),
+        Why::NoMerges => format!(
+            "query_log shows no STOP MERGES. The merge pool may be busy with other tables, or the parts too large to merge. \
+             To rule out a STOP that was not logged: chtriage act start-merges {}",
+            finding.title()
+        ),
+    }]
+    }
+}
+
+enum Why {
+    FinePartitions,
+    SmallInserts,
+    NoMerges,
+}
+
+impl Why {
+    fn of(finding: &Finding) -> Self {
+        let replicas = finding.replicas();
+        let is_too_fine = |replica: &Replica<'_>| {
+            replica
+                .node
+                .crowding()
+                .fresh_rows()
+                .iter()
+                .any(|row| row.table == *replica.name() && has_too_many_partitions(row))
+        };
+        if replicas.iter().any(is_too_fine) {
+            Self::FinePartitions
+        } else if replicas.iter().any(|replica| replica.fresh_work().next().is_some()) {
+            Self::SmallInserts
+        } else {
+            Self::NoMerges
+        }
+    }
+}
+
+/// With so few parts in each, no amount of merging would bring the count down by much.
+fn has_too_many_partitions(crowding: &Crowding) -> bool {
+    crowding.partitions >= WORTH_MERGING && crowding.parts_in_table <= 5 * crowding.partitions
 }
 
 /// What keeps this replica from merging, if anything is known to.
@@ -57,16 +131,16 @@ fn hindrance<'a>(
     crowding: &Crowding,
 ) -> Option<Cause<'a>> {
     let deadlock = docket
-        .on_table(Kind::MergeFreezeDeadlock, replica)
-        .into_iter()
-        .flat_map(|case| &case.causes);
+        .on_table(Kind::MergeFreezeDeadlock, replica.name())
+        .filter(|case| case.was_seen_on(replica));
     // Any replica may assign merges for all, so a setting has to be on each.
     let set = inquiry.history.replica_set(replica);
     let size_limit = Setting::MaxBytesToMergeAtMaxSpaceInPool;
     let too_small = |peer: &Replica<'_>| {
         peer.setting(size_limit).is_some_and(|set| set.value / 2 < crowding.smallest_bytes)
     };
-    (deadlock.into_iter().find(|cause| cause.replica == Some(replica)).cloned())
+    deadlock
+        .map(|case| case.cause.clone())
         .or_else(|| {
             [Lock::Queues, Lock::Merges]
                 .into_iter()
@@ -109,46 +183,4 @@ fn pressure(replica: Replica<'_>, crowding: &Crowding) -> Option<(bool, String)>
         parts >= most,
         format!("{index} has {parts} parts on {}; inserts are refused at {most}", replica.id()),
     ))
-}
-
-pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
-    let replicas = case.replicas();
-    super::at_least(finding, Severity::Warning);
-    if case.kind == Kind::DiskFull {
-        let worst_effect =
-            if case.victims.is_empty() { "parts cannot merge".into() } else { case.worst_effect() };
-        finding.summary = format!("{worst_effect}: the disk is too full to merge");
-        let disks = replicas.iter().take(1).flat_map(|replica| replica.node.disks());
-        finding.evidence.extend(disks.map(|disk| {
-            format!(
-                "disk {} has {} free of {}",
-                disk.name,
-                bytes(disk.unreserved),
-                bytes(disk.total)
-            )
-        }));
-        finding.advice.push(
-            "A merge needs twice the size of its sources free. Free some space or add some: look at \
-             detached parts, old backups and the system's log tables."
-                .into(),
-        );
-        return;
-    }
-    finding.summary = match finding.severity {
-        Severity::Critical => "too many parts: inserts are refused".into(),
-        _ => "close to too many parts".into(),
-    };
-    if replicas.iter().any(|replica| replica.work().next().is_some()) {
-        finding.advice.push("Merges are running, and inserts outpace them. Insert in larger batches, or into fewer partitions.".into());
-    } else {
-        finding
-            .evidence
-            .push("no merge is running on it, and query_log shows no STOP MERGES".into());
-        finding.advice.push(
-            "Either merges were stopped and no log shows it, or the parts cannot be merged (each in a \
-             partition of its own, or too large). START MERGES tells them apart: after a STOP the count then falls."
-                .into(),
-        );
-        finding.remedies.push(remedies::start(Lock::Merges, &replicas));
-    }
 }

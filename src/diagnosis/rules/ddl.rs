@@ -1,22 +1,21 @@
 //! An `ON CLUSTER` task that holds its host's only DDL thread, for no cause that a table shows.
 
-use crate::{
-    diagnosis::{docket::Case, inquiry::Inquiry},
-    model::Finding,
-};
+use super::rule::Rule;
+use crate::diagnosis::finding::Finding;
 
-pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
-    let detail = case.detail();
-    finding.summary = format!("ON CLUSTER statements wait behind {}: {detail}", case.subject());
-    finding.evidence = case
-        .victims
-        .iter()
-        .take(super::MOST_SHOWN)
-        .map(|victim| victim.path.join(", waiting for "))
-        .collect();
-    finding.advice.push(
-        "A host runs its ON CLUSTER tasks one at a time. Bring the host back, or end the first task's \
-         query there. Until then, send urgent statements to each node without ON CLUSTER."
-            .into(),
-    );
+pub struct QueueBlocked;
+
+impl Rule for QueueBlocked {
+    fn summary(&self, finding: &Finding) -> String {
+        format!("ON CLUSTER statements wait behind {}: {}", finding.facts.subject, finding.detail())
+    }
+
+    fn evidence(&self, finding: &Finding) -> Vec<String> {
+        finding.victims().iter().map(|victim| victim.path.join(" → ")).collect()
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec!["A host runs its ON CLUSTER tasks one at a time. Bring the host back, or end the first task's \
+          query there. Until then, send urgent statements to each node without ON CLUSTER.".into()]
+    }
 }

@@ -1,62 +1,108 @@
 //! A merge was queued before its table was frozen, so the queue can never empty.
 
+use super::rule::Rule;
 use crate::{
     diagnosis::{
-        docket::{Case, statement_noun},
-        freezes::halting_settings,
-        inquiry::Inquiry,
+        cure::Cure,
+        docket::MOST_SHOWN,
+        finding::Finding,
+        freezes::{halting_settings, has_result, is_blocked_by_stop, queued_merges},
         locks::stop_on,
-        remedies,
     },
+    history::Replica,
     model::{
-        Entry, Finding, Lock, Logged, QueryKind, Replica, seconds,
+        Entry, Lock, Logged, NodeId, QueryKind, Setting, seconds,
         text::{brief, list, span},
     },
+    sources::Source,
 };
 
-const LASTING_CURE: &str = "For the migration's author: lift the freeze, sync, and only then freeze. \
-    A lightweight sync returns at once, but leaves the merge queued and only postpones the failure.";
+const MOST_MERGES_SHOWN: usize = 3;
 
-pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
-    let holders = case.replicas();
-    let sets = remedies::replica_sets(inquiry.history, &holders);
-    let blocked = case.entries().next().map(|(_, entry)| entry);
-    let what = blocked.map_or("merge".into(), Entry::to_string);
-    finding.summary = match case.statements().next() {
-        Some((_, process)) => {
-            format!("{} hangs on frozen {what}", statement_noun(&process.query))
-        }
-        None if case.refuses_inserts() => format!("inserts are refused: {what} is frozen"),
-        None => format!("a strict sync would hang here: {what} is frozen"),
-    };
-    let holding: std::collections::BTreeSet<_> =
-        case.entries().map(|(node, _)| &node.id).chain(&finding.nodes).cloned().collect();
-    finding.nodes = holding.into_iter().collect();
+pub struct Deadlock;
 
-    for set in sets.iter().take(super::MOST_SHOWN) {
-        for &replica in set {
-            finding
-                .evidence
-                .extend(stop_on(replica, Lock::Merges).iter().flat_map(|stop| stop.evidence()));
-            let settings = halting_settings(replica);
-            if !settings.is_empty() {
-                finding.evidence.push(format!("{} has {}", replica.id(), settings.join(", ")));
+impl Rule for Deadlock {
+    fn details_wanted(&self, finding: &Finding) -> Vec<(NodeId, Source)> {
+        let mut wanted = Vec::new();
+        for set in sets(finding).iter().take(MOST_SHOWN) {
+            for merge in queued_merges(set).take(MOST_MERGES_SHOWN) {
+                wanted.extend(set.iter().map(|replica| {
+                    (replica.id().clone(), replica.parts_source(merge.part.partition()))
+                }));
             }
-            finding.evidence.extend(failed_sync(replica));
         }
-        for merge in remedies::queued_merges(set).take(3) {
-            inquiry.need_parts(set, merge.part.partition());
-            let having = set.iter().filter(|&&replica| remedies::has_result(replica, merge));
-            finding.evidence.push(match list(having.map(|replica| replica.id())) {
-                nobody if nobody.is_empty() => {
-                    format!("no replica has the merged part {}", merge.part)
-                }
-                having => format!("{having} already has the merged part {}", merge.part),
-            });
+        wanted
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        let what = finding.entries().next().map_or("merge".into(), Entry::to_string);
+        match finding.statement() {
+            Some(process) => format!("{} hangs on frozen {what}", process.query.noun()),
+            None if finding.refuses_writes() => format!("inserts are refused: {what} is frozen"),
+            None => format!("a strict sync would hang here: {what} is frozen"),
         }
     }
-    finding.advice.push(LASTING_CURE.into());
-    finding.remedies = remedies::for_deadlock(inquiry.history, &sets);
+
+    fn evidence(&self, finding: &Finding) -> Vec<String> {
+        let mut lines = Vec::new();
+        for set in sets(finding).iter().take(MOST_SHOWN) {
+            for &replica in set {
+                lines
+                    .extend(stop_on(replica, Lock::Merges).iter().flat_map(|stop| stop.evidence()));
+                let settings = halting_settings(replica);
+                if !settings.is_empty() {
+                    lines.push(format!("{} has {}", replica.id(), settings.join(", ")));
+                }
+                lines.extend(failed_sync(replica));
+            }
+            for merge in queued_merges(set).take(MOST_MERGES_SHOWN) {
+                let having = list(
+                    set.iter()
+                        .filter(|&&replica| has_result(replica, merge))
+                        .map(|replica| replica.id()),
+                );
+                lines.push(if having.is_empty() {
+                    format!("no replica has the merged part {}", merge.part)
+                } else {
+                    format!("{having} already has the merged part {}", merge.part)
+                });
+            }
+        }
+        lines
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec!["For the migration's author: lift the freeze, sync, and only then freeze. \
+          A lightweight sync returns at once, but leaves the merge queued and only postpones the failure.".into()]
+    }
+
+    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
+        let sets = sets(finding);
+        let replicas = || sets.iter().flatten().copied();
+        let Some(table) = replicas().next().map(Replica::name) else { return Vec::new() };
+        let stopped: Vec<_> = replicas().filter(|&replica| is_blocked_by_stop(replica)).collect();
+        let assigns_merges =
+            !replicas().any(|replica| replica.is_halted_by(Setting::MaxReplicatedMergesInQueue));
+        // One replica that only fetches is an ordinary layout, and no freeze.
+        let can_merge =
+            |set: &Vec<Replica<'_>>| set.iter().any(|replica| !replica.has_freeze_settings());
+        if assigns_merges && sets.iter().all(can_merge) {
+            return vec![Cure::Start(Lock::Merges, stopped)];
+        }
+        let mut cures = vec![
+            Cure::DrainKeepFreeze(sets.clone()),
+            Cure::LiftFreeze(finding.history().tables_named(table)),
+        ];
+        // With merges still assigned this is no freeze, but a setting that nobody should have everywhere.
+        if stopped.is_empty() && assigns_merges {
+            cures.insert(0, Cure::LetOneReplicaMerge(sets));
+        }
+        cures
+    }
+}
+
+fn sets(finding: &Finding) -> Vec<Vec<Replica<'_>>> {
+    finding.history().replica_sets(&finding.replicas())
 }
 
 fn failed_sync(replica: Replica<'_>) -> Option<String> {
@@ -64,7 +110,7 @@ fn failed_sync(replica: Replica<'_>) -> Option<String> {
         matches!(logged.query.kind, QueryKind::Sync(_))
             && logged.query.table.as_ref() == Some(replica.name())
     };
-    let logged = replica.node.log().iter().rfind(is_sync)?;
+    let logged = replica.node.query_log().fresh_rows().iter().rfind(is_sync)?;
     Some(format!(
         "a sync on {} failed after {} at {}: {}",
         replica.id(),

@@ -1,69 +1,138 @@
 //! Queue entries that go nowhere for a reason of their own.
 
-use super::Kind;
+use super::rule::Rule;
 use crate::{
-    diagnosis::{docket::Case, inquiry::Inquiry, remedies},
+    diagnosis::{
+        cure::Cure, docket::Docket, finding::Finding, inquiry::Inquiry, trace::pulling_cause,
+    },
     model::{
-        Entry, Finding, Lock, Severity, code,
+        Entry, Lock, code,
         text::{brief, error_code},
     },
 };
 
-pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
-    let (replicas, worst_effect) = (case.replicas(), case.worst_effect());
-    let detail = case.detail();
-    let restart = || remedies::restart_replica(&replicas);
-    super::at_least(finding, Severity::Warning);
-    finding.evidence = super::details(case);
-    let (summary, advice, remedies) = match case.kind {
-        Kind::QueueIdle => (
-            format!("{worst_effect}: the queue is stopped, or its scheduler sleeps"),
-            "Either someone sent STOP REPLICATION QUEUES, or the background scheduler is asleep. START \
-             REPLICATION QUEUES tells them apart: if the queue then moves, it was the STOP. If it does \
-             not, restart the replica.",
-            vec![remedies::start(Lock::Queues, &replicas), restart()],
-        ),
-        Kind::AlterOrphaned => (
-            format!("{worst_effect}: it waits for an earlier ALTER that exists nowhere"),
-            "The replica's order of ALTERs is stale in memory. Restarting the replica reloads it from Keeper.",
-            vec![restart()],
-        ),
-        Kind::LogPullingFailing => (
-            "the replica cannot pull the replication log, and falls behind".into(),
-            "The error names what Keeper refused. If Keeper is sound, restart the replica.",
-            vec![restart()],
-        ),
-        Kind::MergeLimit => (
-            format!("{worst_effect}: {detail}"),
-            "Raise that limit, in the table's settings or the server's config. Merges then go on by themselves.",
-            Vec::new(),
-        ),
-        Kind::EntryFailing => {
-            let failing =
-                case.entries().map(|(_, entry)| entry).find(|entry| !entry.exception.is_empty());
-            let what = failing.map_or("an entry".into(), Entry::to_string);
-            let (advice, remedies) = match error_code(detail) {
-                Some(code::FAULT_INJECTED) => (
-                    "A failpoint marked this entry. It may have disarmed itself since, and the entry \
-                     goes on failing until the replica is restarted.",
-                    vec![restart()],
-                ),
-                Some(code::OUT_OF_MEMORY) => (
-                    "It runs out of memory on every try. Give the server more, or make the merge \
-                     smaller: lower merge_max_block_size, or let vertical merges start earlier.",
-                    Vec::new(),
-                ),
-                _ => ("Mend what the error names. The entry is retried by itself.", Vec::new()),
-            };
-            (format!("{what} keeps failing: {}", brief(detail, 100)), advice, remedies)
+pub struct QueueIdle;
+
+impl Rule for QueueIdle {
+    fn summary(&self, finding: &Finding) -> String {
+        format!("{}: the queue is stopped, or its scheduler sleeps", finding.worst_effect())
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec!["Either someone sent STOP REPLICATION QUEUES, or the background scheduler is asleep. START \
+          REPLICATION QUEUES tells them apart: if the queue then moves, it was the STOP. If it does \
+          not, run SYSTEM RESTART REPLICA.".into()]
+    }
+
+    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
+        vec![
+            Cure::Start(Lock::Queues, finding.replicas()),
+            Cure::RestartReplica(finding.replicas()),
+        ]
+    }
+}
+
+pub struct AlterOrphaned;
+
+impl Rule for AlterOrphaned {
+    fn summary(&self, finding: &Finding) -> String {
+        format!("{}: it waits for an earlier ALTER that exists nowhere", finding.worst_effect())
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec!["The replica's order of ALTERs is stale in memory. SYSTEM RESTART REPLICA reloads it from Keeper.".into()]
+    }
+
+    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
+        vec![Cure::RestartReplica(finding.replicas())]
+    }
+}
+
+pub struct LogPullingFailing;
+
+impl Rule for LogPullingFailing {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        // This also finds a STOP of log pulling, by the error that it leaves.
+        for node in inquiry.history.nodes() {
+            let unhealthy = node
+                .replicas()
+                .fresh_rows()
+                .iter()
+                .filter(|state| !state.pull_exception.is_empty());
+            for cause in
+                unhealthy.filter_map(|state| pulling_cause(inquiry, node.replica(&state.table)?))
+            {
+                docket.file(&cause);
+            }
         }
-        _ => (
-            format!("{worst_effect}: {}", brief(detail, 100)),
-            "This wait leads to no known cause, and nothing in its line moves. The server's log may say \
-             more. Restarting the replica clears state that is stale in memory.",
-            vec![restart()],
-        ),
-    };
-    (finding.summary, finding.remedies) = (summary, remedies);
-    finding.advice.push(advice.into());
+    }
+
+    fn summary(&self, _: &Finding) -> String {
+        "the replica cannot pull the replication log, and falls behind".into()
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec!["The error names what Keeper refused. If Keeper is healthy, run SYSTEM RESTART REPLICA.".into()]
+    }
+
+    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
+        vec![Cure::RestartReplica(finding.replicas())]
+    }
+}
+
+pub struct MergeLimit;
+
+impl Rule for MergeLimit {
+    fn summary(&self, finding: &Finding) -> String {
+        format!("{}: {}", finding.worst_effect(), finding.detail())
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec!["Raise that limit, in the table's settings or the server's config. Merges then go on by themselves.".into()]
+    }
+}
+
+pub struct Failing;
+
+impl Rule for Failing {
+    fn summary(&self, finding: &Finding) -> String {
+        let failing = finding.entries().find(|entry| !entry.exception.is_empty());
+        format!(
+            "{} keeps failing: {}",
+            failing.map_or("an entry".into(), Entry::to_string),
+            brief(&finding.detail(), 100)
+        )
+    }
+
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        vec![match error_code(&finding.detail()) {
+        Some(code::FAULT_INJECTED) => "A failpoint marked this entry. It may have disarmed itself since, and the entry \
+             goes on failing until SYSTEM RESTART REPLICA.",
+        Some(code::OUT_OF_MEMORY) => "It runs out of memory on every try. Give the server more, or make the merge \
+             smaller: lower merge_max_block_size, or let vertical merges start earlier.",
+        _ => "Fix what the error names. The entry is retried by itself.",
+    }.into()]
+    }
+
+    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
+        let is_injected = error_code(&finding.detail()) == Some(code::FAULT_INJECTED);
+        is_injected.then(|| Cure::RestartReplica(finding.replicas())).into_iter().collect()
+    }
+}
+
+pub struct Stuck;
+
+impl Rule for Stuck {
+    fn summary(&self, finding: &Finding) -> String {
+        format!("{}: {}", finding.worst_effect(), brief(&finding.detail(), 100))
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec!["This wait has no known cause, and no entry of its type finishes. The server's log may say \
+          more. SYSTEM RESTART REPLICA clears state that is stale in memory.".into()]
+    }
+
+    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
+        vec![Cure::RestartReplica(finding.replicas())]
+    }
 }

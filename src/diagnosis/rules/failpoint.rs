@@ -1,44 +1,49 @@
 //! A failpoint that was left enabled.
 
-use super::Kind;
+use super::{Kind, rule::Rule};
 use crate::{
     diagnosis::{
-        ExportReport,
-        docket::{Case, Cause, Docket},
+        cure::Cure,
+        docket::{Cause, Docket},
+        exports::ExportReport,
+        finding::Finding,
         inquiry::Inquiry,
-        remedies,
     },
-    model::{Finding, Severity},
+    model::Failpoint,
 };
 
-pub fn detect<'a>(inquiry: &Inquiry<'a>, exports: &[ExportReport], docket: &mut Docket<'a>) {
-    for node in inquiry.history.nodes() {
-        for failpoint in
-            node.failpoints().unwrap_or_default().iter().filter(|failpoint| failpoint.enabled)
-        {
-            let name = &failpoint.name;
-            let holds_export = |export: &ExportReport| {
-                export.failpoint.as_ref() == Some(name) && export.nodes.contains(&node.id)
-            };
-            if !exports.iter().any(holds_export) {
-                let detail = format!("{name} ({}) is enabled on {}", failpoint.kind, node.id);
-                let (kind, subject) = (Kind::FailpointEnabled, name.to_string());
-                docket.file(
-                    Cause { kind, subject, nodes: vec![&node.id], replica: None, detail },
-                    None,
-                );
+pub struct Enabled;
+
+impl Rule for Enabled {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for node in inquiry.history.nodes() {
+            for Failpoint { name, kind, .. } in
+                node.enabled_failpoints().fresh().into_iter().flatten()
+            {
+                let holds_export = |export: &ExportReport| {
+                    export.failpoint.as_ref() == Some(name) && export.nodes.contains(&node.id)
+                };
+                if !inquiry.exports.iter().any(holds_export) {
+                    let detail = format!("{name} ({kind}) is enabled on {}", node.id);
+                    docket
+                        .file(&Cause::on_node(Kind::FailpointEnabled, node, detail).about(&**name));
+                }
             }
         }
     }
-}
 
-pub fn describe<'a>(_: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
-    finding.severity = Severity::Warning;
-    finding.summary = format!("failpoint {} is enabled", case.subject());
-    finding.evidence = super::details(case);
-    finding.advice.push(
-        "A failpoint makes the server fail on purpose. Disable it, unless a test is using it."
-            .into(),
-    );
-    finding.remedies.push(remedies::disable_failpoint(&case.subject().into(), &finding.nodes));
+    fn summary(&self, finding: &Finding) -> String {
+        format!("failpoint {} is enabled", finding.facts.subject)
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec![
+            "A failpoint makes the server fail on purpose. Disable it, unless a test is using it."
+                .into(),
+        ]
+    }
+
+    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
+        vec![Cure::DisableFailpoint(finding.facts.subject.as_str().into(), finding.nodes.to_vec())]
+    }
 }

@@ -1,27 +1,84 @@
 //! A frozen table with nothing queued. That may be just what a migration needs, so it is no alarm.
 
-use super::Kind;
+use super::{Kind, rule::Rule};
 use crate::{
     diagnosis::{
-        docket::{Case, Cause, Docket},
-        freezes::halting_settings,
+        cure::Cure,
+        docket::{Case, Cause, Docket, MOST_SHOWN},
+        finding::Finding,
+        freezes::{halting_settings, own_freeze},
         inquiry::Inquiry,
         locks::stop_on,
-        remedies,
     },
-    model::{Finding, Lock, Replica, TableName, text::count},
+    history::Replica,
+    model::{Lock, Severity, text::count},
 };
 
-pub fn detect<'a>(inquiry: &Inquiry<'a>, freezes: &[TableName], docket: &mut Docket<'a>) {
-    for table in freezes {
-        for replica in inquiry.history.tables_named(table) {
-            if docket.on_table(Kind::MergeFreezeDeadlock, replica).is_none()
-                && let Some(cause) = cause(replica)
-            {
-                docket.file(cause, None);
+pub struct Frozen;
+
+impl Rule for Frozen {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for table in &inquiry.freezes {
+            // Where the freeze holds something up, that finding tells of it.
+            let is_told = |case: &Case<'_>| {
+                [Kind::MergeFreezeDeadlock, Kind::MutationUnassigned].contains(&case.kind)
+                    && case.cause.table == Some(table)
+            };
+            if !docket.cases().iter().any(is_told) {
+                for cause in inquiry.history.tables_named(table).into_iter().filter_map(cause) {
+                    docket.file(&cause);
+                }
             }
         }
     }
+
+    fn severity(&self, finding: &Finding) -> Severity {
+        finding.felt_severity()
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        match &finding.table {
+            _ if !finding.victims().is_empty() => {
+                format!("{}: merges are disabled by settings", finding.worst_effect())
+            }
+            Some(_) => format!(
+                "merges are disabled on {}; nothing is stuck",
+                count(finding.replicas().len(), "replica")
+            ),
+            None => format!(
+                "the server config holds merges back on {}",
+                count(finding.nodes.len(), "node")
+            ),
+        }
+    }
+
+    fn evidence(&self, finding: &Finding) -> Vec<String> {
+        let stops = finding
+            .replicas()
+            .into_iter()
+            .take(MOST_SHOWN)
+            .filter_map(|replica| stop_on(replica, Lock::Merges));
+        finding.details().into_iter().chain(stops.flat_map(|stop| stop.evidence())).collect()
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec![
+            "If a migration still needs the freeze, leave it. Parts pile up while it lasts.".into(),
+        ]
+    }
+
+    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
+        lift(finding).into_iter().collect()
+    }
+}
+
+/// `None` where no replica sets a freeze setting itself, so that there is nothing to reset.
+pub fn lift(finding: &Finding) -> Option<Cure<'_>> {
+    let everywhere = finding.history().tables_named(finding.table.as_ref()?);
+    everywhere
+        .iter()
+        .any(|&replica| !own_freeze(replica).is_empty())
+        .then_some(Cure::LiftFreeze(everywhere))
 }
 
 pub fn cause(replica: Replica<'_>) -> Option<Cause<'_>> {
@@ -34,31 +91,4 @@ pub fn cause(replica: Replica<'_>) -> Option<Cause<'_>> {
     let is_own = replica.table.overrides.keys().any(|&setting| replica.is_halted_by(setting));
     // The server's config freezes all of its tables alike: that is one finding.
     (!settings.is_empty()).then(|| if is_own { cause } else { cause.about("server config") })
-}
-
-pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
-    let replicas = case.replicas();
-    finding.evidence = super::details(case);
-    finding.summary = match &finding.table {
-        _ if !case.victims.is_empty() => {
-            format!("{}: merges are frozen by settings", case.worst_effect())
-        }
-        Some(_) => {
-            format!("merges are frozen on {}; nothing is stuck", count(replicas.len(), "replica"))
-        }
-        None => {
-            format!("the server config holds merges back on {}", count(finding.nodes.len(), "node"))
-        }
-    };
-    let stops = replicas
-        .iter()
-        .take(super::MOST_SHOWN)
-        .filter_map(|&replica| stop_on(replica, Lock::Merges));
-    finding.evidence.extend(stops.flat_map(|stop| stop.evidence()));
-    finding.advice.push(
-        "If a migration still needs the freeze, leave it. Parts pile up while it lasts.".into(),
-    );
-    if let Some(table) = &finding.table {
-        finding.remedies.extend(remedies::lift_own_freeze(inquiry.history, table));
-    }
 }

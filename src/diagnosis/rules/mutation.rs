@@ -1,74 +1,116 @@
 //! Mutations that fail on every try, or that no replica assigns.
 
-use super::Kind;
+use super::{frozen, rule::Rule};
 use crate::{
     diagnosis::{
-        docket::{Case, Harm},
+        cure::Cure,
+        facts::Harm,
+        finding::Finding,
         freezes::halting_settings,
-        inquiry::Inquiry,
-        remedies,
         trace::{culprit, suspects},
     },
-    model::{Engine, Finding, Lock, Replica, text::brief},
+    history::Replica,
+    model::{Engine, Mutation, NodeId, text::brief},
+    sources::Source,
+    sql::retyped_columns,
 };
 
-pub fn describe<'a>(inquiry: &Inquiry<'a>, case: &Case<'a>, finding: &mut Finding) {
-    let replicas = case.replicas();
-    // Each shard numbers its mutations on its own, and one KILL serves a whole shard.
-    let sets = remedies::replica_sets(inquiry.history, &replicas);
-    let one_of_each = sets
-        .iter()
-        .filter_map(|set| set.iter().find(|&replica| replicas.contains(replica)).copied());
-    finding.evidence = super::details(case);
-    if case.kind == Kind::MutationFailing {
-        let culprits: Vec<_> =
-            one_of_each.filter_map(|replica| Some((replica, culprit(replica)?))).collect();
-        let Some((_, first)) = culprits.first() else { return undecided(&replicas, finding) };
-        finding.summary =
-            format!("mutation {} keeps failing: {}", first.id, brief(&first.command, 80));
-        finding.advice.push("If the error can be mended, mend it: the mutation is retried by itself. Otherwise kill it.".into());
-        finding.remedies.push(remedies::kill_mutations(&culprits));
-        return;
+pub struct Failing;
+
+impl Rule for Failing {
+    fn details_wanted(&self, finding: &Finding) -> Vec<(NodeId, Source)> {
+        let retyping = culprits(finding)
+            .into_iter()
+            .filter(|(_, mutation)| !retyped_columns(&mutation.command).is_empty());
+        retyping
+            .map(|(replica, _)| (replica.id().clone(), Source::Columns(replica.name().clone())))
+            .collect()
     }
-    let waiting = case.victims.iter().find_map(|victim| match victim.what {
-        Harm::Mutation(mutation) => Some(mutation),
-        _ => None,
-    });
-    let detail = case.detail();
-    finding.summary =
-        format!("mutation {} never starts: {detail}", waiting.map_or("", |mutation| &mutation.id));
-    let halted = replicas.iter().filter(|replica| replica.has_freeze_settings());
-    finding.evidence.extend(
-        halted.map(|&replica| {
-            format!("{} has {}", replica.id(), halting_settings(replica).join(", "))
-        }),
-    );
-    finding.advice.push(
-        "If the mutation is wanted, let it be assigned. If it is a mistake, kill it first.".into(),
-    );
-    if let Some(table) = &finding.table {
-        finding.remedies.extend(remedies::lift_own_freeze(inquiry.history, table));
+
+    fn summary(&self, finding: &Finding) -> String {
+        if let Some((_, mutation)) = culprits(finding).first() {
+            return format!(
+                "mutation {} keeps failing: {}",
+                mutation.id,
+                brief(&mutation.command, 80)
+            );
+        }
+        match finding.replicas().first().map_or(0, |&replica| suspects(replica).len()) {
+            0 | 1 => "a mutation keeps failing, with an error that does not fit its command".into(),
+            several => format!("one of {several} mutations keeps failing, and holds up the others"),
+        }
     }
-    if replicas.iter().all(|replica| replica.table.engine == Engine::Plain) {
-        finding.advice.push(
-            "A STOP MERGES that query_log does not show looks just like this. START MERGES tells."
-                .into(),
-        );
-        finding.remedies.push(remedies::start(Lock::Merges, &replicas));
+
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        if !culprits(finding).is_empty() {
+            return vec!["If the error can be fixed, fix it: the mutation is retried by itself. Otherwise kill it.".into()];
+        }
+        vec![format!(
+            "Pending mutations run together and record the same error, which singles out none of them. Compare it with their \
+         commands, oldest first, then: chtriage act kill-mutation {}/MUTATION_ID",
+            finding.title()
+        )]
     }
-    let firsts: Vec<_> =
-        one_of_each.filter_map(|replica| Some((replica, replica.mutations().first()?))).collect();
-    finding.remedies.push(remedies::kill_mutations(&firsts));
+
+    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
+        let culprits = culprits(finding);
+        if culprits.is_empty() { Vec::new() } else { vec![Cure::KillMutations(culprits)] }
+    }
 }
 
-/// Killing the wrong one cannot be undone, so none is recommended.
-fn undecided(replicas: &[Replica<'_>], finding: &mut Finding) {
-    let suspects = replicas.first().map(|&replica| suspects(replica)).unwrap_or_default();
-    finding.summary =
-        format!("one of {} mutations keeps failing, and holds up the others", suspects.len());
-    finding.advice.push(format!(
-        "They run together and record the same error, which names none of them. Hold it against their \
-         commands, oldest first, then: chtriage act kill-mutation {}/MUTATION_ID",
-        finding.title()
-    ));
+pub struct Unassigned;
+
+impl Rule for Unassigned {
+    fn summary(&self, finding: &Finding) -> String {
+        let waiting = finding.victims().iter().find_map(|victim| {
+            if let Harm::Mutation(mutation) = &victim.harm { Some(&*mutation.id) } else { None }
+        });
+        format!("mutation {} never starts: {}", waiting.unwrap_or_default(), finding.detail())
+    }
+
+    fn evidence(&self, finding: &Finding) -> Vec<String> {
+        let halted = finding.replicas().into_iter().filter(|replica| replica.has_freeze_settings());
+        let settings = halted.map(|replica| {
+            format!("{} has {}", replica.id(), halting_settings(replica).join(", "))
+        });
+        finding.details().into_iter().chain(settings).collect()
+    }
+
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        let mut advice = vec![format!(
+            "If the mutation is wanted, let it be assigned. If it is a mistake, kill it first: chtriage act kill-mutation {}/MUTATION_ID",
+            finding.title()
+        )];
+        if finding.replicas().iter().all(|replica| replica.table.engine == Engine::Plain) {
+            advice.push(format!("A STOP MERGES that query_log does not show looks just like this. To rule it out: chtriage act start-merges {}", finding.title()));
+        }
+        advice
+    }
+
+    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
+        // Killing is the other way out, and never the one to recommend: the mutation has done nothing wrong.
+        let Some(lift) = frozen::lift(finding) else { return Vec::new() };
+        let first =
+            |replica: Replica<'a>| Some((replica, replica.mutations().fresh_rows().first()?));
+        vec![
+            lift,
+            Cure::KillMutations(one_of_each_shard(finding).into_iter().filter_map(first).collect()),
+        ]
+    }
+}
+
+/// Each shard numbers its mutations on its own, and one KILL serves a whole shard.
+fn one_of_each_shard(finding: &Finding) -> Vec<Replica<'_>> {
+    let replicas = finding.replicas();
+    let sets = finding.history().replica_sets(&replicas);
+    sets.iter()
+        .filter_map(|set| set.iter().find(|&replica| replicas.contains(replica)).copied())
+        .collect()
+}
+
+fn culprits(finding: &Finding) -> Vec<(Replica<'_>, &Mutation)> {
+    one_of_each_shard(finding)
+        .into_iter()
+        .filter_map(|replica| Some((replica, culprit(replica)?)))
+        .collect()
 }

@@ -1,45 +1,71 @@
 //! Changes that a remedy meant to take back, and did not.
 
-use super::Kind;
+use super::{Kind, rule::Rule};
 use crate::{
-    diagnosis::remedies,
-    model::{Attempt, Finding, History, Severity, text::count},
+    diagnosis::{
+        cure::Cure,
+        docket::{Cause, Docket},
+        finding::Finding,
+        inquiry::Inquiry,
+    },
+    history::{History, NodeHistory, Replica},
+    model::{Attempt, Run, text::count},
 };
 
-pub fn unfinished_remedies(history: &History) -> impl Iterator<Item = Finding> {
-    history.runs.iter().filter_map(|run| {
-        // One journal serves every cluster that its owner watches.
-        let is_here = |attempt: &&Attempt| {
-            let node = history.node(&attempt.step.node);
-            node.is_some_and(|node| {
-                node.pulse().is_none_or(|pulse| pulse.uuid == attempt.server.uuid)
-            })
-        };
-        let left: Vec<_> = run.leftovers().map(|(_, attempt)| attempt).filter(is_here).collect();
-        let mut finding = Finding::new(Kind::RemedyUnfinished, &run.id, Severity::Warning);
-        finding.table = left.first()?.step.statement.table().cloned();
-        finding.nodes = left.iter().map(|attempt| attempt.step.node.clone()).collect();
-        finding.nodes.sort();
-        finding.nodes.dedup();
-        finding.summary = format!(
+pub struct Unfinished;
+
+impl Rule for Unfinished {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for run in inquiry.history.runs.iter() {
+            for (_, attempt) in run.leftovers() {
+                let Some(node) = server_of(inquiry.history, attempt) else { continue };
+                let detail = format!("still in force on {}: {}", node.id, attempt.sql);
+                let table = node
+                    .target_of(&attempt.step)
+                    .map(Replica::name)
+                    .or(attempt.step.statement.table());
+                let cause = Cause { table, ..Cause::on_node(Kind::RemedyUnfinished, node, detail) };
+                docket.file(&cause.about(&*run.id).aged(inquiry.history.now.since(run.began)));
+            }
+        }
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        format!(
             "{} did not finish, and left {} in place",
-            run.remedy,
-            count(left.len(), "change")
-        );
-        finding.age = Some(history.now.since(run.began));
-        finding.evidence.push(format!(
-            "run {} was begun by {} at {}, and is {}",
-            run.id,
-            run.operator,
-            run.began.date_and_time(),
-            run.state
-        ));
-        finding
-            .evidence
-            .extend(left.iter().map(|attempt| {
-                format!("still in force on {}: {}", attempt.step.node, attempt.sql)
-            }));
-        finding.remedies = vec![remedies::restore(history, run), remedies::keep(run)];
-        Some(finding)
-    })
+            run(finding).map_or("a run", |run| &run.remedy),
+            count(finding.facts.sites.len(), "change")
+        )
+    }
+
+    fn evidence(&self, finding: &Finding) -> Vec<String> {
+        let opening = run(finding).map(|run| {
+            format!(
+                "run {} was begun by {} at {}, and is {}",
+                run.id,
+                run.operator,
+                run.began.date_and_time(),
+                run.state
+            )
+        });
+        opening.into_iter().chain(finding.details()).collect()
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
+        run(finding).into_iter().flat_map(|run| [Cure::Restore(run), Cure::Keep(run)]).collect()
+    }
+}
+
+/// One journal serves every cluster that its owner watches, and a node's id can change.
+fn server_of<'a>(history: &'a History, attempt: &Attempt) -> Option<&'a NodeHistory> {
+    let node = history.node_of(attempt)?;
+    node.pulse().last_known().is_none_or(|pulse| pulse.uuid == attempt.server.uuid).then_some(node)
+}
+
+fn run(finding: &Finding) -> Option<&Run> {
+    finding.history().runs.iter().find(|run| *run.id == *finding.facts.subject)
 }

@@ -32,8 +32,8 @@ fn a_wrong_address_is_blamed_on_the_sender_8473_55857() {
     ] {
         let diagnosis = judge_r2(queued([entry(1, GetPart, "all_1_1_0").failing_with(exception)]));
         let finding = sole(&diagnosis, Kind::SenderUnreachable);
-        assert_eq!(finding.nodes, ["r1:8123".into()]);
-        assert!(finding.advice[0].contains("interserver_http_host"));
+        assert_eq!(finding.nodes[..], ["r1:8123".into()]);
+        assert!(finding.advice()[0].contains("interserver_http_host"));
     }
 }
 
@@ -41,7 +41,7 @@ fn a_wrong_address_is_blamed_on_the_sender_8473_55857() {
 fn stopped_sends_are_started_on_the_sender() {
     let diagnosis = judge_r2(queued([entry(1, GetPart, "all_1_1_0")
         .failing_with("Code: 86. Code: 236. Transferring part to replica was cancelled")]));
-    let step = &sole(&diagnosis, Kind::SendsStopped).remedies[0].steps[0];
+    let step = &crate::remedies::of_finding(sole(&diagnosis, Kind::SendsStopped))[0].steps[0];
     assert_eq!(
         (&*step.node, &step.statement),
         ("r1:8123", &Statement::Start(table(), Lock::Sends))
@@ -80,7 +80,7 @@ fn a_full_fetch_pool_is_one_finding_with_a_drain_rate_62943() {
         ]
     });
     assert_eq!(
-        sole(&diagnosis, Kind::FetchBacklog).summary,
+        sole(&diagnosis, Kind::FetchBacklog).summary(),
         "slow, not stuck: 399600 fetches queued, draining 100.0/s, about 1h 06m left"
     );
 }
@@ -98,11 +98,11 @@ fn a_wait_is_followed_to_the_merge_that_runs_out_of_memory_59506() {
     });
     let finding = sole(&diagnosis, Kind::EntryFailing);
     assert!(
-        finding.summary.starts_with("merge all_0_9_1 keeps failing")
-            && finding.advice[0].contains("memory")
+        finding.summary().starts_with("merge all_0_9_1 keeps failing")
+            && finding.advice()[0].contains("memory")
     );
-    assert!(finding.evidence.contains(&"1001 queue entries held up in all".into()));
-    assert_eq!((finding.severity, depth(&finding.chain)), (Severity::Critical, 3));
+    assert!(finding.evidence().contains(&"1001 queue entries held up in all".into()));
+    assert_eq!((finding.severity, depth(&finding.chain())), (Severity::Critical, 3));
 }
 
 #[test]
@@ -139,12 +139,13 @@ fn the_head_ddl_task_is_followed_to_what_it_waits_for_27178_39928() {
     };
     let diagnosis = judge(|_| [initiator.clone(), worker.clone()]);
     let finding = sole(&diagnosis, Kind::MergeFreezeDeadlock);
-    assert_eq!((&finding.nodes[..], depth(&finding.chain)), (&["r2:8123".into()][..], 4));
+    assert_eq!((&finding.nodes[..], depth(&finding.chain())), (&["r2:8123".into()][..], 4));
 
     let diagnosis = judge(|_| [reader("DROP TABLE t ON CLUSTER c SYNC"), Rows::default()]);
     let finding = sole(&diagnosis, Kind::DdlQueueBlocked);
     assert!(
-        finding.summary.contains("query-0000000042") && finding.evidence[0].contains("DROP TABLE")
+        finding.summary().contains("query-0000000042")
+            && finding.evidence()[0].contains("DROP TABLE")
     );
 }
 
@@ -159,7 +160,7 @@ fn too_large_for_an_idle_pool_means_a_full_disk() {
         ..queued([merge])
     });
     assert_eq!(
-        sole(&diagnosis, Kind::DiskFull).evidence[0],
+        sole(&diagnosis, Kind::DiskFull).evidence()[0],
         "disk default has 2 GiB free of 1.0 TiB"
     );
 }
@@ -181,7 +182,7 @@ fn an_unknown_reason_is_shown_as_it_is_and_judged_by_progress() {
     let odd = |sequence| {
         queued([entry(sequence, GetPart, "all_1_1_0").postponed_for("the moon is full")])
     };
-    assert!(sole(&judge_r2(odd(1)), Kind::EntryStuck).summary.contains("the moon is full"));
+    assert!(sole(&judge_r2(odd(1)), Kind::EntryStuck).summary().contains("the moon is full"));
     assert_eq!(judge(|look| [Rows::default(), odd(look as u32)]).status(), Status::Ok);
 }
 
@@ -202,7 +203,7 @@ fn a_wait_for_a_peer_points_at_the_peer() {
     let dying = entry(1, MergeParts, "all_0_9_1").failing_with("Code: 241. Memory limit exceeded");
     assert_eq!(
         sole(&judge(|_| [queued([dying.clone()]), queued([waiting.clone()])]), Kind::EntryFailing)
-            .nodes,
+            .nodes[..],
         ["r1:8123".into()]
     );
 }
@@ -225,8 +226,8 @@ fn clock_skew_changes_no_age() {
         })
     };
     assert_eq!(
-        sole(&stopped(0), Kind::MergeFreezeDeadlock),
-        sole(&stopped(9 * HOUR), Kind::MergeFreezeDeadlock)
+        sole(&stopped(0), Kind::MergeFreezeDeadlock).evidence(),
+        sole(&stopped(9 * HOUR), Kind::MergeFreezeDeadlock).evidence()
     );
 }
 
@@ -241,5 +242,5 @@ fn where_the_error_names_no_mutation_none_is_offered_for_killing() {
         ..Rows::default()
     });
     let finding = sole(&diagnosis, Kind::MutationFailing);
-    assert!(finding.summary.starts_with("one of 2 mutations") && finding.remedies.is_empty());
+    assert!(finding.summary().starts_with("one of 2 mutations") && finding.cures().is_empty());
 }

@@ -64,7 +64,7 @@ fn every_reason_is_harmless_while_it_is_young() {
         let diagnosis = judge_r2(queued([young]));
         assert_eq!(
             (diagnosis.status(), diagnosis.entries[0].verdict.word()),
-            (Status::Ok, "harmless"),
+            (Status::Ok, "moving"),
             "{fragment}"
         );
     }
@@ -105,13 +105,32 @@ fn an_old_code_234_on_a_replica_that_may_merge_again() {
         source_parts: vec!["all_0_0_0".into()],
         ..entry(1, MergeParts, "all_0_9_1").failing_with("Code: 234. No active replica has part")
     };
-    let parts = Reading::Parts(vec![Part { name: "all_0_0_0".into(), active: true }]);
+    let parts =
+        Reading::Parts(vec![Part { name: "all_0_0_0".into(), active: true, rows: 1, bytes: 1 }]);
     let diagnosis = judge_r2(Rows {
         more: vec![(Source::Parts(table(), Some("all".into())), parts)],
         ..queued([merge])
     });
     assert_eq!(
-        (diagnosis.status(), diagnosis.entries[0].why.as_str()),
+        (diagnosis.status(), diagnosis.entries[0].why.as_ref()),
         (Status::Ok, "r2:8123 will make the part on its next try")
     );
+}
+
+#[test]
+fn neither_a_blip_nor_a_dropout_is_shown() {
+    let stuck =
+        judge_r2(queued([entry(1, GetPart, "all_1_1_0").postponed_for("the moon is full")]))
+            .findings;
+    let (mut timeline, mut history) = (crate::diagnosis::Timeline::default(), History::default());
+    let shown = (0..).zip([0, 0, 0, 1, 0, 1, 1, 1, 0, 1, 0, 0, 0]).map(|(refresh, present)| {
+        let mut findings = stuck[..present].to_vec();
+        history.now = Moment(refresh * 2000);
+        timeline.steady(&mut findings, &history);
+        findings.len()
+    });
+    assert_eq!(shown.collect::<Vec<_>>(), [0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 0]);
+    let changes: Vec<_> =
+        timeline.changes().iter().map(|change| (change.at.0, change.severity)).collect();
+    assert_eq!(changes, [(14_000, Some(Severity::Warning)), (20_000, None)]);
 }

@@ -6,9 +6,11 @@ mod plans;
 
 use std::{sync::Arc, time::Duration};
 
-use strum::IntoEnumIterator;
-
-use super::{Diagnosis, diagnose};
+use super::{Diagnosis, Finding, Kind, diagnose};
+use crate::{
+    history::*,
+    sources::{Answer, Reading, Source},
+};
 use crate::{model::*, sql::parse_query};
 
 const NOW: u32 = 1_800_000_000;
@@ -115,9 +117,8 @@ impl Rows {
             query_id: "q".into(),
             user: "app".into(),
             elapsed: 600.0,
-            cancelled: false,
-            ours: false,
             query: parse_query(text, "app"),
+            ..Process::default()
         };
         let limits = Settings::from([
             (Setting::MaxReplicatedMergesInQueue, 1000),
@@ -145,11 +146,10 @@ impl Rows {
             (
                 Source::Tables,
                 Reading::Tables(vec![Table {
-                    name: table(),
-                    engine,
                     registration,
                     in_replicated_database: self.in_replicated_database,
                     overrides,
+                    ..Table::new(table(), engine)
                 }]),
             ),
             (Source::Replicas, Reading::Replicas(Vec::new())),
@@ -163,7 +163,7 @@ impl Rows {
             (Source::Parts(table(), Some("all".into())), Reading::Parts(Vec::new())),
             (
                 Source::Peers(table()),
-                Reading::Keeper(vec![KeeperState {
+                Reading::Peers(vec![KeeperState {
                     table: table(),
                     active: both,
                     ..KeeperState::default()
@@ -210,14 +210,14 @@ fn sole(diagnosis: &Diagnosis, kind: Kind) -> &Finding {
     alarms[0]
 }
 
-fn remedy_names(finding: &Finding) -> Vec<&str> {
-    finding.remedies.iter().map(|remedy| remedy.name.as_str()).collect()
+fn remedy_names(finding: &Finding) -> Vec<String> {
+    finding.cures().iter().map(|cure| cure.name()).collect()
 }
 
 #[test]
 fn the_manual_describes_every_kind() {
     let manual = include_str!("../../../docs/findings.md");
     let missing: Vec<_> =
-        Kind::iter().filter(|kind| !manual.contains(&format!("| `{kind}` |"))).collect();
-    assert_eq!(missing, []);
+        Kind::ALL.iter().filter(|kind| !manual.contains(&format!("| `{kind}` |"))).collect();
+    assert!(missing.is_empty(), "{missing:?}");
 }

@@ -4,7 +4,8 @@ use super::*;
 use crate::sql::sql;
 
 fn alters(finding: &Finding, remedy: &str) -> Vec<String> {
-    let remedy = finding.remedies.iter().find(|own| own.name == remedy).unwrap();
+    let remedy =
+        crate::remedies::of_finding(finding).into_iter().find(|own| own.name == remedy).unwrap();
     remedy
         .script()
         .iter()

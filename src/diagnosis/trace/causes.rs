@@ -5,22 +5,32 @@ use std::time::Duration;
 use crate::{
     diagnosis::{
         docket::Cause,
+        facts::Detail,
         inquiry::{Absentee, Inquiry},
         locks::{Stop, last_order, stop_on},
+        rules::Kind,
     },
-    model::{Kind, Lock, QueryKind, QueueGroup, Replica, Source, text::brief},
+    history::Replica,
+    model::{Lock, QueryKind, QueueGroup, ReplicaName, text::brief},
+    sources::Source,
 };
 
 pub fn lock_cause(stop: Stop<'_>) -> Cause<'_> {
     let Stop { replica, lock, .. } = stop;
     let holds_others = || {
         let is_held = |group: &&QueueGroup| group.oldest().is_some_and(|entry| lock.holds(entry));
-        replica.node.queue().iter().filter(is_held).any(|group| group.table != *replica.name())
+        replica
+            .node
+            .queue()
+            .fresh_rows()
+            .iter()
+            .filter(is_held)
+            .any(|group| group.table != *replica.name())
     };
     // A deadlock is one table's. One STOP that holds up many is the node's.
     let is_deadlock = || {
-        replica.listed().any(|entry| lock.holds(entry))
-            && (replica.has_freeze_settings() || !stop.is_server_wide() || !holds_others())
+        replica.fresh_entries().any(|entry| lock.holds(entry))
+            && (!stop.is_server_wide() || replica.has_freeze_settings() || !holds_others())
     };
     let kind = match lock {
         Lock::Merges if is_deadlock() => Kind::MergeFreezeDeadlock,
@@ -31,12 +41,12 @@ pub fn lock_cause(stop: Stop<'_>) -> Cause<'_> {
         Lock::Queues => Kind::QueueStopped,
         Lock::LogPulling => Kind::LogPullingStopped,
         Lock::Moves => Kind::MovesStopped,
+        Lock::DistributedSends => Kind::DistributedSendsStopped,
     };
-    let cause = Cause::of_table(kind, replica, format!("STOP {lock} on {}", replica.id()));
     if stop.is_server_wide() && kind != Kind::MergeFreezeDeadlock {
-        cause.about(replica.id())
+        Cause::of_node(kind, replica, Detail::Stop(lock))
     } else {
-        cause
+        Cause::of_table(kind, replica, Detail::Stop(lock))
     }
 }
 
@@ -51,7 +61,7 @@ pub fn proven_lock(replica: Replica<'_>, lock: Lock) -> Cause<'_> {
 }
 
 pub fn read_only_cause(replica: Replica<'_>) -> Option<Cause<'_>> {
-    let state = replica.state().filter(|state| state.read_only || state.session_expired)?;
+    let state = replica.fresh_state().filter(|state| state.read_only || state.session_expired)?;
     Some(if state.session_expired {
         let detail = format!("{} has lost its Keeper session", replica.id());
         Cause::of_table(Kind::KeeperLost, replica, detail).about("")
@@ -67,7 +77,7 @@ pub fn read_only_cause(replica: Replica<'_>) -> Option<Cause<'_>> {
 /// A replica that does not pull the log has an empty queue and no delay.
 pub fn pulling_cause<'a>(inquiry: &Inquiry<'a>, replica: Replica<'a>) -> Option<Cause<'a>> {
     let exception =
-        &replica.state().filter(|state| !state.pull_exception.is_empty())?.pull_exception;
+        &replica.fresh_state().filter(|state| !state.pull_exception.is_empty())?.pull_exception;
     let cancelled = exception.contains("Log pulling is cancelled");
     let order = last_order(replica, Lock::LogPulling);
     let behind = replica.unpulled();
@@ -103,11 +113,9 @@ const KEEPER_LAG: Duration = Duration::from_secs(12);
 pub fn absence_cause<'a>(kind: Kind, observer: Replica<'a>, absentee: &Absentee<'a>) -> Cause<'a> {
     let reachable = absentee.known.filter(|peer| peer.node.is_up());
     reachable.and_then(read_only_cause).unwrap_or_else(|| Cause {
-        kind,
-        subject: absentee.name.to_string(),
-        nodes: if absentee.nodes.is_empty() { vec![observer.id()] } else { absentee.nodes.clone() },
-        replica: Some(observer),
-        detail: format!("replica {} is absent", absentee.name),
+        sits_on: absentee.nodes.clone(),
+        ..Cause::of_table(kind, observer, Detail::AbsentReplica(absentee.name.clone()))
+            .about(replica_subject(observer, absentee.name))
     })
 }
 
@@ -117,5 +125,10 @@ pub fn disk_cause(replica: Replica<'_>) -> Cause<'_> {
 
 /// The fetch pool serves the whole server.
 pub fn backlog(replica: Replica<'_>) -> Cause<'_> {
-    Cause::of_node(Kind::FetchBacklog, replica, format!("{} is catching up", replica.id()))
+    Cause::of_node(Kind::FetchBacklog, replica, Detail::CatchingUp)
+}
+
+/// Every shard may have a replica of the same name.
+pub fn replica_subject(peer: Replica<'_>, name: &ReplicaName) -> String {
+    format!("{name}\0{}", peer.node.shard)
 }

@@ -8,11 +8,14 @@ use crate::{
         docket::Cause,
         inquiry::{Inquiry, RATE_WINDOW},
         locks::stop_on,
+        rules::Kind,
     },
+    history::Replica,
     model::{
-        Entry, EntryType, Gauge, Kind, Lock, PartName, Reason, Replica, ReplicaName, Setting,
-        Source, Trend, Work, WorkKind, text::brief,
+        Entry, EntryType, Lock, PartName, Reason, ReplicaName, Setting, Trend, Work, WorkKind,
+        text::brief,
     },
+    sources::{Source, queue},
 };
 
 /// Longer chains are cycles.
@@ -47,15 +50,15 @@ impl<'a> Suspect<'_, 'a> {
                 failure::trace(self)
             }
             None | Some(Reason::Backoff | Reason::Stopped(_)) => self.silent(),
-            Some(reason) => {
-                let why = reason.plain_words().unwrap_or(&self.entry.reason);
-                self.postponed(reason, why).unwrap_or_else(|| self.by_progress(why))
-            }
+            Some(reason) => match reason.plain_words() {
+                Some(why) => self.postponed(reason, why).unwrap_or_else(|| self.by_progress(why)),
+                None => self.by_progress(self.entry.reason.to_string()),
+            },
         }
     }
 
     /// The trace of an entry that this one waits for.
-    pub fn follow(self, replica: Replica<'a>, entry: &'a Entry, why: &'a str) -> Trace<'a> {
+    pub fn through(self, replica: Replica<'a>, entry: &'a Entry, why: &'static str) -> Trace<'a> {
         if self.depth == LONGEST_CHAIN {
             return self.by_progress(why);
         }
@@ -69,7 +72,7 @@ impl<'a> Suspect<'_, 'a> {
     }
 
     fn executing(self) -> Trace<'a> {
-        let running = self.replica.work().find(|work| work.part == self.entry.part);
+        let running = self.replica.fresh_work().find(|work| work.part == self.entry.part);
         if let Some(cause) =
             running.and_then(|work| work::hung(self.inquiry, self.replica.node, work))
         {
@@ -83,7 +86,11 @@ impl<'a> Suspect<'_, 'a> {
             return failure::trace(self);
         }
         let running_for = self.replica.node.age(self.entry.attempted);
-        if running.is_none() && running_for >= self.inquiry.stuck_after && self.is_stalled() {
+        if running.is_none()
+            && self.replica.work().is_complete()
+            && running_for >= self.inquiry.stuck_after
+            && self.is_stalled()
+        {
             let kind = if self.entry.kind.is_fetch() { Kind::FetchHung } else { Kind::MergeHung };
             let detail = format!("{} is executing, yet moves no data", self.entry);
             let holders =
@@ -122,9 +129,9 @@ impl<'a> Suspect<'_, 'a> {
     }
 
     /// `None` when the reason leads nowhere, so that only progress can tell.
-    fn postponed(self, reason: Reason, why: &'a str) -> Option<Trace<'a>> {
+    fn postponed(self, reason: Reason, why: &'static str) -> Option<Trace<'a>> {
         let pool = |uses: fn(&Work) -> bool| work::pool(self.inquiry, self.replica.node, why, uses);
-        let here = |blocker: Option<&'a Entry>| Some(self.follow(self.replica, blocker?, why));
+        let here = |blocker: Option<&'a Entry>| Some(self.through(self.replica, blocker?, why));
         match reason {
             Reason::AwaitsPart | Reason::AwaitsPatch => here(self.named_blocker()),
             Reason::AwaitsDrop => {
@@ -133,7 +140,9 @@ impl<'a> Suspect<'_, 'a> {
             Reason::AwaitsAlter | Reason::AwaitsMetadata => self.earlier_alter(why),
             Reason::AwaitsPeer => self.chosen_peer(why),
             Reason::FetchPoolFull | Reason::FetchThrottled => {
+                // Between two short fetches the pool looks idle, while the node's queue drains.
                 pool(|work| work.kind == WorkKind::Fetch)
+                    .or_else(|| self.is_node_draining().then(|| Trace::passing(why)))
             }
             Reason::TtlPoolFull
                 if self.entry.reason.trim_end_matches('.').ends_with("maximum 0") =>
@@ -150,13 +159,16 @@ impl<'a> Suspect<'_, 'a> {
     /// Another entry on this replica, asking for the whole queue if the sample has none.
     fn find(self, wanted: impl Fn(&Entry) -> bool) -> Option<&'a Entry> {
         let is_it = |other: &&Entry| other.name != self.entry.name && wanted(other);
-        self.replica.listed().filter(is_it).min_by_key(|other| other.sequence()).or_else(|| {
-            // Young waits are the normal state of a busy table, and not worth the read.
-            if self.replica.has_unlisted_entries() && self.age() >= self.inquiry.grace() {
-                self.inquiry.need(self.replica.node, Source::Entries(self.replica.name().clone()));
-            }
-            self.replica.entries().find(is_it)
-        })
+        self.replica.fresh_entries().filter(is_it).min_by_key(|other| other.sequence()).or_else(
+            || {
+                // Young waits are the normal state of a busy table, and not worth the read.
+                if self.replica.has_unlisted_entries() && self.age() >= self.inquiry.grace() {
+                    self.inquiry
+                        .need(self.replica.node, Source::Entries(self.replica.name().clone()));
+                }
+                self.replica.all_fresh_entries().find(is_it)
+            },
+        )
     }
 
     /// The entry that the reason names, by its own name or by its part's.
@@ -178,7 +190,7 @@ impl<'a> Suspect<'_, 'a> {
         })
     }
 
-    fn earlier_alter(self, why: &'a str) -> Option<Trace<'a>> {
+    fn earlier_alter(self, why: &'static str) -> Option<Trace<'a>> {
         let earlier = |kind: EntryType| {
             self.find(|other| other.kind == kind && other.sequence() < self.entry.sequence())
         };
@@ -191,11 +203,20 @@ impl<'a> Suspect<'_, 'a> {
             .or_else(|| earlier(EntryType::MutatePart))
             .or_else(rewriting)
         {
-            return Some(self.follow(self.replica, blocker, why));
+            return Some(self.through(self.replica, blocker, why));
         }
         // An ALTER's own mutation is made with it; one that is older belongs to an earlier ALTER.
-        if self.replica.mutations().iter().any(|mutation| mutation.created < self.entry.created) {
+        if self
+            .replica
+            .mutations()
+            .fresh_rows()
+            .iter()
+            .any(|mutation| mutation.created < self.entry.created)
+        {
             return Some(Trace::passing("waits for an earlier ALTER's mutation"));
+        }
+        if !self.replica.mutations().is_complete() {
+            return None;
         }
         let detail =
             format!("the earlier ALTER is in no queue and no mutation on {}", self.replica.id());
@@ -203,7 +224,7 @@ impl<'a> Suspect<'_, 'a> {
             .then(|| Trace::stuck(why, Cause::of_table(Kind::AlterOrphaned, self.replica, detail)))
     }
 
-    fn chosen_peer(self, why: &'a str) -> Option<Trace<'a>> {
+    fn chosen_peer(self, why: &'static str) -> Option<Trace<'a>> {
         let is_named = |name: &ReplicaName| {
             self.entry.reason.split(' ').any(|word| word.trim_matches(['\'', '.', ',']) == &**name)
         };
@@ -218,11 +239,15 @@ impl<'a> Suspect<'_, 'a> {
         let peer = peers
             .into_iter()
             .find(|&peer| peer != self.replica && peer.replica_name().is_some_and(is_named))?;
-        Some(self.follow(peer, peer.entries().find(|other| other.part == self.entry.part)?, why))
+        Some(self.through(
+            peer,
+            peer.all_fresh_entries().find(|other| other.part == self.entry.part)?,
+            why,
+        ))
     }
 
     /// With nothing running, the limit comes from the disk or from a setting.
-    fn too_large_for_idle_pool(self, why: &'a str) -> Option<Trace<'a>> {
+    fn too_large_for_idle_pool(self, why: &'static str) -> Option<Trace<'a>> {
         let node = self.replica.node;
         // Between two short merges the pool looks idle too.
         let head = self
@@ -236,6 +261,7 @@ impl<'a> Suspect<'_, 'a> {
             self.replica.setting(Setting::MaxBytesToMergeAtMaxSpaceInPool).map(|set| set.value);
         let short_of_space = node
             .disks()
+            .fresh_rows()
             .iter()
             .any(|disk| needed.is_some_and(|needed| disk.unreserved / 2 < needed));
         Some(match setting {
@@ -249,14 +275,16 @@ impl<'a> Suspect<'_, 'a> {
                     &format!("{} is {limit}", Setting::MaxBytesToMergeAtMaxSpaceInPool),
                 )
             }
-            _ if self.entry.kind == EntryType::MutatePart && !node.disks().is_empty() => {
+            _ if self.entry.kind == EntryType::MutatePart
+                && !node.disks().fresh_rows().is_empty() =>
+            {
                 self.limited(why, "the pool has fewer slots than a mutation needs free")
             }
             _ => Trace::stuck(why, causes::disk_cause(self.replica)),
         })
     }
 
-    fn limited(self, why: &'a str, limit: &str) -> Trace<'a> {
+    fn limited(self, why: &'static str, limit: &str) -> Trace<'a> {
         Trace::stuck(
             why,
             Cause::of_table(
@@ -278,25 +306,26 @@ impl<'a> Suspect<'_, 'a> {
             return failure::missing_part(self);
         }
         let why = if retries { "retried, with no error recorded" } else { "waits its turn" };
-        let turn = self.replica.listed().find(|other| other.executing);
+        let turn = self.replica.fresh_entries().find(|other| other.executing);
         let slot = || {
             let uses_pool =
                 |work: &Work| (work.kind == WorkKind::Fetch) == self.entry.kind.is_fetch();
             work::pool(self.inquiry, self.replica.node, why, uses_pool)
                 .filter(|_| self.entry.tries > 0)
         };
-        turn.map(|other| self.follow(self.replica, other, why))
+        turn.map(|other| self.through(self.replica, other, why))
             .or_else(slot)
             .unwrap_or_else(|| self.by_progress(why))
     }
 
-    pub fn by_progress(self, why: impl Into<Cow<'a, str>>) -> Trace<'a> {
+    pub fn by_progress(self, why: impl Into<Cow<'static, str>>) -> Trace<'a> {
         if !self.is_stalled() {
             return Trace::passing(why);
         }
         let (replica, entry) = (self.replica, self.entry);
         let looked_at = replica
             .queue()
+            .fresh_rows()
             .iter()
             .map(|group| group.last_attempt.max(group.last_postponement))
             .max();
@@ -321,14 +350,22 @@ impl<'a> Suspect<'_, 'a> {
         Trace::stuck(why, cause)
     }
 
+    fn is_node_draining(self) -> bool {
+        let trend = self.replica.node.trend(queue::first_fetches());
+        match trend.map(|trend| (trend.since_change(), trend.watched())) {
+            Some((Some(quiet), _)) => quiet < self.inquiry.stuck_after,
+            _ => false,
+        }
+    }
+
     fn head(self) -> Option<&'a Trend> {
-        self.replica.node.trend(
-            &Source::Queue,
-            &Gauge::Head(self.replica.name().clone(), self.entry.kind.clone()),
-        )
+        self.replica.node.trend(queue::head(self.replica.name(), &self.entry.kind))
     }
 
     pub fn is_stalled(self) -> bool {
+        if self.age() < self.inquiry.stuck_after {
+            return false;
+        }
         // In a short queue the size says little: other entries come and go past a stuck one.
         let long = backlog(self.replica, self.entry).filter(|trend| trend.latest() >= 10);
         let draining =

@@ -2,11 +2,13 @@
 
 use super::{Trace, causes, entry::Suspect, mutation};
 use crate::{
-    diagnosis::docket::Cause,
+    diagnosis::{docket::Cause, rules::Kind},
+    history::Replica,
     model::{
-        Entry, EntryType, Kind, Lock, Replica, Setting, Source, code,
+        Entry, EntryType, Lock, Setting, code,
         text::{brief, error_code},
     },
+    sources::Source,
 };
 
 /// One failure is chance.
@@ -56,7 +58,7 @@ fn failing<'a>(suspect: Suspect<'_, 'a>, code: u32) -> Cause<'a> {
     let cause =
         Cause::of_table(Kind::EntryFailing, suspect.replica, brief(&suspect.entry.exception, 300));
     let subject = format!("{}\0{code}", cause.subject);
-    cause.about(&subject)
+    cause.about(subject)
 }
 
 /// The replica that the error names, or else the one that made the part.
@@ -87,7 +89,8 @@ fn unreachable_sender<'a>(suspect: Suspect<'_, 'a>, is_fault: bool) -> Option<Ca
     }
     let detail = format!("replica {name} cannot be reached at the address that it published");
     is_fault.then(|| {
-        Cause::of_table(Kind::SenderUnreachable, sender.unwrap_or(replica), detail).about(name)
+        Cause::of_table(Kind::SenderUnreachable, sender.unwrap_or(replica), detail)
+            .about(causes::replica_subject(replica, name))
     })
 }
 
@@ -108,10 +111,10 @@ pub fn missing_part<'a>(suspect: Suspect<'_, 'a>) -> Trace<'a> {
                 other.part == entry.part
                     && error_code(&other.exception) != Some(code::NO_REPLICA_HAS_PART)
             };
-            Some((peer, peer.entries().find(making)?))
+            Some((peer, peer.all_fresh_entries().find(making)?))
         });
     if let Some((peer, making)) = maker {
-        return suspect.follow(peer, making, "waits for another replica to make the part");
+        return suspect.through(peer, making, "waits for another replica to make the part");
     }
     let keeper_answered = inquiry.need(replica.node, Source::Peers(replica.name().clone()));
     if !inquiry.need_parts(&set, entry.part.partition()) {
@@ -154,8 +157,9 @@ pub fn missing_part<'a>(suspect: Suspect<'_, 'a>) -> Trace<'a> {
     if entry.tries < REPEATS || suspect.age() < inquiry.grace() || !keeper_answered {
         return Trace::passing(WHY);
     }
-    let all_seen = replica.keeper_state().is_some_and(|state| state.active.len() <= set.len())
-        && set.iter().all(|peer| peer.has_part(&entry.part) == Some(false));
+    let all_seen =
+        replica.fresh_keeper_state().is_some_and(|state| state.active.len() <= set.len())
+            && set.iter().all(|peer| peer.has_part(&entry.part) == Some(false));
     let lost =
         || Cause::of_table(Kind::PartLost, replica, format!("no replica has {}", entry.part));
     Trace::stuck(WHY, if all_seen { lost() } else { failing(suspect, code::NO_REPLICA_HAS_PART) })

@@ -11,17 +11,22 @@ mod work;
 use std::{borrow::Cow, collections::HashMap, fmt, time::Duration};
 
 pub use blame::{culprit, suspects};
-pub use causes::{absence_cause, disk_cause, lock_cause, pulling_cause, read_only_cause};
+pub use causes::{
+    absence_cause, disk_cause, lock_cause, pulling_cause, read_only_cause, replica_subject,
+};
 pub use mutation::MutationReport;
 pub use statement::WaitReport;
 
 use super::{
-    docket::{Cause, Docket, Harm, Victim},
+    docket::{Cause, Docket},
+    facts::Harm,
     inquiry::{Inquiry, RATE_WINDOW},
+    rules::Kind,
 };
-use crate::model::{
-    Entry, FindingId, Gauge, History, Kind, NodeHistory, NodeId, Replica, Source, TableName, Trend,
-    seconds, text::span,
+use crate::{
+    history::{History, NodeHistory, Replica},
+    model::{Entry, FindingId, NodeId, QueryKind, Seen, TableName, Trend, seconds, text::span},
+    sources::{Source, queue},
 };
 
 /// A queue this long is worth a drain rate even when it is young.
@@ -32,6 +37,8 @@ pub enum Verdict {
     Stuck,
     Slow(Pace),
     Harmless,
+    /// What would tell could not be read.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -71,7 +78,8 @@ impl Verdict {
         match self {
             Self::Stuck => "stuck",
             Self::Slow(_) => "slow",
-            Self::Harmless => "harmless",
+            Self::Harmless => "moving",
+            Self::Unknown => "unknown",
         }
     }
 
@@ -79,8 +87,9 @@ impl Verdict {
     pub fn rank(self) -> u8 {
         match self {
             Self::Stuck => 0,
-            Self::Slow(_) => 1,
-            Self::Harmless => 2,
+            Self::Unknown => 1,
+            Self::Slow(_) => 2,
+            Self::Harmless => 3,
         }
     }
 }
@@ -89,7 +98,7 @@ impl Verdict {
 #[derive(Clone, Debug)]
 struct Trace<'a> {
     /// The wait's own reason, in plain words.
-    why: Cow<'a, str>,
+    why: Cow<'static, str>,
     /// What lies between the waiter and the cause.
     via: Vec<String>,
     /// `None` when the wait will end by itself.
@@ -97,47 +106,43 @@ struct Trace<'a> {
 }
 
 impl<'a> Trace<'a> {
-    fn passing(why: impl Into<Cow<'a, str>>) -> Self {
+    fn passing(why: impl Into<Cow<'static, str>>) -> Self {
         Self { why: why.into(), via: Vec::new(), cause: None }
     }
 
-    fn stuck(why: impl Into<Cow<'a, str>>, cause: Cause<'a>) -> Self {
+    fn stuck(why: impl Into<Cow<'static, str>>, cause: Cause<'a>) -> Self {
         Self { cause: Some(cause), ..Self::passing(why) }
     }
 
     /// This trace as seen by something that waits for `step`.
-    fn behind(mut self, step: String, why: impl Into<Cow<'a, str>>) -> Self {
+    fn behind(mut self, step: String, why: impl Into<Cow<'static, str>>) -> Self {
         self.via.insert(0, step);
         Self { why: why.into(), ..self }
     }
 
+    /// The links down to the cause, which the docket adds.
     fn path_from(&self, waiter: String) -> Vec<String> {
-        let root = self.cause.iter().map(|cause| cause.detail.clone());
-        std::iter::once(waiter).chain(self.via.iter().cloned()).chain(root).collect()
+        std::iter::once(waiter).chain(self.via.iter().cloned()).collect()
     }
 }
 
 #[derive(Clone, Debug)]
 pub struct EntryReport {
-    pub node: NodeId,
-    /// The entry's group in the node's queue, and its place in the group.
-    index: (usize, usize),
+    /// The positions of its node, its table, its group and itself.
+    positions: [u32; 4],
     /// More than 1 for the last listed entry of a longer group.
     pub stands_for: u64,
     pub verdict: Verdict,
-    pub why: String,
+    pub why: Cow<'static, str>,
     pub cause: Option<(Kind, FindingId)>,
 }
 
 impl EntryReport {
     /// `history` must be the one that was diagnosed.
-    pub fn resolve<'a>(
-        &self,
-        history: &'a History,
-    ) -> Option<(&'a NodeHistory, &'a TableName, &'a Entry)> {
-        let node = history.node(&self.node)?;
-        let group = node.queue().get(self.index.0)?;
-        Some((node, &group.table, group.entries.get(self.index.1)?))
+    pub fn resolve<'a>(&self, history: &'a History) -> Option<(Replica<'a>, &'a Entry)> {
+        let [node, table, group, entry] = self.positions.map(|position| position as usize);
+        let replica = history.node_at(node)?.replica_at(table)?;
+        Some((replica, replica.queue().last_rows().get(group)?.entries.get(entry)?))
     }
 }
 
@@ -169,51 +174,111 @@ impl<'a> Blockers<'a> {
 }
 
 impl<'a> Blocker<'a> {
-    fn seen_from(&self, why: &'a str) -> Trace<'a> {
+    fn seen_from(&self, why: &'static str) -> Trace<'a> {
         self.trace.clone().behind(self.label.clone(), why)
     }
 }
 
 pub fn everything<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) -> Traced {
     let mut blockers = Blockers::default();
-    let mut entries = Vec::new();
-    for node in inquiry.history.nodes() {
-        for (group_index, group) in node.queue().iter().enumerate() {
-            let Some(replica) = node.replica(&group.table) else { continue };
+    let waited_on = tables_waited_on(inquiry);
+    // Worst first, without sorting what may be a hundred thousand.
+    let mut by_rank: [Vec<EntryReport>; 4] = Default::default();
+    for replica in inquiry.history.nodes().flat_map(NodeHistory::queued_replicas) {
+        let keeps_blockers = waited_on.contains(replica.name());
+        for (group_index, group) in replica.queue().last_rows().iter().enumerate() {
             for (index, (entry, stands_for)) in group.weighted().enumerate() {
-                let trace = entry::trace(inquiry, replica, entry);
-                let verdict = verdict(inquiry, replica, entry, &trace);
-                let cause = match (&trace.cause, verdict) {
-                    (None, Verdict::Slow(_)) if entry.kind.is_fetch() => {
-                        Some(causes::backlog(replica))
-                    }
-                    (cause, _) => cause.clone(),
-                };
-                entries.push(EntryReport {
-                    node: node.id.clone(),
-                    index: (group_index, index),
+                let positions = [replica.node.position, replica.index, group_index, index]
+                    .map(|position| position as u32);
+                let mut report = EntryReport {
+                    positions,
                     stands_for,
-                    verdict,
-                    why: trace.why.to_string(),
-                    cause: cause.as_ref().map(|cause| (cause.kind, cause.finding_id())),
-                });
-                let Some(cause) = cause else { continue };
-                let label = label(replica, entry);
-                let (what, age) = (Harm::Entries(entry, stands_for), Some(node.age(entry.created)));
-                docket.file(
-                    cause,
-                    Some(Victim { what, node, age, path: trace.path_from(label.clone()) }),
-                );
-                if verdict == Verdict::Stuck {
-                    blockers.add(replica, Blocker { entry: Some(entry), label, trace });
+                    verdict: Verdict::Unknown,
+                    why: "it cannot be read now".into(),
+                    cause: None,
+                };
+                if replica.queue().fresh().is_some() {
+                    let trace = judge_entry(inquiry, docket, replica, entry, &mut report);
+                    if keeps_blockers && report.verdict == Verdict::Stuck {
+                        blockers.add(
+                            replica,
+                            Blocker { entry: Some(entry), label: label(replica, entry), trace },
+                        );
+                    }
                 }
+                by_rank[usize::from(report.verdict.rank())].push(report);
             }
         }
     }
-    entries.sort_by_key(|report| report.verdict.rank());
     let mutations = mutation::trace_all(inquiry, &mut blockers, docket);
     let waits = statement::trace_all(inquiry, &blockers, docket);
-    Traced { entries, mutations, waits }
+    Traced { entries: by_rank.into_iter().flatten().collect(), mutations, waits }
+}
+
+/// The tables of statements and mutations. No cap may hide what those wait for, so where a node's
+/// lists are cut short, these tables are read on their own.
+fn tables_waited_on<'a>(inquiry: &Inquiry<'a>) -> foldhash::HashSet<&'a TableName> {
+    let mut tables = foldhash::HashSet::default();
+    for node in inquiry.history.nodes() {
+        let running = node.processes().fresh_rows().iter().map(|process| &process.query);
+        let queued = node.ddl_queue().fresh_rows().iter().map(|head| &head.query);
+        tables.extend(
+            running
+                .chain(queued)
+                .filter(|query| query.kind != QueryKind::Insert)
+                .filter_map(|query| query.table.as_ref()),
+        );
+    }
+    for node in inquiry.history.nodes() {
+        for &table in tables.iter().filter(|table| node.replica(table).is_some()) {
+            if matches!(node.queue(), Seen::Cut(..))
+                && !inquiry.need(node, Source::TableQueue(table.clone()))
+            {
+                inquiry.defer(node);
+            }
+            if matches!(node.mutations(), Seen::Cut(..)) {
+                inquiry.need(node, Source::TableMutations(table.clone()));
+            }
+        }
+    }
+    tables.extend(
+        inquiry
+            .history
+            .nodes()
+            .flat_map(|node| node.mutations().fresh_rows())
+            .map(|mutation| &mutation.table),
+    );
+    tables
+}
+
+/// Fills in the report, and files the entry under its cause.
+fn judge_entry<'a>(
+    inquiry: &Inquiry<'a>,
+    docket: &mut Docket<'a>,
+    replica: Replica<'a>,
+    entry: &'a Entry,
+    report: &mut EntryReport,
+) -> Trace<'a> {
+    let trace = entry::trace(inquiry, replica, entry);
+    report.verdict = verdict(inquiry, replica, entry, &trace);
+    report.why = trace.why.clone();
+    let is_backlog = matches!(report.verdict, Verdict::Slow(_)) && entry.kind.is_fetch();
+    let backlog = is_backlog.then(|| causes::backlog(replica));
+    if let Some(cause) = trace.cause.as_ref().or(backlog.as_ref()) {
+        let (harm, age) = (
+            Harm::Entries(Cow::Borrowed(entry), report.stands_for),
+            replica.node.age(entry.created),
+        );
+        let case = docket.file_victim(cause, harm, replica.node, Some(age), || {
+            trace.path_from(label(replica, entry))
+        });
+        // A deadlock sits on every replica that holds the blocked entry.
+        if cause.kind == Kind::MergeFreezeDeadlock {
+            case.also_sits_on(replica.id());
+        }
+        report.cause = Some((cause.kind, case.id.clone()));
+    }
+    trace
 }
 
 fn verdict<'a>(
@@ -232,13 +297,13 @@ fn verdict<'a>(
     }
     let mut pace = Pace::of(backlog);
     if pace.left.is_none() && size < LONG_QUEUE {
-        pace.left = replica.work().filter_map(work::time_left).max();
+        pace.left = replica.fresh_work().filter_map(work::time_left).max();
     }
     Verdict::Slow(pace)
 }
 
 fn backlog<'a>(replica: Replica<'a>, entry: &Entry) -> Option<&'a Trend> {
-    replica.node.trend(&Source::Queue, &Gauge::Backlog(replica.name().clone(), entry.kind.clone()))
+    replica.node.trend(queue::backlog(replica.name(), &entry.kind))
 }
 
 fn label(replica: Replica<'_>, entry: &Entry) -> String {

@@ -1,17 +1,22 @@
 //! Why a mutation has not finished.
 
+use std::borrow::Cow;
+
 use super::{Blocker, Blockers, Pace, Trace, Verdict, blame::suspects, causes, work};
 use crate::{
     diagnosis::{
-        docket::{Cause, Docket, Harm, Victim},
+        docket::{Cause, Docket},
+        facts::Harm,
         inquiry::Inquiry,
         locks::stop_on,
+        rules::Kind,
     },
+    history::{NodeHistory, Replica},
     model::{
-        Engine, EntryType, FindingId, Gauge, Kind, Lock, Mutation, NodeId, Replica, Setting,
-        Source, Trend, WorkKind, code, text,
+        Engine, EntryType, FindingId, Lock, Mutation, NodeId, Setting, Trend, WorkKind, code, text,
         text::{brief, error_code},
     },
+    sources::mutations,
 };
 
 /// Errors of the moment and not of the mutation: memory, space, network, Keeper, locked parts.
@@ -34,38 +39,49 @@ pub(super) fn trace_all<'a>(
 ) -> Vec<MutationReport> {
     let mut reports = Vec::new();
     let mut stuck = Vec::new();
-    for node in inquiry.history.nodes() {
-        for mutation in node.mutations() {
-            let Some(replica) = node.replica(&mutation.table) else { continue };
-            let (trace, age) =
-                (trace(inquiry, blockers, replica, mutation), node.age(mutation.created));
+    let has_any = |node: &&NodeHistory| !node.mutations().last_rows().is_empty();
+    for replica in inquiry.history.nodes().filter(has_any).flat_map(NodeHistory::all_tables) {
+        let (node, is_fresh) = (replica.node, replica.mutations().fresh().is_some());
+        let failure = failure_cause(inquiry, replica).map(|cause| (cause, suspects(replica)));
+        for mutation in replica.mutations().last_rows() {
+            let trace = match &failure {
+                _ if !is_fresh => Trace::passing("it cannot be read now"),
+                Some((cause, suspects)) if suspects.contains(&mutation) => {
+                    Trace::stuck("fails on every try", cause.clone())
+                }
+                Some((cause, _)) => Trace::stuck("waits for a failing mutation", cause.clone()),
+                None => trace(inquiry, blockers, replica, mutation),
+            };
+            let age = node.age(mutation.created);
             let verdict = match trace.cause {
+                _ if !is_fresh => Verdict::Unknown,
                 Some(_) => Verdict::Stuck,
                 None if age >= inquiry.stuck_after => {
                     Verdict::Slow(Pace::of(progress(replica, mutation)))
                 }
                 None => Verdict::Harmless,
             };
-            reports.push(MutationReport {
+            let mut report = MutationReport {
                 node: node.id.clone(),
                 mutation: mutation.clone(),
                 verdict,
                 why: trace.why.to_string(),
-                finding: trace.cause.as_ref().map(Cause::finding_id),
-            });
-            let Some(cause) = trace.cause.clone() else { continue };
-            let label = format!(
-                "mutation {} ({}) on {}",
-                mutation.id,
-                brief(&mutation.command, 60),
-                node.id
-            );
-            let path = trace.path_from(label.clone());
-            docket.file(
-                cause,
-                Some(Victim { what: Harm::Mutation(mutation), node, age: Some(age), path }),
-            );
-            stuck.push((replica, Blocker { entry: None, label, trace }));
+                finding: None,
+            };
+            if let Some(cause) = &trace.cause {
+                let label = format!(
+                    "mutation {} ({}) on {}",
+                    mutation.id,
+                    brief(&mutation.command, 60),
+                    node.id
+                );
+                let harm = Harm::Mutation(Cow::Borrowed(mutation));
+                let case = docket
+                    .file_victim(cause, harm, node, Some(age), || trace.path_from(label.clone()));
+                report.finding = Some(case.id.clone());
+                stuck.push((replica, Blocker { entry: None, label, trace }));
+            }
+            reports.push(report);
         }
     }
     stuck.into_iter().for_each(|(replica, blocker)| blockers.add(replica, blocker));
@@ -96,13 +112,6 @@ fn trace<'a>(
     replica: Replica<'a>,
     mutation: &'a Mutation,
 ) -> Trace<'a> {
-    if let Some(cause) = failure_cause(inquiry, replica) {
-        let is_culprit = suspects(replica).iter().any(|suspect| suspect.id == mutation.id);
-        return Trace::stuck(
-            if is_culprit { "fails on every try" } else { "waits for a failing mutation" },
-            cause,
-        );
-    }
     if let Some(cause) =
         causes::read_only_cause(replica).or_else(|| causes::pulling_cause(inquiry, replica))
     {
@@ -115,16 +124,16 @@ fn trace<'a>(
     if let Some(blocker) =
         own.min_by_key(|blocker| blocker.entry.map(|entry| entry.kind != EntryType::MutatePart))
         && (blocker.entry.is_some_and(|entry| entry.kind == EntryType::MutatePart)
-            || replica.work().next().is_none())
+            || replica.is_known_idle())
     {
         return blocker.seen_from("waits for a stuck entry");
     }
-    if let Some(running) = replica.work().find(|work| work.kind != WorkKind::Fetch) {
+    if let Some(running) = replica.fresh_work().find(|work| work.kind != WorkKind::Fetch) {
         let why =
             if running.kind == WorkKind::Merge { "waits for a running merge" } else { "running" };
         return Trace { cause: work::hung(inquiry, replica.node, running), ..Trace::passing(why) };
     }
-    if replica.listed().any(|entry| entry.kind.is_merge_or_mutation()) {
+    if replica.fresh_entries().any(|entry| entry.kind.is_merge_or_mutation()) {
         return Trace::passing("queued");
     }
     if let Some(stop) =
@@ -185,8 +194,5 @@ fn unassigned<'a>(
 }
 
 fn progress<'a>(replica: Replica<'a>, mutation: &Mutation) -> Option<&'a Trend> {
-    replica.node.trend(
-        &Source::Mutations,
-        &Gauge::PartsToMutate(mutation.table.clone(), mutation.id.clone()),
-    )
+    replica.node.trend(mutations::parts_to_do(mutation))
 }

@@ -1,18 +1,22 @@
 //! What running statements and `ON CLUSTER` tasks wait for.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{borrow::Cow, collections::HashSet, time::Duration};
 
 use super::{Blocker, Blockers, Trace, Verdict, causes};
 use crate::{
     diagnosis::{
-        docket::{Cause, Docket, Harm, Victim},
+        docket::{Cause, Docket},
+        facts::Harm,
         inquiry::Inquiry,
+        rules::Kind,
     },
+    history::{History, NodeHistory, Replica},
     model::{
-        DdlHead, Entry, EntryType, FindingId, History, Kind, NodeHistory, NodeId, Process, Query,
-        QueryKind, QueueGroup, Replica, Source, SyncMode, TaskName,
+        DdlHead, Entry, EntryType, FindingId, NodeId, Process, Query, QueryKind, QueueGroup,
+        SyncMode, TaskName,
         text::{brief, count},
     },
+    sources::Source,
 };
 
 /// Other statements than syncs may well be done in this long without waiting for anything.
@@ -39,44 +43,13 @@ pub(super) fn trace_all<'a>(
 ) -> Vec<WaitReport> {
     let mut reports = Vec::new();
     for node in inquiry.history.nodes() {
-        for process in node.processes() {
-            let waiter = Waiter { query: &process.query, node, age: process.age() };
-            let traces = waiter.traces(inquiry, blockers);
-            let (awaited, awaited_count) = waiter.awaited(inquiry);
-            reports.push(WaitReport {
-                node: node.id.clone(),
-                process: process.clone(),
-                verdict: match traces.is_empty() {
-                    false => Verdict::Stuck,
-                    true if waiter.age >= inquiry.stuck_after => Verdict::Slow(Default::default()),
-                    true => Verdict::Harmless,
-                },
-                awaited,
-                awaited_count,
-                findings: traces
-                    .iter()
-                    .filter_map(|trace| Some(trace.cause.as_ref()?.finding_id()))
-                    .collect(),
-            });
-            // Our own sync is bounded, and part of the cure.
-            if !process.ours {
-                let steps = steps_of(inquiry.history, node, process);
-                for trace in traces {
-                    file(
-                        docket,
-                        trace,
-                        &steps,
-                        Victim {
-                            what: Harm::Statement(process),
-                            node,
-                            age: Some(waiter.age),
-                            path: Vec::new(),
-                        },
-                    );
-                }
-            }
+        let may_wait = |process: &&Process| {
+            !matches!(process.query.kind, QueryKind::Select | QueryKind::Insert)
+        };
+        for process in node.processes().last_rows().iter().filter(may_wait) {
+            reports.push(trace_statement(inquiry, blockers, docket, node, process));
         }
-        for head in node.ddl_heads() {
+        for head in node.ddl_queue().fresh_rows() {
             trace_task(inquiry, blockers, docket, node, head);
         }
     }
@@ -84,11 +57,78 @@ pub(super) fn trace_all<'a>(
     reports
 }
 
-fn file<'a>(docket: &mut Docket<'a>, trace: Trace<'a>, steps: &[String], victim: Victim<'a>) {
-    let Some((last, first)) = steps.split_last() else { return };
-    let path = first.iter().cloned().chain(trace.path_from(last.clone())).collect();
-    if let Some(cause) = trace.cause {
-        docket.file(cause, Some(Victim { path, ..victim }));
+fn trace_statement<'a>(
+    inquiry: &Inquiry<'a>,
+    blockers: &Blockers<'a>,
+    docket: &mut Docket<'a>,
+    node: &'a NodeHistory,
+    process: &'a Process,
+) -> WaitReport {
+    let waiter = Waiter { query: &process.query, node, age: process.age() };
+    let is_fresh = node.processes().fresh().is_some();
+    let traces = if is_fresh { waiter.traces(inquiry, blockers) } else { Vec::new() };
+    let verdict = if !traces.is_empty() {
+        Verdict::Stuck
+    } else if !is_fresh || !waiter.is_in_full_view(inquiry.history) {
+        Verdict::Unknown
+    } else if waiter.age >= inquiry.stuck_after {
+        Verdict::Slow(Default::default())
+    } else {
+        Verdict::Harmless
+    };
+    let mut findings = Vec::new();
+    for trace in &traces {
+        let Some(cause) = &trace.cause else { continue };
+        // Our own sync is bounded, and part of the cure.
+        let case = if process.ours {
+            docket.file(cause)
+        } else {
+            let path = || [steps_of(inquiry.history, node, process), trace.via.clone()].concat();
+            docket.file_victim(
+                cause,
+                Harm::Statement(with_real_user(inquiry.history, process)),
+                node,
+                Some(waiter.age),
+                path,
+            )
+        };
+        findings.push(case.id.clone());
+    }
+    let (awaited, awaited_count) = waiter.awaited(inquiry);
+    WaitReport {
+        node: node.id.clone(),
+        process: with_real_user(inquiry.history, process).into_owned(),
+        verdict,
+        awaited,
+        awaited_count,
+        findings,
+    }
+}
+
+/// The statement that began an `ON CLUSTER` task, if it is still waiting.
+fn initiator_of<'a>(
+    history: &'a History,
+    worker: &Process,
+) -> Option<(&'a NodeHistory, &'a Process)> {
+    worker.query.task.as_ref()?;
+    let all = history
+        .nodes()
+        .flat_map(|node| node.processes().fresh_rows().iter().map(move |process| (node, process)));
+    let initiators: Vec<_> = all.filter(|(_, other)| other.query.task.is_none()).collect();
+    let by_id = initiators.iter().find(|(_, other)| other.query_id == worker.initial_query_id);
+    let asks_the_same = |Process { query, .. }: &Process| {
+        query.on_cluster && query.kind == worker.query.kind && query.table == worker.query.table
+    };
+    by_id.or_else(|| initiators.iter().find(|(_, other)| asks_the_same(other))).copied()
+}
+
+/// The DDL worker's statement has no user of its own.
+fn with_real_user<'a>(history: &History, process: &'a Process) -> Cow<'a, Process> {
+    match initiator_of(history, process) {
+        Some((_, initiator)) => {
+            Cow::Owned(Process { user: initiator.user.clone(), ..process.clone() })
+        }
+        None => Cow::Borrowed(process),
     }
 }
 
@@ -97,13 +137,8 @@ fn steps_of(history: &History, node: &NodeHistory, process: &Process) -> Vec<Str
     let statement =
         |node: &NodeHistory, query: &Query| format!("{} on {}", brief(&query.text, 100), node.id);
     let Some(task) = &process.query.task else { return vec![statement(node, &process.query)] };
-    let initiator = history.nodes().find_map(|node| {
-        let asks_the_same = |other: &&Process| {
-            let (theirs, ours) = (&other.query, &process.query);
-            theirs.on_cluster && theirs.kind == ours.kind && theirs.table == ours.table
-        };
-        Some(statement(node, &node.processes().iter().find(asks_the_same)?.query))
-    });
+    let initiator =
+        initiator_of(history, process).map(|(node, initiator)| statement(node, &initiator.query));
     initiator.into_iter().chain([task_label(task, &process.query, &node.id)]).collect()
 }
 
@@ -131,9 +166,16 @@ fn trace_task<'a>(
             .filter(|node| node.id.rsplit_once(':').is_some_and(|(host, _)| host == head.host))
     };
     let running = |node: &'a NodeHistory| {
-        node.processes().iter().find(|process| process.query.task.as_ref() == Some(&head.task))
+        node.processes()
+            .fresh_rows()
+            .iter()
+            .find(|process| process.query.task.as_ref() == Some(&head.task))
     };
     let worker = on_host().find(|&node| running(node).is_some()).or_else(|| on_host().next());
+    // A host that is no member belongs to another cluster that shares the queue, or has left.
+    if worker.is_none() {
+        return;
+    }
     let (age, query) = (
         reader.age(head.created),
         worker.and_then(running).map_or(&head.query, |process| &process.query),
@@ -145,18 +187,24 @@ fn trace_task<'a>(
     let behind = (head.behind > 0)
         .then(|| format!("{} for {}", count(head.behind, "later ON CLUSTER task"), head.host));
     let steps: Vec<_> = behind.into_iter().chain([label]).collect();
-    let victim = Victim {
-        what: Harm::Tasks(head.behind + 1),
-        node: worker.unwrap_or(reader),
-        age: Some(age),
-        path: Vec::new(),
+    let mut file = |trace: &Trace<'a>| {
+        if let Some(cause) = &trace.cause {
+            let path = || [steps.clone(), trace.via.clone()].concat();
+            docket.file_victim(
+                cause,
+                Harm::Tasks(head.behind + 1),
+                worker.unwrap_or(reader),
+                Some(age),
+                path,
+            );
+        }
     };
 
     // The queue is read rarely. A task whose table is busy and sound may be long done.
     let is_working = worker
         .zip(query.table.as_ref())
         .and_then(|(node, table)| node.replica(table))
-        .is_some_and(|replica| replica.work().next().is_some());
+        .is_some_and(|replica| replica.fresh_work().next().is_some());
     let age_when_read = age.saturating_sub(
         reader.read_at(&Source::DdlQueue).map_or(age, |at| inquiry.history.now.since(at)),
     );
@@ -170,19 +218,10 @@ fn trace_task<'a>(
             _ if head.started => "it has started, and holds the host's only DDL thread".into(),
             _ => format!("{}:{} has not taken it up", head.host, head.port),
         };
-        let nodes = vec![&victim.node.id];
-        let cause = Cause {
-            kind: Kind::DdlQueueBlocked,
-            subject: head.task.to_string(),
-            nodes,
-            replica: None,
-            detail,
-        };
-        return file(docket, Trace::stuck("", cause), &steps, victim);
+        let cause = Cause::on_node(Kind::DdlQueueBlocked, worker.unwrap_or(reader), detail);
+        file(&Trace::stuck("", cause.about(&*head.task)));
     }
-    for trace in traces {
-        file(docket, trace, &steps, victim.clone());
-    }
+    traces.iter().for_each(file);
 }
 
 struct Waiter<'a> {
@@ -199,6 +238,17 @@ impl<'a> Waiter<'a> {
             _ if self.query.on_cluster => history.tables_named(table),
             replica => replica.into_iter().collect(),
         }
+    }
+
+    /// Whether everything that it could be waiting for has been read.
+    fn is_in_full_view(&self, history: &'a History) -> bool {
+        let is_read = |node: &NodeHistory| node.is_up() && history.has_read(node);
+        let sees = |replica: &Replica<'_>| {
+            replica.queue().is_complete() && replica.mutations().is_complete()
+        };
+        let nodes_are_read =
+            if self.query.on_cluster { history.nodes().all(is_read) } else { is_read(self.node) };
+        nodes_are_read && self.scope(history).iter().all(sees)
     }
 
     fn waits_for(&self, replica: Replica<'_>, entry: &Entry) -> bool {
@@ -221,7 +271,7 @@ impl<'a> Waiter<'a> {
     fn awaited(&self, inquiry: &Inquiry<'a>) -> (Vec<String>, u64) {
         let (mut labels, mut total) = (Vec::new(), 0);
         for replica in self.scope(inquiry.history) {
-            let entries = replica.queue().iter().flat_map(QueueGroup::weighted);
+            let entries = replica.queue().fresh_rows().iter().flat_map(QueueGroup::weighted);
             for (entry, stands_for) in entries.filter(|(entry, _)| self.waits_for(replica, entry)) {
                 labels.extend((labels.len() < MOST_AWAITED).then(|| super::label(replica, entry)));
                 total += stands_for;
@@ -233,7 +283,9 @@ impl<'a> Waiter<'a> {
     /// One trace for each cause that holds it up.
     fn traces(&self, inquiry: &Inquiry<'a>, blockers: &Blockers<'a>) -> Vec<Trace<'a>> {
         let is_sync = matches!(self.query.kind, QueryKind::Sync(_));
-        if !is_sync && self.age < BRIEF {
+        let waits_for_replicas =
+            matches!(self.query.kind, QueryKind::Alter | QueryKind::Optimize) && self.age >= BRIEF;
+        if !is_sync && !waits_for_replicas {
             return Vec::new();
         }
         let on = |replica: Replica<'a>| {
@@ -258,7 +310,7 @@ impl<'a> Waiter<'a> {
         let mut traces: Vec<_> = scope.iter().flat_map(|&replica| on(replica)).collect();
         // With alter_sync or mutations_sync at 2 it waits for the peers, once it is done here.
         if let ([], [replica], false) = (&traces[..], &scope[..], is_sync)
-            && replica.work().next().is_none()
+            && replica.is_known_idle()
         {
             traces.extend(inquiry.history.replica_set(*replica).into_iter().flat_map(on));
             let absentees = inquiry.absentees(*replica);
@@ -267,10 +319,10 @@ impl<'a> Waiter<'a> {
                 Trace::stuck("", causes::absence_cause(Kind::ReplicaInactive, *replica, absentee))
             }));
         }
-        let mut distinct = BTreeMap::new();
-        for trace in traces {
-            distinct.entry(trace.cause.as_ref().map(Cause::finding_id)).or_insert(trace);
-        }
-        distinct.into_values().collect()
+        let mut seen = HashSet::new();
+        traces.retain(|trace| {
+            seen.insert(trace.cause.as_ref().map(|cause| (cause.kind, cause.subject.clone())))
+        });
+        traces
     }
 }

@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use super::Trace;
 use crate::{
-    diagnosis::{docket::Cause, inquiry::Inquiry},
-    model::{
-        Gauge, Kind, NodeHistory, Setting, Source, Trend, Work, WorkKind, seconds, text::span,
-    },
+    diagnosis::{docket::Cause, inquiry::Inquiry, rules::Kind},
+    history::NodeHistory,
+    model::{Setting, Trend, Work, WorkKind, seconds, text::span},
 };
 
 pub fn hung<'a>(inquiry: &Inquiry<'a>, node: &'a NodeHistory, work: &Work) -> Option<Cause<'a>> {
-    let progress = node.trend(&Source::Work, &Gauge::Work(work.table.clone(), work.part.clone()));
+    let progress = node.trend(crate::sources::work::progress(work));
     let quiet = progress.map(Trend::quiet)?;
     (quiet >= throttled_pause(node, work)
         && inquiry.is_stalled(node, seconds(work.elapsed), progress))
@@ -38,7 +37,7 @@ fn throttled_pause(node: &NodeHistory, work: &Work) -> Duration {
     let cap =
         replica.setting(Setting::MaxReplicatedFetchesNetworkBandwidth).filter(|cap| cap.value > 0);
     cap.map_or(Duration::ZERO, |cap| {
-        seconds(FEW_BUFFERS * replica.work().count() as f64 / cap.value as f64)
+        seconds(FEW_BUFFERS * replica.fresh_work().count() as f64 / cap.value as f64)
     })
 }
 
@@ -47,10 +46,10 @@ fn throttled_pause(node: &NodeHistory, work: &Work) -> Duration {
 pub fn pool<'a>(
     inquiry: &Inquiry<'a>,
     node: &'a NodeHistory,
-    why: &'a str,
+    why: &'static str,
     uses_pool: impl Fn(&Work) -> bool,
 ) -> Option<Trace<'a>> {
-    let mut running = node.work().iter().filter(|work| uses_pool(work));
+    let mut running = node.work().fresh_rows().iter().filter(|work| uses_pool(work));
     let first = hung(inquiry, node, running.next()?);
     Some(match first.filter(|_| running.all(|work| hung(inquiry, node, work).is_some())) {
         Some(cause) => Trace::stuck(why, cause).behind(format!("a free slot on {}", node.id), why),

@@ -31,7 +31,6 @@ pub fn header(canvas: &mut Canvas<'_>, area: Rect, console: &Console) {
         None => count(shards, "shard"),
     };
     let (status, tone) = match diagnosis.status() {
-        _ if up == 0 => ("? unknown", Tone::Unknown),
         Status::Critical => ("✖ critical", Tone::Critical),
         Status::Warning => ("▲ warning", Tone::Warning),
         Status::Ok => ("✔ ok", Tone::Ok),
@@ -42,8 +41,17 @@ pub fn header(canvas: &mut Canvas<'_>, area: Rect, console: &Console) {
         (None, Some(Permission::Granted)) => ("ACTIONS ON".into(), Tone::Badge),
         (None, _) => ("VIEW ONLY".into(), Tone::Muted),
     };
-    let flags =
-        console.recording.as_deref().into_iter().chain(console.held.as_ref().map(|_| "PAUSED"));
+    let flags = console
+        .recording
+        .as_deref()
+        .into_iter()
+        .chain(console.held.as_ref().map(|_| "PAUSED"))
+        .chain(
+            console
+                .hidden_run
+                .as_ref()
+                .map(|run| if run.is_running() { "R: RUNNING" } else { "R: RUN ENDED" }),
+        );
     let mut right: Vec<_> =
         flags.map(|flag| canvas.span(&format!(" {flag} "), Tone::Critical)).collect();
     right.push(canvas.span(&format!(" {} ", mode.0), mode.1));

@@ -7,8 +7,9 @@ use super::{Canvas, text::clip};
 use crate::{
     model::text::printable,
     ui::{
+        cell::Cell,
         listing::{Listing, MOST_ROWS},
-        panes::{Cell, Column, Fit, Pane, Row},
+        panes::{Column, Fit, Pane, Row},
         scene::Scene,
         theme::Tone,
     },
@@ -100,10 +101,9 @@ pub fn summary(canvas: &mut Canvas<'_>, area: Rect, pane: &dyn Pane, scene: &Sce
 
 /// An empty pane is good news only where its sources could be read.
 fn nothing(canvas: &mut Canvas<'_>, area: Rect, pane: &dyn Pane, scene: &Scene) {
-    let is_read = scene
-        .history
-        .nodes()
-        .any(|node| pane.sources().iter().take(1).all(|source| node.reading(source).is_some()));
+    let is_read = scene.history.nodes().any(|node| {
+        pane.sources().iter().take(1).all(|source| node.state_of(source).fresh().is_some())
+    });
     let text = if is_read || pane.sources().is_empty() {
         pane.when_empty(scene)
     } else {

@@ -9,7 +9,6 @@ use ratatui::{
 
 use super::{Canvas, text::clip};
 use crate::{
-    model::text::list,
     report::{Doc, Role},
     ui::{
         state::{Console, Overlay},
@@ -28,21 +27,6 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, console: &mut Console) {
         Some(Overlay::Dialog(dialog)) => {
             let prompt = dialog.prompt();
             page(canvas, area, &dialog.title, &dialog.body, &mut dialog.scroll, Some(prompt))
-        }
-        Some(Overlay::FailpointWarning(nodes)) => {
-            let mut doc = Doc::default();
-            doc.text(format!(
-                "On {}, reading the list disarms every one-shot failpoint that is armed.",
-                list(nodes.iter())
-            ));
-            page(
-                canvas,
-                area,
-                "List failpoints",
-                &doc,
-                &mut 0,
-                Some((Role::Warning, "Press y to read it once.".into())),
-            )
         }
         Some(Overlay::Menu { items, cursor }) => {
             let inner = window(canvas, area, "Actions", items.len(), None);

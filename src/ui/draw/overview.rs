@@ -7,7 +7,7 @@ use ratatui::layout::{
 
 use super::{Canvas, grid, text::clip};
 use crate::{
-    model::Finding,
+    diagnosis::Finding,
     report::{Doc, Line, Role},
     ui::{
         panes::{Exports, Freezes, Journal, Nodes, Pane, Queue, Waits},
@@ -34,8 +34,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, console: &mut Console) {
     console.page_height = grid::listing(canvas, top, pane, scene, &mut console.listings[0], false);
 
     let cure = selected(console).filter(|finding| finding.is_alarm());
-    let cure = cure.and_then(|finding| finding.remedies.first());
-    let cure = cure.map(|remedy| format!("f: {}", remedy.name));
+    let cure = cure.and_then(|finding| Some(format!("f: {}", finding.cures().first()?.name())));
     let inner = canvas.frame(middle, "Why", cure.as_deref().map(|cure| (cure, Tone::Key)), false);
     let clipped = |line: Line| Line {
         text: clip(
@@ -77,9 +76,10 @@ fn why(console: &Console, is_tall: bool) -> Vec<Line> {
         return console.detail().map(|doc| doc.lines().split_off(1)).unwrap_or_default();
     };
     let mut doc = Doc::default();
-    doc.chain(if is_tall { &finding.chain } else { &finding.chain[..finding.chain.len().min(1)] });
-    if is_tall || finding.chain.is_empty() {
-        finding.evidence.iter().for_each(|line| _ = doc.line(Role::Bullet, line));
+    let chain = finding.chain();
+    doc.chain(if is_tall { &chain } else { &chain[..chain.len().min(1)] });
+    if is_tall || chain.is_empty() {
+        finding.evidence().iter().for_each(|line| _ = doc.line(Role::Bullet, line));
     }
     doc.lines()
 }

@@ -2,21 +2,22 @@
 
 use std::time::Duration;
 
-use super::{
-    Cell, Column,
+use super::pane::{
+    Column,
     Fit::{Fill, Left, Right},
     Pane, Row, Rows, columns, with_cause,
 };
 use crate::{
-    actions::Action,
+    actions::Order,
     diagnosis::{ExportReport, Phase},
     model::{
-        ExportException, ExportStatus, Gauge, NodeId, PartName, Source, TimeoutOrigin, Upload,
-        seconds,
+        ExportException, ExportStatus, NodeId, PartName, TimeoutOrigin, Upload, seconds,
         text::{count, span},
     },
     report::Doc,
+    sources::Source,
     ui::{
+        cell::Cell,
         scene::{Scene, age_cell, severity_mark, sparkline},
         theme::Tone,
     },
@@ -87,7 +88,7 @@ impl Pane for Exports {
                 table: Some(key.source.clone()),
                 node: Some(export.reporter.clone()),
                 action: (export.phase != Phase::Ended)
-                    .then(|| (Action::KillExport, key.transaction.to_string())),
+                    .then(|| Order::KillExport(key.transaction.clone())),
                 ..Row::new(index, format!("{} {}", export.shard, key.transaction), cells)
             }
         }))
@@ -212,9 +213,11 @@ fn progress(export: &ExportReport) -> String {
 
 fn errors(scene: &Scene, export: &ExportReport) -> Cell {
     let (key, errors) = (&export.task.key, export.task.exception_count);
-    let gauge = Gauge::ExportErrors(key.source.clone(), key.transaction.clone());
-    let trend =
-        scene.history.node(&export.reporter).and_then(|node| node.trend(&Source::Exports, &gauge));
+
+    let trend = scene
+        .history
+        .node(&export.reporter)
+        .and_then(|node| node.trend(crate::sources::exports::exception_count(key)));
     let climbing =
         trend.filter(|trend| trend.since_change().is_some() && export.phase != Phase::Ended);
     Cell::from(format!("{errors} {}", sparkline(climbing, WINDOW)).trim_end()).ranked(errors as f64)

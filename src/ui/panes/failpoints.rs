@@ -1,15 +1,17 @@
 //! The failpoints that are enabled.
 
-use super::{
-    Cell, Column,
+use super::pane::{
+    Column,
     Fit::{Fill, Left},
     Pane, Row, Rows, columns,
 };
 use crate::{
-    actions::Action,
-    model::{Failpoint, NodeHistory, Reading, Source},
+    actions::Order,
+    history::NodeHistory,
+    model::Failpoint,
     report::Doc,
-    ui::{scene::Scene, theme::Tone},
+    sources::{Source, failpoints::WITHHELD},
+    ui::{cell::Cell, scene::Scene, theme::Tone},
 };
 
 pub struct Failpoints;
@@ -37,7 +39,7 @@ impl Pane for Failpoints {
             let row = Row::new(index, format!("{} {name}", node.id), cells);
             Row {
                 node: Some(node.id.clone()),
-                action: Some((Action::DisableFailpoint, name.to_string())),
+                action: Some(Order::DisableFailpoint(name.clone())),
                 ..row
             }
         }))
@@ -59,11 +61,11 @@ impl Pane for Failpoints {
         let unlisted = scene
             .history
             .nodes()
-            .filter(|node| node.failpoints().is_none())
+            .filter(|node| node.enabled_failpoints().last_known().is_none())
             .find_map(|node| node.absence(&Source::Failpoints));
         match unlisted {
-            Some(Reading::FAILPOINTS_WITHHELD) => {
-                format!("Unknown: {}. Press L to ask.", Reading::FAILPOINTS_WITHHELD)
+            Some(WITHHELD) => {
+                format!("Unknown: {}. Press L to ask.", WITHHELD)
             }
             Some(why) => format!("Unknown: {why}."),
             None => "No failpoint is enabled.".into(),
@@ -72,8 +74,11 @@ impl Pane for Failpoints {
 }
 
 fn enabled(scene: &Scene) -> impl Iterator<Item = (&NodeHistory, &Failpoint)> {
-    let all = scene.history.nodes().flat_map(|node| {
-        node.failpoints().unwrap_or_default().iter().map(move |failpoint| (node, failpoint))
-    });
-    all.filter(|(_, failpoint)| failpoint.enabled)
+    scene.history.nodes().flat_map(|node| {
+        node.enabled_failpoints()
+            .last_known()
+            .into_iter()
+            .flatten()
+            .map(move |failpoint| (node, failpoint))
+    })
 }

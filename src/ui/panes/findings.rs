@@ -1,7 +1,7 @@
 //! The findings, worst first, and then what could not be seen.
 
-use super::{
-    Cell, Column,
+use super::pane::{
+    Column,
     Fit::{Fill, Left, Right},
     Pane, Row, Rows, columns,
 };
@@ -9,6 +9,7 @@ use crate::{
     model::{NodeId, text::count},
     report::{Doc, topics},
     ui::{
+        cell::Cell,
         scene::{Scene, age_cell, severity_mark},
         theme::Tone,
     },
@@ -41,7 +42,7 @@ impl Pane for Findings {
             let (mark, tone) = severity_mark(finding.severity);
             let cells = vec![
                 Cell::toned(format!("{mark} {}", finding.title()), tone),
-                finding.summary.clone().into(),
+                finding.summary().into(),
                 Cell::toned(finding.kind.to_string(), Tone::Muted),
                 location_cell(scene, &finding.nodes),
                 finding.age.map(age_cell).unwrap_or_default(),
@@ -77,7 +78,7 @@ impl Pane for Findings {
         let findings = &scene.diagnosis.findings;
         match findings.get(index) {
             Some(finding) => doc
-                .heading(format!("{}: {}", finding.title(), finding.summary))
+                .heading(format!("{}: {}", finding.title(), finding.summary()))
                 .append(topics::finding(finding)),
             None => doc
                 .heading("Not seen, and so not known to be healthy")

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    Cell, Column,
+use super::pane::{
+    Column,
     Fit::{Fill, Left},
     Pane, Row, Rows, columns,
 };
 use crate::{
-    diagnosis::{LockState, merge_lock},
-    model::{
-        Effective, Finding, Kind, Member, NodeHistory, Origin, Replica, Setting, Source, TableName,
-    },
+    diagnosis::{Finding, Kind, LockState, merge_lock},
+    history::{NodeHistory, Replica},
+    model::{Effective, Member, Origin, Setting, TableName},
     report::Doc,
-    ui::{scene::Scene, theme::Tone},
+    sources::Source,
+    ui::{cell::Cell, scene::Scene, theme::Tone},
 };
 
 /// With more nodes than this, values are counted instead.
@@ -57,7 +57,14 @@ impl Pane for Freezes {
             );
             row.lines.extend(matrix(scene, table, true));
             let is_about_it = |finding: &&Finding| {
-                finding.table.as_ref() == Some(table) && finding.kind <= Kind::MergesStopped
+                finding.table.as_ref() == Some(table)
+                    && [
+                        Kind::MergeFreezeDeadlock,
+                        Kind::TableFrozen,
+                        Kind::MergesStopped,
+                        Kind::MutationUnassigned,
+                    ]
+                    .contains(&finding.kind)
             };
             let finding =
                 scene.diagnosis.findings.iter().find(is_about_it).map(|finding| finding.id.clone());
@@ -74,8 +81,13 @@ impl Pane for Freezes {
                 Some(format!("{setting} = {value}, set by the {origin}"))
             };
             let lock = match merge_lock(replica) {
-                LockState::Stopped(evidence) => evidence,
-                LockState::Running(evidence) => vec![format!("no STOP MERGES: {evidence}")],
+                LockState::Stopped(stop) => stop.evidence(),
+                LockState::Merging => vec!["no STOP MERGES: a merge is running".into()],
+                LockState::Started(order) => vec![format!(
+                    "no STOP MERGES: user {} sent START MERGES at {}",
+                    order.user,
+                    order.at.date_and_time()
+                )],
                 LockState::Unknown => vec![
                     "STOP MERGES is unknown: no table shows one, and nothing here betrays one"
                         .into(),
@@ -201,7 +213,7 @@ fn value(replica: Replica<'_>, aspect: Aspect) -> (String, Option<Origin>, bool)
     let Some(setting) = aspect else {
         return match merge_lock(replica) {
             LockState::Stopped(_) => ("yes".into(), None, true),
-            LockState::Running(_) => ("no".into(), None, false),
+            LockState::Merging | LockState::Started(_) => ("no".into(), None, false),
             LockState::Unknown => ("?".into(), None, false),
         };
     };

@@ -1,15 +1,15 @@
 //! What was done, to which node, by whom, and with what outcome. Latest first.
 
-use super::{
-    Cell, Column,
+use super::pane::{
+    Column,
     Fit::{Fill, Left},
     Pane, Row, Rows, columns,
 };
 use crate::{
-    actions::Action,
+    actions::Order,
     model::RunState,
     report::{Doc, topics},
-    ui::{scene::Scene, theme::Tone},
+    ui::{cell::Cell, scene::Scene, theme::Tone},
 };
 
 /// The detail has them all.
@@ -60,10 +60,7 @@ impl Pane for Journal {
                     Cell::toned(&attempt.sql, Tone::Code),
                 ]
             }));
-            Row {
-                action: run.standing().next().map(|_| (Action::Restore, run.id.to_string())),
-                ..row
-            }
+            Row { action: run.standing().next().map(|_| Order::Restore(run.id.clone())), ..row }
         }))
     }
 

@@ -1,19 +1,21 @@
 //! Unfinished mutations, with a verdict for each.
 
-use super::{
-    Cell, Column,
+use super::pane::{
+    Column,
     Fit::{Fill, Left, Right},
     Pane, Row, Rows, columns, with_cause,
 };
 use crate::{
-    actions::Action,
+    actions::Order,
     diagnosis::MutationReport,
     model::{
-        Mutation, Source,
+        Mutation,
         text::{list, span},
     },
     report::Doc,
+    sources::Source,
     ui::{
+        cell::Cell,
         scene::{Scene, age_cell, verdict_cell, with_pace},
         theme::Tone,
     },
@@ -61,7 +63,7 @@ impl Pane for Mutations {
                 finding: finding.clone(),
                 table: Some(table.clone()),
                 node: Some(node.clone()),
-                action: Some((Action::KillMutation, format!("{table}/{id}"))),
+                action: Some(Order::KillMutation(table.clone(), Some(id.clone()))),
                 ..Row::new(index, format!("{node} {table} {id}"), cells)
             })
         }))

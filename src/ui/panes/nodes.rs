@@ -2,18 +2,21 @@
 
 use std::time::Duration;
 
-use super::{
-    Cell, Column,
+use super::pane::{
+    Column,
     Fit::{Fill, Left, Right},
     Pane, Row, Rows, columns, with_cause,
 };
 use crate::{
+    diagnosis::Finding,
+    history::NodeHistory,
     model::{
-        Finding, Kind, Member, NodeHistory, ReplicaState, Source,
+        Member, ReplicaState,
         text::{bytes, span},
     },
     report::{Doc, topics},
     ui::{
+        cell::Cell,
         scene::{Scene, age_cell, severity_mark},
         theme::Tone,
     },
@@ -41,9 +44,9 @@ impl Pane for Nodes {
 
     fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
         Box::new(scene.history.nodes().enumerate().map(|(index, node)| {
-            let (states, (mark, tone)) = (node.replica_states(), mark(scene, node));
+            let (load, (mark, tone)) = (node.load().last_known(), mark(scene, node));
             let note = match (
-                node.errors().find(|(source, _)| !source.is_follow_up()),
+                node.errors().find(|(source, _)| !source.is_detail()),
                 topics::relay(&scene.history, node),
             ) {
                 (Some((source, error)), _) => Cell::toned(
@@ -51,27 +54,20 @@ impl Pane for Nodes {
                     Tone::Unknown,
                 ),
                 (None, Some(entry)) => Cell::toned(format!("read through {entry}"), Tone::Muted),
-                (None, None) => worst(scene, node)
-                    .map(|finding| finding.summary.as_str().into())
-                    .unwrap_or_default(),
-            };
-            let known = |cell: Cell| {
-                if node.reading(&Source::Replicas).is_some() {
-                    cell
-                } else {
-                    Cell::toned("?", Tone::Unknown)
+                (None, None) => {
+                    worst(scene, node).map(|finding| finding.summary().into()).unwrap_or_default()
                 }
             };
+            let known =
+                |cell: Option<Cell>| cell.unwrap_or_else(|| Cell::toned("?", Tone::Unknown));
             let cells = vec![
                 Cell::number(node.shard.into()),
                 Cell::toned(format!("{mark} {}", node.id), tone),
                 topics::state(node).into(),
-                node.pulse().map_or("", |pulse| &pulse.version).into(),
-                known(Cell::number(states.iter().map(|state| u64::from(state.queue_size)).sum())),
-                known(age_cell(Duration::from_secs(
-                    states.iter().map(|state| state.delay.into()).max().unwrap_or(0),
-                ))),
-                known(Cell::number(states.iter().filter(|state| state.read_only).count() as u64)),
+                node.pulse().last_known().map_or("", |pulse| &pulse.version).into(),
+                known(load.map(|load| Cell::number(load.queue_size))),
+                known(load.map(|load| age_cell(Duration::from_secs(load.delay.into())))),
+                known(load.map(|load| Cell::number(load.read_only as u64))),
                 note,
             ];
             Row {
@@ -87,10 +83,10 @@ impl Pane for Nodes {
         doc.heading(format!("{} in shard {}", node.id, node.shard))
             .field("State", topics::state(node));
         doc.field("Read through", topics::relay(&scene.history, node).unwrap_or_default());
-        if let Some(pulse) = node.pulse() {
+        if let Some(pulse) = node.pulse().last_known() {
             doc.field("Version", &pulse.version).field("Its clock", pulse.now.date_and_time());
             doc.field("Uptime", span(Duration::from_secs(pulse.uptime.into())))
-                .field("Tables", node.tables().len());
+                .field("Tables", node.tables().last_rows().len());
         }
         doc.section(
             "Cannot be read",
@@ -102,10 +98,10 @@ impl Pane for Nodes {
             let mode = if state.read_only { "read-only, " } else { "" };
             format!("{}: {mode}{} queued, {}s behind", state.table, state.queue_size, state.delay)
         };
-        doc.section("Replicas that are not idle", node.replica_states().iter().map(replica));
+        doc.section("Replicas that are not idle", node.replicas().last_rows().iter().map(replica));
         doc.section(
             "Disks",
-            node.disks().iter().map(|disk| {
+            node.disks().last_rows().iter().map(|disk| {
                 format!("{}: {} free of {}", disk.name, bytes(disk.unreserved), bytes(disk.total))
             }),
         );
@@ -139,10 +135,8 @@ impl Pane for Nodes {
 
 /// The worst fault whose cause sits on this node. An export's belongs to its whole shard.
 fn worst<'a>(scene: &'a Scene, node: &NodeHistory) -> Option<&'a Finding> {
-    let is_export =
-        |finding: &Finding| (Kind::ExportPartsGone..=Kind::ExportFailed).contains(&finding.kind);
     let mut alarms = scene.diagnosis.findings.iter().take_while(|finding| finding.is_alarm());
-    alarms.find(|finding| !is_export(finding) && finding.nodes.contains(&node.id))
+    alarms.find(|finding| finding.export().is_none() && finding.nodes.contains(&node.id))
 }
 
 fn mark(scene: &Scene, node: &NodeHistory) -> (&'static str, Tone) {

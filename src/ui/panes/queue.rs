@@ -2,19 +2,22 @@
 
 use std::time::Duration;
 
-use super::{
-    Cell, Column,
+use super::pane::{
+    Column,
     Fit::{Fill, Left, Right},
     Pane, Row, Rows, columns, mentions, with_cause,
 };
 use crate::{
     diagnosis::EntryReport,
+    history::NodeHistory,
     model::{
-        Entry, Gauge, NodeHistory, ServerTime, Source, TableName,
+        Entry, ServerTime, TableName,
         text::{count, list, span},
     },
     report::Doc,
+    sources::Source,
     ui::{
+        cell::Cell,
         scene::{Scene, age_cell, sparkline, verdict_cell, with_pace},
         theme::Tone,
     },
@@ -58,7 +61,8 @@ impl Pane for Queue {
     /// There may be a great many, so they are matched before their cells are made.
     fn rows_matching<'a>(&self, scene: &'a Scene, filter: &'a str) -> Rows<'a> {
         Box::new(scene.diagnosis.entries.iter().enumerate().filter_map(move |(index, report)| {
-            let (node, table, entry) = report.resolve(&scene.history)?;
+            let (replica, entry) = report.resolve(&scene.history)?;
+            let (node, table) = (replica.node, replica.name());
             let name = [&*table.database, &*table.table].join(".");
             let texts = [
                 report.verdict.word(),
@@ -94,7 +98,8 @@ impl Pane for Queue {
 
     fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
         let report = scene.diagnosis.entries.get(index)?;
-        let (node, table, entry) = report.resolve(&scene.history)?;
+        let (replica, entry) = report.resolve(&scene.history)?;
+        let (node, table) = (replica.node, replica.name());
         let ago = |at: ServerTime| {
             if at.is_set() {
                 format!(", the last {} ago", span(node.age(at)))
@@ -135,7 +140,8 @@ impl Pane for Queue {
 
     fn glance(&self, scene: &Scene) -> Vec<Vec<Cell>> {
         let lines = |report: &EntryReport| {
-            let (node, table, entry) = report.resolve(&scene.history)?;
+            let (replica, entry) = report.resolve(&scene.history)?;
+            let (node, table) = (replica.node, replica.name());
             let tone = verdict_cell(report.verdict).tone;
             let first = vec![
                 scene.node_cell(&node.id),
@@ -160,8 +166,7 @@ fn label(report: &EntryReport, entry: &Entry) -> String {
 }
 
 fn postponements(node: &NodeHistory, table: &TableName, entry: &Entry) -> Cell {
-    let trend =
-        node.trend(&Source::Queue, &Gauge::Postponements(table.clone(), entry.name.clone()));
+    let trend = node.trend(crate::sources::queue::postponements(table, &entry.name));
     let movement = match trend.and_then(|trend| trend.rate(WINDOW)) {
         Some(rate) if rate > 0.0 => format!(" +{rate:.1}/s {}", sparkline(trend, WINDOW)),
         _ => String::new(),

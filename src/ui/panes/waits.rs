@@ -1,18 +1,21 @@
 //! Statements that wait for replicas, and syncs that gave up lately.
 
-use super::{
-    Cell, Column,
+use super::pane::{
+    Column,
     Fit::{Fill, Left, Right},
     Pane, Row, Rows, columns, with_cause,
 };
 use crate::{
     diagnosis::WaitReport,
+    history::NodeHistory,
     model::{
-        Logged, NodeHistory, NodeId, Query, QueryKind, Source, TableName, seconds,
+        Logged, NodeId, Query, QueryKind, TableName, seconds,
         text::{count, span},
     },
     report::Doc,
+    sources::Source,
     ui::{
+        cell::Cell,
         scene::{Scene, age_cell, verdict_cell},
         theme::Tone,
     },
@@ -135,8 +138,10 @@ impl Pane for Waits {
 
 /// Latest first.
 fn failed_syncs(scene: &Scene) -> Vec<(&NodeHistory, &Logged)> {
-    let logged =
-        scene.history.nodes().flat_map(|node| node.log().iter().map(move |logged| (node, logged)));
+    let logged = scene
+        .history
+        .nodes()
+        .flat_map(|node| node.query_log().last_rows().iter().map(move |logged| (node, logged)));
     let mut failed: Vec<_> =
         logged.filter(|(_, logged)| matches!(logged.query.kind, QueryKind::Sync(_))).collect();
     failed.sort_by_key(|(node, logged)| node.age(logged.at));

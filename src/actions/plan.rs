@@ -1,0 +1,112 @@
+//! A remedy with what the checks said of it, and the proof that an operator agreed to it.
+
+use super::{guards::Danger, journal::JournalError, request::Request};
+use crate::{
+    diagnosis::Finding,
+    model::{Remedy, Statement, TableName, text::printable},
+};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub request: Request,
+    pub remedy: Remedy,
+    /// Which cluster it is for, in words.
+    pub cluster: String,
+    /// Doubts that this is the cluster that the operator means.
+    pub warnings: Vec<String>,
+    /// Why it cannot run. Nothing overrides these.
+    pub refusals: Vec<String>,
+    /// Harm, hangs and unknowns, worst first. `--force` overrides them.
+    pub dangers: Vec<Danger>,
+    /// The faults that it is about.
+    pub(super) faults: Vec<Finding>,
+    /// What the run erases on the server, and the journal keeps.
+    pub(super) journal_notes: Vec<String>,
+}
+
+/// The gate runs nothing else.
+#[derive(Clone, Debug)]
+pub struct Confirmed {
+    pub(super) plan: Box<Plan>,
+    pub(super) force: bool,
+}
+
+impl Plan {
+    pub fn only_syncs(&self) -> bool {
+        let steps = &self.remedy.steps;
+        !steps.is_empty()
+            && self.remedy.reverts.is_empty()
+            && steps.iter().all(|step| matches!(step.statement, Statement::Sync(..)))
+    }
+
+    /// What the operator types. A sync changes nothing, so `y` is enough for one.
+    pub fn confirmation(&self) -> String {
+        match printable(&self.remedy.target) {
+            _ if self.only_syncs() => "y".into(),
+            // No single key changes a cluster.
+            target if target.chars().count() < 2 => self.remedy.name.clone(),
+            target => target.into(),
+        }
+    }
+
+    /// A table's name does without its database, unless that leaves a single key.
+    pub fn confirm(&self, typed: &str) -> Option<Confirmed> {
+        let (typed, table) =
+            (typed.trim(), self.remedy.steps.first().and_then(|step| step.statement.table()));
+        let is_own_name = |table: &TableName| {
+            typed.len() > 1 && *table.table == *typed && table.to_string() == self.remedy.target
+        };
+        (typed == self.confirmation().trim() || table.is_some_and(is_own_name))
+            .then(|| self.confirm_by_flag())
+    }
+
+    /// For `--yes`.
+    pub fn confirm_by_flag(&self) -> Confirmed {
+        Confirmed { plan: self.clone().into(), force: false }
+    }
+
+    /// Whether the checks let it run.
+    pub fn admit(&self, force: bool) -> Result<(), Halt> {
+        match (self.refusals.first(), self.dangers.first()) {
+            (Some(refusal), _) => Err(Halt::Refused(refusal.clone())),
+            (None, Some(danger)) if !force => Err(Halt::Refused(format!(
+                "{} To go ahead all the same, add --force.",
+                danger.text
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether this plan holds anything that the operator was not shown.
+    pub(super) fn differs_from(&self, shown: &Self) -> bool {
+        self.remedy.script() != shown.remedy.script()
+            || self.dangers.iter().any(|danger| !danger.is_among(&shown.dangers))
+            || self.refusals.iter().any(|refusal| !shown.refusals.contains(refusal))
+    }
+}
+
+impl Confirmed {
+    /// Whether the operator accepts the dangers that the plan lists.
+    pub fn forced(self, force: bool) -> Self {
+        Self { force, ..self }
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    pub fn is_forced(&self) -> bool {
+        self.force
+    }
+}
+
+/// Why nothing was sent.
+#[derive(Debug, thiserror::Error)]
+pub enum Halt {
+    #[error("{0}")]
+    Refused(String),
+    #[error("the cluster has changed since the plan was shown; nothing was sent")]
+    Changed(Box<Plan>),
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+}

@@ -1,0 +1,163 @@
+//! What a finding rests on: where its cause was seen, and who suffers from it.
+
+use std::{borrow::Cow, sync::Arc, time::Duration};
+
+use super::exports::ExportReport;
+use crate::model::{
+    Entry, Lock, Mutation, NodeId, Process, ReplicaName, ServerError,
+    text::{brief, count, span},
+};
+
+#[derive(Debug, Default)]
+pub struct Facts {
+    pub subject: String,
+    pub sites: Vec<Site>,
+    /// The first few, worst first.
+    pub victims: Vec<Victim>,
+    /// How many there are of each urgency.
+    pub victim_counts: [usize; 3],
+    pub entry_count: u64,
+}
+
+/// One place where the cause was seen, by positions in the finding's history.
+#[derive(Debug, PartialEq)]
+pub struct Site {
+    pub node: usize,
+    pub table: Option<usize>,
+    pub detail: Detail,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Detail {
+    Stop(Lock),
+    CatchingUp,
+    AbsentReplica(ReplicaName),
+    Error(Arc<ServerError>),
+    /// The statement that holds what others wait for.
+    Holder(Arc<Process>),
+    Export(Arc<ExportReport>),
+    Text(Arc<str>),
+}
+
+/// Something that a cause holds up.
+#[derive(Clone, Debug)]
+pub struct Victim {
+    pub harm: Harm<'static>,
+    pub node: NodeId,
+    pub age: Option<Duration>,
+    /// From the victim down to the cause.
+    pub path: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Harm<'a> {
+    Statement(Cow<'a, Process>),
+    /// `ON CLUSTER` tasks.
+    Tasks(u64),
+    /// Writes or DDL that are refused now.
+    Refused,
+    /// Work that falls behind, where no client waits yet, in a few words.
+    Backlog(&'static str),
+    Mutation(Cow<'a, Mutation>),
+    /// An entry, and how many it stands for.
+    Entries(Cow<'a, Entry>, u64),
+}
+
+impl Harm<'_> {
+    /// 0 for harm that a client feels now.
+    pub fn urgency(&self) -> usize {
+        match self {
+            Self::Statement(_) | Self::Tasks(_) | Self::Refused => 0,
+            Self::Backlog(_) | Self::Mutation(_) => 1,
+            Self::Entries(..) => 2,
+        }
+    }
+
+    pub fn into_owned(self) -> Harm<'static> {
+        match self {
+            Self::Statement(process) => Harm::Statement(Cow::Owned(process.into_owned())),
+            Self::Tasks(count) => Harm::Tasks(count),
+            Self::Refused => Harm::Refused,
+            Self::Backlog(what) => Harm::Backlog(what),
+            Self::Mutation(mutation) => Harm::Mutation(Cow::Owned(mutation.into_owned())),
+            Self::Entries(entry, count) => Harm::Entries(Cow::Owned(entry.into_owned()), count),
+        }
+    }
+}
+
+impl Detail {
+    pub fn text(&self, node: &NodeId) -> String {
+        match self {
+            Self::Stop(lock) => format!("STOP {lock} on {node}"),
+            Self::CatchingUp => format!("{node} is catching up"),
+            Self::AbsentReplica(name) => format!("replica {name} is not active"),
+            Self::Error(error) => format!("{} (on {node})", brief(&error.message, 300)),
+            Self::Holder(process) => format!(
+                "query {} of user {} on {node}, running for {}: {}",
+                process.query_id,
+                process.user,
+                span(process.age()),
+                brief(&process.query.text, 200)
+            ),
+            Self::Export(export) => format!("export of {}", export.task.key.partition),
+            Self::Text(text) => text.to_string(),
+        }
+    }
+}
+
+impl From<String> for Detail {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<&str> for Detail {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<&ServerError> for Detail {
+    fn from(error: &ServerError) -> Self {
+        Self::Error(error.clone().into())
+    }
+}
+
+impl Victim {
+    pub fn evidence(&self) -> String {
+        let (node, age) = (&self.node, span(self.age.unwrap_or_default()));
+        match &self.harm {
+            Harm::Statement(process) => {
+                let who = if process.user.is_empty() {
+                    "the DDL worker".into()
+                } else {
+                    format!("user {}", process.user)
+                };
+                format!("{who} has waited {age} on {node} in: {}", brief(&process.query.text, 300))
+            }
+            Harm::Tasks(tasks) => format!(
+                "{} held up on {node}, the first for {age}",
+                count(*tasks, "ON CLUSTER task")
+            ),
+            Harm::Refused | Harm::Backlog(_) => self.path.first().cloned().unwrap_or_default(),
+            Harm::Mutation(mutation) => format!(
+                "mutation {} is unfinished on {node} after {age}: {}",
+                mutation.id,
+                brief(&mutation.command, 200)
+            ),
+            Harm::Entries(entry, _) => {
+                let Entry { name, kind, part, tries, postponements, exception, .. } = &**entry;
+                let error = if exception.is_empty() {
+                    String::new()
+                } else {
+                    format!("; last error: {}", brief(exception, 300))
+                };
+                format!(
+                    "{node} holds {name} ({kind} {part}): queued {age} ago, {}, {}{error}",
+                    count(*tries, "try"),
+                    count(*postponements, "postponement")
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! A finding: typed facts, and the history that they were drawn from. Its rule words it, and
+//! names its cures, only when somebody asks.
+
+use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
+
+use super::{
+    cure::Cure,
+    docket::MOST_SHOWN,
+    exports::ExportReport,
+    facts::{Detail, Facts, Harm, Site, Victim},
+    rules::Kind,
+};
+use crate::{
+    history::{History, NodeHistory, Replica},
+    model::{
+        ChainLink, Entry, FindingId, NodeId, Process, ServerError, Severity, Step, TableName,
+        text::count,
+    },
+    sources::Source,
+};
+
+#[derive(Clone)]
+pub struct Finding {
+    pub id: FindingId,
+    pub kind: Kind,
+    pub severity: Severity,
+    pub table: Option<TableName>,
+    /// Where the cause sits.
+    pub nodes: Arc<[NodeId]>,
+    pub age: Option<Duration>,
+    pub(super) facts: Arc<Facts>,
+    pub(super) history: Arc<History>,
+    pub(super) stuck_after: Duration,
+}
+
+/// What anyone may ask of a finding.
+impl Finding {
+    /// Whether it is a fault, and not merely of note.
+    pub fn is_alarm(&self) -> bool {
+        self.severity > Severity::Info
+    }
+
+    /// The table's name, or the kind where the cause is wider than a table.
+    pub fn title(&self) -> String {
+        self.table.as_ref().map_or_else(|| self.kind.to_string(), TableName::to_string)
+    }
+
+    pub fn summary(&self) -> String {
+        self.kind.rule().summary(self)
+    }
+
+    pub fn evidence(&self) -> Vec<String> {
+        let mut lines = self.kind.rule().evidence(self);
+        lines.extend(self.victim_evidence());
+        let mut said = HashSet::new();
+        lines.retain(|line| said.insert(line.clone()));
+        lines
+    }
+
+    /// From whoever waits down to the cause.
+    pub fn chain(&self) -> Vec<ChainLink> {
+        self.kind.rule().chain(self)
+    }
+
+    /// What to do by hand. Nothing in here is ever run.
+    pub fn advice(&self) -> Vec<String> {
+        self.kind.rule().advice(self)
+    }
+
+    /// The recommended one first.
+    pub fn cures(&self) -> Vec<Cure<'_>> {
+        self.kind.rule().cures(self)
+    }
+
+    /// The details that would add to its evidence, or sharpen its cures.
+    pub fn details_wanted(&self) -> Vec<(NodeId, Source)> {
+        self.kind.rule().details_wanted(self)
+    }
+
+    /// Its advice, if this step goes against it.
+    pub fn advice_against(&self, step: &Step) -> Option<String> {
+        self.kind.rule().advice_against(self, step)
+    }
+
+    pub fn orphaned_files(&self) -> &[String] {
+        self.export().map_or(&[], ExportReport::orphaned_files)
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// The distinct tables and nodes on which the cause was seen.
+    pub fn replicas(&self) -> Vec<Replica<'_>> {
+        let replica = |site: &Site| self.history.node_at(site.node)?.replica_at(site.table?);
+        let mut replicas: Vec<_> = self.facts.sites.iter().filter_map(replica).collect();
+        replicas.sort_by_key(|replica| (replica.name(), replica.id()));
+        replicas.dedup();
+        replicas
+    }
+
+    /// The first few, worst first.
+    pub fn victims(&self) -> &[Victim] {
+        &self.facts.victims
+    }
+
+    /// How many queue entries it holds up.
+    pub fn entry_count(&self) -> u64 {
+        self.facts.entry_count
+    }
+
+    pub fn error(&self) -> Option<&ServerError> {
+        self.facts.sites.iter().find_map(|site| {
+            if let Detail::Error(error) = &site.detail { Some(&**error) } else { None }
+        })
+    }
+
+    pub fn export(&self) -> Option<&ExportReport> {
+        if let Detail::Export(export) = &self.facts.sites.first()?.detail {
+            Some(export)
+        } else {
+            None
+        }
+    }
+}
+
+/// What rules word a finding from.
+impl Finding {
+    pub(super) fn sites(&self) -> impl Iterator<Item = (&NodeHistory, &Detail)> {
+        self.facts
+            .sites
+            .iter()
+            .filter_map(|site| Some((self.history.node_at(site.node)?, &site.detail)))
+    }
+
+    pub(super) fn detail(&self) -> String {
+        self.sites().next().map(|(node, detail)| detail.text(&node.id)).unwrap_or_default()
+    }
+
+    /// The first few details of the cause itself.
+    pub(super) fn details(&self) -> Vec<String> {
+        self.sites().take(MOST_SHOWN).map(|(node, detail)| detail.text(&node.id)).collect()
+    }
+
+    /// How bad it is for its victims.
+    pub(super) fn felt_severity(&self) -> Severity {
+        match self.victims().first().map(|victim| victim.harm.urgency()) {
+            Some(0) => Severity::Critical,
+            Some(_) => Severity::Warning,
+            None => Severity::Info,
+        }
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.victims().iter().filter_map(|victim| {
+            if let Harm::Entries(entry, _) = &victim.harm { Some(&**entry) } else { None }
+        })
+    }
+
+    pub(super) fn statement(&self) -> Option<&Process> {
+        self.victims().iter().find_map(|victim| {
+            if let Harm::Statement(process) = &victim.harm { Some(&**process) } else { None }
+        })
+    }
+
+    pub(super) fn refuses_writes(&self) -> bool {
+        self.victims().iter().any(|victim| matches!(victim.harm, Harm::Refused))
+    }
+
+    /// The worst consequence, in a few words.
+    pub(super) fn worst_effect(&self) -> String {
+        if let Some(process) = self.statement() {
+            return format!("{} hangs", process.query.noun());
+        }
+        match self.victims().first().map(|victim| &victim.harm) {
+            Some(Harm::Statement(_) | Harm::Tasks(_)) => "ON CLUSTER statements wait".into(),
+            Some(Harm::Refused) => "writes are refused".into(),
+            Some(Harm::Backlog(what)) => what.to_string(),
+            Some(Harm::Mutation(_)) => "a mutation waits".into(),
+            Some(Harm::Entries(..)) => format!("{} held up", count(self.entry_count(), "entry")),
+            None => "nothing waits yet".into(),
+        }
+    }
+
+    pub(super) fn victim_chain(&self) -> Vec<ChainLink> {
+        let (mut chain, mut drawn) = (Vec::new(), Vec::<&[String]>::new());
+        for Victim { path, .. } in self.victims() {
+            if drawn.len() < MOST_SHOWN && !drawn.iter().any(|longer| longer.ends_with(path)) {
+                ChainLink::graft(&mut chain, path);
+                drawn.push(path);
+            }
+        }
+        chain
+    }
+
+    fn victim_evidence(&self) -> Vec<String> {
+        let mut lines: Vec<_> =
+            self.victims().iter().take(MOST_SHOWN).map(Victim::evidence).collect();
+        let [felt, behind, entries] = self.facts.victim_counts;
+        if felt + behind > MOST_SHOWN {
+            lines.push(format!("and {} more that wait for it", felt + behind - MOST_SHOWN));
+        }
+        if entries > 0
+            && (felt + behind + entries > MOST_SHOWN || self.entry_count() > entries as u64)
+        {
+            lines.push(format!("{} held up in all", count(self.entry_count(), "queue entry")));
+        }
+        lines
+    }
+}
+
+impl fmt::Debug for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} ({}): {}", self.severity, self.kind, self.title(), self.summary())
+    }
+}

@@ -1,0 +1,176 @@
+//! What is known of one node.
+
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use super::replica::Replica;
+use crate::{
+    model::{ExportTask, Failpoint, Moment, NodeId, Seen, ServerTime, Step, Table, TableName},
+    sources::{Answer, Readings, Source},
+};
+
+#[derive(Clone, Debug, Default)]
+pub struct NodeHistory {
+    pub id: NodeId,
+    pub shard: u32,
+    /// Among the topology's members.
+    pub position: usize,
+    readings: Readings,
+    /// Made when it is first needed, and again after the readings change.
+    index: OnceLock<Arc<[Rows]>>,
+}
+
+/// Where one table's rows are, in the lists that are sorted by table.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Rows {
+    pub states: Range<u32>,
+    pub queue: Range<u32>,
+    pub mutations: Range<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    pub queue_size: u64,
+    /// The largest, in seconds.
+    pub delay: u32,
+    pub read_only: usize,
+}
+
+impl std::ops::Deref for NodeHistory {
+    type Target = Readings;
+
+    fn deref(&self) -> &Readings {
+        &self.readings
+    }
+}
+
+impl NodeHistory {
+    /// The server's own time at its last pulse. It stands still while the node is down.
+    pub fn clock(&self) -> ServerTime {
+        self.pulse().last_known().map(|pulse| pulse.now).unwrap_or_default()
+    }
+
+    /// An age by the server's own clock, so that skew between nodes cannot distort it.
+    pub fn age(&self, of: ServerTime) -> Duration {
+        if of.is_set() { self.clock().since(of) } else { Duration::ZERO }
+    }
+
+    /// All of its replicas, summed up.
+    pub fn load(&self) -> Seen<'_, Load> {
+        self.replicas().map(|states| Load {
+            queue_size: states.iter().map(|state| u64::from(state.queue_size)).sum(),
+            delay: states.iter().map(|state| state.delay).max().unwrap_or(0),
+            read_only: states.iter().filter(|state| state.read_only).count(),
+        })
+    }
+
+    /// The enabled failpoints, from whichever way of listing them has worked.
+    pub fn enabled_failpoints(&self) -> Seen<'_, impl Iterator<Item = &Failpoint>> {
+        let has_asked = self.has_answered(&Source::FailpointsOnRequest);
+        let all = if has_asked { self.failpoints_on_request() } else { self.failpoints() };
+        all.map(|all| all.iter().filter(|failpoint| failpoint.enabled))
+    }
+
+    pub fn export_tasks(&self) -> Seen<'_, &[ExportTask]> {
+        self.exports().map(|exports| exports.tasks.as_slice())
+    }
+
+    /// By the last known list of tables, as are the other ways to a replica.
+    pub fn replica(&self, name: &TableName) -> Option<Replica<'_>> {
+        self.replica_at(
+            self.tables().last_rows().binary_search_by(|table| table.name.cmp(name)).ok()?,
+        )
+    }
+
+    /// The table that a step is meant for, whatever it is called now.
+    pub fn target_of(&self, step: &Step) -> Option<Replica<'_>> {
+        let named = self.replica(step.statement.table()?);
+        let is_it =
+            |replica: &Replica<'_>| step.table_id.is_none() || replica.table.id() == step.table_id;
+        match step.table_id {
+            Some(_) => named.filter(is_it).or_else(|| self.all_tables().find(is_it)),
+            None => named,
+        }
+    }
+
+    pub fn replica_at(&self, index: usize) -> Option<Replica<'_>> {
+        Some(Replica { node: self, table: self.tables().last_rows().get(index)?, index })
+    }
+
+    pub fn all_tables(&self) -> impl Iterator<Item = Replica<'_>> {
+        self.tables().last_rows().iter().enumerate().map(|(index, table)| Replica {
+            node: self,
+            table,
+            index,
+        })
+    }
+
+    /// The replicas that were last seen with a queue, in the order of their names.
+    pub fn queued_replicas(&self) -> impl Iterator<Item = Replica<'_>> {
+        self.all_tables().filter(|replica| !replica.queue().last_rows().is_empty())
+    }
+
+    pub(super) fn rows_of(&self, table: usize) -> Rows {
+        let index = self.index.get_or_init(|| {
+            let tables = self.tables().last_rows();
+            let mut index = vec![Rows::default(); tables.len()];
+            locate(
+                tables,
+                self.replicas().last_rows(),
+                |state| &state.table,
+                |at, rows| index[at].states = rows,
+            );
+            locate(
+                tables,
+                self.queue().last_rows(),
+                |group| &group.table,
+                |at, rows| index[at].queue = rows,
+            );
+            locate(
+                tables,
+                self.mutations().last_rows(),
+                |mutation| &mutation.table,
+                |at, rows| index[at].mutations = rows,
+            );
+            index.into()
+        });
+        index.get(table).cloned().unwrap_or_default()
+    }
+
+    pub(super) fn note(&mut self, at: Moment, source: &Source, answer: &Answer, with_trends: bool) {
+        self.readings.note(at, source, answer, with_trends);
+        if !matches!(answer, Answer::Same | Answer::Failed(_)) && !source.is_detail() {
+            self.index = OnceLock::new();
+        }
+    }
+}
+
+/// Walks two lists that are sorted by table, and tells which rows belong to which table.
+fn locate<R>(
+    tables: &[Table],
+    rows: &[R],
+    table_of: impl Fn(&R) -> &TableName,
+    mut found: impl FnMut(usize, Range<u32>),
+) {
+    let (mut table, mut start) = (0, 0);
+    for own in rows.chunk_by(|a, b| table_of(a) == table_of(b)) {
+        let (name, end) = (table_of(&own[0]), start + own.len() as u32);
+        while let Some(candidate) = tables.get(table) {
+            let order = candidate.name.cmp(name);
+            if order.is_eq() {
+                found(table, start..end);
+            }
+            if order.is_gt() {
+                break;
+            }
+            table += 1;
+            if order.is_eq() {
+                break;
+            }
+        }
+        start = end;
+    }
+}

@@ -1,0 +1,50 @@
+//! Everything that is read from a server: one file for each source, and one line here.
+//!
+//! A source's file holds its row type (`Output`), its terms (`SOURCE`) and its SQL (`read`).
+//! 64-bit numbers are selected as `Float64`: JSON would quote them or not by a setting that a
+//! `readonly = 1` login cannot choose.
+
+mod support;
+
+pub use support::{
+    declaration::{Gauge, Lane, Scope, Terms},
+    readings::{Answer, Readings},
+    server::{Limit, Memo, Server, TAG, Transport, read_together},
+};
+
+use crate::model::{ExportKey, PartitionId, Statement, TableName};
+
+support::registry::sources! {
+    Pulse => pulse,
+    Access => access,
+    Tables => tables,
+    Defaults => defaults,
+    Replicas => replicas,
+    Keeper => keeper,
+    Queue => queue,
+    Work => work,
+    Processes => processes,
+    Mutations => mutations,
+    Crowding => crowding,
+    Disks => disks,
+    QueryLog => query_log,
+    DdlQueue => ddl_queue,
+    Distribution => distribution,
+    Failpoints => failpoints,
+    Exports => exports,
+    FailpointsOnRequest => failpoints_on_request,
+    FailpointNames => failpoint_names,
+    Uploads => uploads,
+    Peers(table: TableName) => peers,
+    TableQueue(table: TableName) => table_queue,
+    TableMutations(table: TableName) => table_mutations,
+    Entries(table: TableName) => entries,
+    UnpulledLog(table: TableName) => unpulled_log,
+    Columns(table: TableName) => columns,
+    Parts(table: TableName, partition: Option<PartitionId>) => parts,
+    ExpiredParts(table: TableName) => expired_parts,
+    PartReads(table: TableName) => part_reads,
+    ExportDetail(task: Box<ExportKey>) => export_detail,
+    ExportCommit(task: Box<ExportKey>) => export_commit,
+    Grant(statement: Box<Statement>) => missing_grant,
+}

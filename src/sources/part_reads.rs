@@ -1,0 +1,51 @@
+//! Running and recent queries that read a table by `_part`, as a migration does.
+
+use std::time::Duration;
+
+use super::{
+    pulse, query_log,
+    query_log::Row,
+    support::{
+        catalog::Catalog,
+        declaration::Declaration,
+        server::{Read, Server, TAG},
+    },
+};
+use crate::{
+    model::{Logged, TableName},
+    sql::quote,
+};
+
+pub type Output = Vec<Logged>;
+pub const SOURCE: Declaration<Output> = Declaration::list("system.query_log").on_request();
+
+const RECENT: Duration = Duration::from_secs(15 * 60);
+
+pub async fn read(server: &Server<'_>, table: &TableName) -> Read<Output> {
+    let by_part = format!(
+        "NOT startsWith(initial_query_id, '{TAG}') AND match(query, '\\\\b_part\\\\b')
+                AND query_kind IN ('Select', 'Insert', 'Create')"
+    );
+    let running = format!(
+        "SELECT toUInt32(now()) AS at, 0 AS microseconds, substring(query, 1, 4000) AS text,
+                current_database, user, toString(address) AS client,
+                round(elapsed * 1000) AS milliseconds, '' AS failure
+            FROM system.processes WHERE {by_part} AND position(query, {}) > 0 LIMIT 20",
+        quote::literal(&table.table)
+    );
+    let mut rows = server.select::<Row>(&running).await?;
+    if Catalog::of(server).await?.offers("query_log")? {
+        let names = [table.to_string(), quote::table(table)];
+        let condition = format!(
+            "{by_part} AND (hasAny(tables, [{}]) OR match(query, concat('\\\\b', regexpQuoteMeta({}), '\\\\b')))",
+            quote::literals(names.iter().map(String::as_str)),
+            quote::literal(&table.table),
+        );
+        rows.extend(
+            query_log::since(server, pulse::recent(server).await?.now.minus(RECENT), &condition)
+                .await?,
+        );
+    }
+    rows.sort_by_key(|row| row.at);
+    Ok(rows.iter().map(Row::logged).collect())
+}

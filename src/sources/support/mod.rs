@@ -1,0 +1,7 @@
+//! What the sources share.
+
+pub mod catalog;
+pub mod declaration;
+pub mod readings;
+pub mod registry;
+pub mod server;

@@ -1,0 +1,37 @@
+//! The merges, mutations and fetches that are running. Sorted by table.
+
+use super::{
+    Source, queue,
+    support::{
+        declaration::{Declaration, Gauge},
+        server::{Read, Server},
+    },
+};
+use crate::model::Work;
+
+pub type Output = Vec<Work>;
+pub const SOURCE: Declaration<Output> = Declaration::list("system.merges")
+    .gauges(|all, note| all.iter().for_each(|work| note(progress(work), work.bytes)));
+
+pub fn progress(work: &Work) -> Gauge {
+    Gauge::new(&Source::Work, (&work.table, &work.part))
+}
+
+pub async fn read(server: &Server<'_>) -> Read<Output> {
+    let sql = format!(
+        "SELECT *, done AS progress FROM (
+            SELECT database, table, if(is_mutation, 'mutation', 'merge') AS kind, result_part_name AS part,
+                {} AS is_ttl, elapsed, if(isFinite(progress), progress, 0) AS done, '' AS sender,
+                toFloat64(bytes_read_uncompressed + bytes_written_uncompressed + columns_written) AS bytes
+            FROM system.merges
+            UNION ALL
+            SELECT database, table, 'fetch', result_part_name, toBool(0), elapsed,
+                if(isFinite(progress), progress, 0), source_replica_hostname, toFloat64(bytes_read_compressed)
+            FROM system.replicated_fetches
+        )",
+        queue::IS_TTL
+    );
+    let mut all = server.select_at_most::<Work>(2000, &sql).await?;
+    all.sort_by(|a, b| (&a.table, &a.part).cmp(&(&b.table, &b.part)));
+    Ok(all)
+}
