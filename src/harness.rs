@@ -4,7 +4,7 @@ pub use crate::{
     actions::*,
     clickhouse::{ClickHouse, Connection},
     cluster::*,
-    diagnosis::*,
+    diagnosis::{error_codes::KNOWN_ERRORS, *},
     history::*,
     model::*,
     playback::*,

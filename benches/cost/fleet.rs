@@ -1,6 +1,6 @@
 //! A cluster of any size. Like a real one, it builds every reading anew and groups its queue.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use chtriage::harness::*;
 use tokio::{sync::watch, time::Instant};

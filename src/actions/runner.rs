@@ -113,6 +113,11 @@ impl<'a> Runner<'a> {
         }
         if !succeeded {
             self.drain_before_freezing().await;
+            self.report_starts_that_stay();
+        }
+        // The client of an `ON CLUSTER` sync is still seen to wait after the last host is done.
+        if self.migration_waits && self.run.standing().next().is_some() {
+            renames::until_names_hold_still(self.watch, &remedy.steps).await;
         }
         let own = self.run.clone();
         let to_undo: Vec<_> = own
@@ -162,6 +167,21 @@ impl<'a> Runner<'a> {
             for step in remedies::drain_before_freezing(&history, &standing) {
                 self.perform(&step, Purpose::CleanUp).await;
             }
+        }
+    }
+
+    /// A START has no undo where no STOP was inferred, though there may have been one.
+    fn report_starts_that_stay(&mut self) {
+        let stays = |attempt: &&Attempt| {
+            matches!(attempt.step.statement, Statement::Start(..))
+                && attempt.step.reversed().is_none()
+                && attempt.outcome.as_ref().is_some_and(Outcome::is_success)
+        };
+        let nodes = list(self.run.attempts.iter().filter(stays).map(|attempt| &attempt.step.node));
+        if !nodes.is_empty() {
+            self.note(Outcome::Unknown(format!(
+                "the START on {nodes} was not taken back, because no STOP is known there; if there was one, send it again"
+            )));
         }
     }
 
@@ -218,13 +238,18 @@ impl<'a> Runner<'a> {
     async fn attempt(&mut self, planned: &Step, purpose: Purpose<'_>) -> (Outcome, Landing) {
         let objection = match purpose {
             Purpose::Planned | Purpose::CleanUp => self.newly_released(planned).await,
+            Purpose::Undo(_) if matches!(planned.statement, Statement::Configure(..)) => {
+                self.newly_released(planned).await
+            }
             Purpose::Undo(_) => None,
         };
         let (before, mut step) = read_state(self.watch, planned).await;
         let decision = match (objection.or_else(|| self.export_objection(&before, &step)), purpose)
         {
             (Some(why), _) => before::refuse(why),
-            (None, Purpose::Undo(done)) => before::undo(&before, done, &mut step),
+            (None, Purpose::Undo(done)) => {
+                before::undo(&before, &self.plan.remedy.approach, done, &mut step)
+            }
             (None, Purpose::Planned | Purpose::CleanUp) => before::step(&before, &step),
         };
         (self.supervision.report)(Progress::Sending(step.clone().into()));
@@ -307,6 +332,15 @@ impl<'a> Runner<'a> {
                 landing,
             );
         }
+        // Any other statement has an effect to verify.
+        if let (Landing::Unseen(why), Ok(_), Statement::Start(..) | Statement::Stop(..)) =
+            (&landing, &reply, &step.statement)
+        {
+            return (
+                Outcome::Unknown(format!("sent, but which table it reached is not known: {why}")),
+                landing,
+            );
+        }
         (self.judge(step, before, reply).await, landing)
     }
 
@@ -344,6 +378,9 @@ impl<'a> Runner<'a> {
                 Outcome::Done(seen) => Outcome::Done(format!("its reply was lost, but {seen}")),
                 _ => Outcome::Unknown(format!("{error}; it was not sent again")),
             },
+            Err(error) if after::has_changed_settings(self.watch, step).await => {
+                Outcome::Unknown(format!("it applied here, but: {error}"))
+            }
             Err(error) => Outcome::Failed(error.message),
         }
     }

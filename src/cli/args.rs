@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use crate::{
     actions::Action,
     config::{duration, positive_duration},
+    diagnosis::Ignore,
 };
 
 const EXAMPLES: &str = "\
@@ -35,18 +36,7 @@ pub struct Cli {
 pub enum Command {
     /// Judge the cluster once; exit 0 ok, 1 warning, 2 critical, 3 unknown
     #[command(after_help = "Example:\n  chtriage check --url ch-1 --format markdown > incident.md")]
-    Check {
-        #[arg(long, value_enum, default_value = "text")]
-        format: Format,
-        /// How long to watch before judging
-        #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "4s")]
-        observe: Duration,
-        /// The journal to search for unfinished remedies
-        #[arg(long, value_name = "FILE")]
-        journal: Option<PathBuf>,
-        #[command(flatten)]
-        connection: ConnectionArgs,
-    },
+    Check(CheckArgs),
     /// Run a finding's remedy
     #[command(
         after_help = "Example:\n  chtriage fix 3f9a1c --url ch-1 --remedy lift-freeze --allow-actions"
@@ -110,13 +100,6 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the manual page
     Man,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-    Markdown,
 }
 
 #[derive(Args, Default)]
@@ -214,4 +197,40 @@ pub struct AppearanceArgs {
     /// Draw with ASCII characters only
     #[arg(long)]
     pub ascii: bool,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+    /// How long to watch before judging
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "4s")]
+    pub observe: Duration,
+    /// The journal to search for unfinished remedies
+    #[arg(long, value_name = "FILE")]
+    pub journal: Option<PathBuf>,
+    /// Count only faults of this table, and those of a whole node; repeatable
+    #[arg(long = "table", value_name = "DATABASE.TABLE")]
+    pub tables: Vec<String>,
+    /// List findings of this kind, or this one finding, without counting them; repeatable
+    #[arg(long, value_name = "KIND|ID")]
+    pub ignore: Vec<Ignore>,
+    /// The least severity that makes the exit code 1 or 2
+    #[arg(long, value_enum, default_value = "warning")]
+    pub fail_on: FailOn,
+    #[command(flatten)]
+    pub connection: ConnectionArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum FailOn {
+    Warning,
+    Critical,
 }

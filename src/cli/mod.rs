@@ -2,6 +2,7 @@
 
 mod args;
 mod change;
+mod check;
 mod console;
 mod demo;
 mod log;
@@ -10,16 +11,16 @@ mod output;
 mod scenario;
 mod signals;
 
-use std::{io::Write, path::PathBuf, process::ExitCode, time::Duration};
+use std::{io::Write, process::ExitCode, time::Duration};
 
 use clap::{CommandFactory, Parser};
 use color_eyre::eyre::Result;
 
 use self::{
-    args::{AuthorityArgs, Cli, Command, ConnectionArgs, Format},
+    args::{AuthorityArgs, Cli, Command, ConnectionArgs},
     output::{UNKNOWN, complain, say},
 };
-use crate::{actions::Request, config::Config, history::History, model::Status, report};
+use crate::{actions::Request, history::History};
 
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
@@ -48,9 +49,7 @@ pub fn main() -> ExitCode {
 async fn run(cli: Cli) -> Result<ExitCode> {
     match cli.command {
         None => console::open(&cli.connection, &cli.authority, &cli.appearance).await,
-        Some(Command::Check { format, observe, journal, connection }) => {
-            check(&connection, journal, observe, format).await
-        }
+        Some(Command::Check(args)) => check::run(args).await,
         Some(Command::Fix { finding_id, remedy, observe, connection, change }) => {
             let request = |_: &History| Ok(Request::Fix { finding: finding_id.into(), remedy });
             change::run(request, observe, &connection, &change).await
@@ -91,45 +90,6 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         }
         Some(Command::Man) => say(&manual()?),
     }
-}
-
-async fn check(
-    connection: &ConnectionArgs,
-    journal: Option<PathBuf>,
-    observe: Duration,
-    format: Format,
-) -> Result<ExitCode> {
-    let snapshot = match open::recording(connection)? {
-        Some((recording, stuck_after)) => recording.judge_end(stuck_after),
-        None => {
-            let config = Config::load(connection.config.as_deref())?;
-            let live = open::live(
-                connection,
-                &config,
-                &AuthorityArgs { journal, ..AuthorityArgs::default() },
-            )
-            .await?;
-            let snapshot = live
-                .gate
-                .watch()
-                .observe(if live.unreachable.is_some() { Duration::ZERO } else { observe })
-                .await;
-            live.unreachable.iter().for_each(|why| complain(&format!("chtriage: {why}")));
-            live.close();
-            snapshot
-        }
-    };
-    say(&match format {
-        Format::Text => report::text(&snapshot),
-        Format::Json => report::json(&snapshot),
-        Format::Markdown => report::markdown(&snapshot),
-    })?;
-    Ok(ExitCode::from(match snapshot.diagnosis.status() {
-        Status::Ok => 0,
-        Status::Warning => 1,
-        Status::Critical => 2,
-        Status::Unknown => UNKNOWN,
-    }))
 }
 
 /// One page, with a section for each command.

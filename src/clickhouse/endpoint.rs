@@ -11,7 +11,10 @@ use std::{
 
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
-use tokio::{sync::Semaphore, time::Instant};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::Instant,
+};
 use url::Url;
 
 use super::{code, echo::hide_password, explain, profile::Profile};
@@ -72,6 +75,15 @@ impl Endpoint {
             profile: Default::default(),
             constrained: AtomicBool::new(false),
         }
+    }
+
+    /// Takes one slot of the budget, and gives an endpoint that waits for none.
+    pub async fn reserve(&self) -> (Option<SemaphorePermit<'_>>, Self) {
+        let slot = self.budget.queries.acquire().await.ok();
+        (
+            slot,
+            Self::new(self.url.clone(), &Caller { budgets: Arc::default(), ..self.caller.clone() }),
+        )
     }
 
     pub fn timeout(&self) -> Duration {

@@ -42,7 +42,7 @@ pub fn reply(body: &str, password: &SecretString) -> RequestError {
         // A gateway may have passed the request on before it gave up.
         return RequestError::new(RequestErrorKind::Lost, foreign_page(body, password));
     };
-    let text = crate::model::text::exception(&hide_password(text, password));
+    let text = crate::model::text::exception(&mask_secrets(&hide_password(text, password)));
     let message = match code {
         code::AUTHENTICATION_FAILED | code::REQUIRED_PASSWORD => format!(
             "authentication failed (code {code}): wrong user or password; \

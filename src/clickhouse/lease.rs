@@ -35,7 +35,7 @@ struct Running {
 pub async fn take(link: &Link, tables: &[TableKey], holder: &str) -> Result<Lease, LeaseError> {
     let keys: Vec<_> = tables.iter().map(|key| key.0.as_str()).collect();
     let sql = format!(
-        "SELECT {} AS tables, {} AS holder, max(sleepEachRow(0.1)) FROM numbers({})",
+        "SELECT {} AS tables, {} AS holder, max(sleepEachRow(0.1)) FROM numbers({}) SETTINGS max_block_size = 1",
         quote::literal(&keys.join(" ")),
         quote::literal(&holder.replace('\'', "")),
         TERM.as_millis() / 100
@@ -64,13 +64,19 @@ pub async fn take(link: &Link, tables: &[TableKey], holder: &str) -> Result<Leas
 
 /// Returns only when the lease is lost.
 async fn hold(link: Link, id: String, sql: String) -> String {
-    let term = async |number: u64| {
-        let (id, settings) =
-            (format!("{id}{number}"), [("max_block_size", "1"), ("max_execution_time", "0")]);
-        match link.endpoint.select::<IgnoredAny>(&sql, &id, &settings, 2 * TERM).await {
-            Ok(_) => "it could not be renewed in time".to_string(),
-            Err(error) => error.message,
-        }
+    // A renewal that waited for a slot would come too late.
+    let (_slot, endpoint) = link.endpoint.reserve().await;
+    let term = async |number: u64| match endpoint
+        .select::<IgnoredAny>(
+            &sql,
+            &format!("{id}{number}"),
+            &[("max_execution_time", "0")],
+            2 * TERM,
+        )
+        .await
+    {
+        Ok(_) => "it could not be renewed in time".to_string(),
+        Err(error) => error.message,
     };
     let (mut number, mut current) = (0, Box::pin(term(0)));
     loop {

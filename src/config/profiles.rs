@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use super::{
     ConfigError, Layer, address::Address, config_folder, file, password::Storage, positive_duration,
 };
-use crate::model::text::list;
+use crate::{diagnosis::Ignore, model::text::list};
 
 const VERSION: i64 = 1;
 
@@ -44,6 +44,15 @@ struct Profile {
     #[serde(deserialize_with = "duration")]
     stuck_after: Option<Duration>,
     forbid_actions: bool,
+    #[serde(deserialize_with = "ignored")]
+    ignore: Vec<Ignore>,
+}
+
+fn ignored<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Ignore>, D::Error> {
+    Vec::<String>::deserialize(from)?
+        .iter()
+        .map(|text| text.parse().map_err(serde::de::Error::custom))
+        .collect()
 }
 
 fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
@@ -99,6 +108,13 @@ impl Config {
             stuck_after: profile.stuck_after,
             forbid_actions: profile.forbid_actions,
         })
+    }
+
+    /// What the profile's `check` leaves out.
+    pub fn ignored(&self, asked: Option<&str>) -> Vec<Ignore> {
+        let profile =
+            asked.or(self.default_profile.as_deref()).and_then(|name| self.profiles.get(name));
+        profile.map(|profile| profile.ignore.clone()).unwrap_or_default()
     }
 
     pub(super) fn no_such_profile(&self, name: &str) -> ConfigError {

@@ -68,6 +68,21 @@ impl<'a> Cause<'a> {
         Self { subject: Subject::Table(replica.name()), ..Self::of_node(kind, replica, detail) }
     }
 
+    /// One cause for each table, which need not be on the node's list.
+    pub fn of_name(
+        kind: Kind,
+        node: &'a NodeHistory,
+        table: &'a TableName,
+        detail: impl Into<Detail>,
+    ) -> Self {
+        Self {
+            subject: Subject::Table(table),
+            replica: node.replica(table),
+            table: Some(table),
+            ..Self::on_node(kind, node, detail)
+        }
+    }
+
     pub fn about(self, subject: impl Into<Cow<'a, str>>) -> Self {
         Self { subject: Subject::Other(subject.into()), ..self }
     }
@@ -171,6 +186,35 @@ impl<'a> Docket<'a> {
 
     pub fn on_table(&self, kind: Kind, table: &'a TableName) -> Option<&Case<'a>> {
         self.case(kind, Subject::Table(table))
+    }
+
+    /// A cause of one of these kinds that sits on the node, and is the table's or the whole node's.
+    pub fn root(
+        &self,
+        kinds: &[Kind],
+        node: &NodeHistory,
+        table: Option<&TableName>,
+    ) -> Option<Cause<'a>> {
+        let fits = |case: &&Case<'a>| {
+            let is_its_table =
+                !matches!(case.cause.subject, Subject::Table(own) if Some(own) != table);
+            kinds.contains(&case.kind) && is_its_table && case.nodes.contains(&&node.id)
+        };
+        self.cases.iter().find(fits).map(|case| case.cause.clone())
+    }
+
+    /// Whether something is known to be wrong with the table on this node; with no table, with any.
+    pub fn has_fault_on(&self, node: &NodeHistory, table: Option<&TableName>) -> bool {
+        let is_fault = |case: &&Case<'a>| {
+            !case.facts.victims.is_empty()
+                || matches!(case.cause.detail, Detail::Error(..))
+                || [Kind::KeeperLost, Kind::ReplicaReadOnly, Kind::DiskFull, Kind::ServerOverloaded]
+                    .contains(&case.kind)
+        };
+        self.cases.iter().filter(is_fault).any(|case| {
+            case.nodes.contains(&&node.id)
+                && (table.is_none() || case.cause.table.is_none() || case.cause.table == table)
+        })
     }
 
     pub fn cases(&self) -> &[Case<'a>] {

@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use super::exports::ExportReport;
 use crate::model::{
-    Entry, Lock, Mutation, NodeId, Process, ReplicaName, ServerError,
+    Entry, Failure, Lock, Mutation, NodeId, Process, ReplicaName, ServerError,
     text::{brief, count, span},
 };
 
@@ -32,7 +32,8 @@ pub enum Detail {
     Stop(Lock),
     CatchingUp,
     AbsentReplica(ReplicaName),
-    Error(Arc<ServerError>),
+    /// What fails, and how.
+    Error(Arc<str>, Arc<ServerError>),
     /// The statement that holds what others wait for.
     Holder(Arc<Process>),
     Export(Arc<ExportReport>),
@@ -86,12 +87,28 @@ impl Harm<'_> {
 }
 
 impl Detail {
+    pub fn error(what: &str, error: &ServerError) -> Self {
+        Self::Error(what.into(), error.clone().into())
+    }
+
     pub fn text(&self, node: &NodeId) -> String {
         match self {
             Self::Stop(lock) => format!("STOP {lock} on {node}"),
             Self::CatchingUp => format!("{node} is catching up"),
             Self::AbsentReplica(name) => format!("replica {name} is not active"),
-            Self::Error(error) => format!("{} (on {node})", brief(&error.message, 300)),
+            Self::Error(what, error) => {
+                let since = if error.first.is_set() {
+                    format!(" since {}", error.first.date_and_time())
+                } else {
+                    String::new()
+                };
+                let times = if error.count > 0 {
+                    format!(" {}", count(error.count, "time"))
+                } else {
+                    String::new()
+                };
+                format!("{what} has failed{times} on {node}{since}: {}", brief(&error.message, 600))
+            }
             Self::Holder(process) => format!(
                 "query {} of user {} on {node}, running for {}: {}",
                 process.query_id,
@@ -117,9 +134,9 @@ impl From<&str> for Detail {
     }
 }
 
-impl From<&ServerError> for Detail {
-    fn from(error: &ServerError) -> Self {
-        Self::Error(error.clone().into())
+impl From<&Failure> for Detail {
+    fn from(failure: &Failure) -> Self {
+        Self::error(&failure.what, &failure.error)
     }
 }
 

@@ -1,23 +1,34 @@
 //! A finding: typed facts, and the history that they were drawn from. Its rule words it, and
 //! names its cures, only when somebody asks.
 
-use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
-
-use super::{
-    cure::Cure,
-    docket::MOST_SHOWN,
-    exports::ExportReport,
-    facts::{Detail, Facts, Harm, Site, Victim},
-    rules::Kind,
-};
-use crate::{
-    history::{History, NodeHistory, Replica},
-    model::{
-        ChainLink, Entry, FindingId, NodeId, Process, ServerError, Severity, Step, TableName,
-        text::count,
-    },
-    sources::Source,
-};
+use super::cure::Cure;
+use super::docket::MOST_SHOWN;
+use super::error_codes;
+use super::exports::ExportReport;
+use super::facts::Detail;
+use super::facts::Facts;
+use super::facts::Harm;
+use super::facts::Site;
+use super::facts::Victim;
+use super::rules::Kind;
+use crate::history::History;
+use crate::history::NodeHistory;
+use crate::history::Replica;
+use crate::model::ChainLink;
+use crate::model::Entry;
+use crate::model::FindingId;
+use crate::model::NodeId;
+use crate::model::Process;
+use crate::model::ServerError;
+use crate::model::Severity;
+use crate::model::Step;
+use crate::model::TableName;
+use crate::model::text::count;
+use crate::sources::Source;
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
 
 #[derive(Clone)]
 pub struct Finding {
@@ -109,10 +120,28 @@ impl Finding {
         self.facts.entry_count
     }
 
-    pub fn error(&self) -> Option<&ServerError> {
+    /// What fails, and the server's error.
+    pub fn failure(&self) -> Option<(&str, &ServerError)> {
         self.facts.sites.iter().find_map(|site| {
-            if let Detail::Error(error) = &site.detail { Some(&**error) } else { None }
+            if let Detail::Error(what, error) = &site.detail {
+                Some((&**what, &**error))
+            } else {
+                None
+            }
         })
+    }
+
+    /// The statements that hold what its victims wait for.
+    pub fn holders(&self) -> Vec<(&NodeHistory, &Process)> {
+        let mut all: Vec<_> = self
+            .sites()
+            .filter_map(|(node, detail)| {
+                if let Detail::Holder(holder) = detail { Some((node, &**holder)) } else { None }
+            })
+            .collect();
+        let mut seen = HashSet::new();
+        all.retain(|(node, holder)| seen.insert((&node.id, &holder.query_id)));
+        all
     }
 
     pub fn export(&self) -> Option<&ExportReport> {
@@ -140,6 +169,17 @@ impl Finding {
     /// The first few details of the cause itself.
     pub(super) fn details(&self) -> Vec<String> {
         self.sites().take(MOST_SHOWN).map(|(node, detail)| detail.text(&node.id)).collect()
+    }
+
+    /// What keeps failing and why, in plain words.
+    pub(super) fn failure_summary(&self) -> String {
+        self.failure()
+            .map(|(what, error)| format!("{what} keeps failing: {}", error_codes::meaning(error)))
+            .unwrap_or_default()
+    }
+
+    pub(super) fn next_step(&self) -> String {
+        error_codes::next_step(self.failure().map_or(0, |(_, error)| error.code))
     }
 
     /// How bad it is for its victims.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::inquiry::Inquiry;
 use crate::{
     history::{History, NodeHistory},
-    model::{Gap, NodeId, Seen, text::list},
+    model::{Gap, NodeId, ReplicaName, Seen, text::list},
     sources::Source,
 };
 
@@ -32,6 +32,17 @@ pub fn find(inquiry: &Inquiry<'_>) -> Vec<Gap> {
                 format!("the login lacks a grant: GRANT SHOW TABLES ON *.* TO {}", access.user);
             note("tables are hidden", &cause, here);
         }
+    }
+    let unseen = replicas_out_of_view(history);
+    if !unseen.is_empty() {
+        note(
+            "replicas are out of view",
+            &format!(
+                "Keeper lists {}, which no node in view is; name their cluster with --cluster, or add a --url",
+                list(unseen)
+            ),
+            &[],
+        );
     }
     if let Some(why) = &history.interruption {
         note("watching broke off", why, &[]);
@@ -78,4 +89,32 @@ pub fn notes(history: &History) -> BTreeSet<String> {
             .filter_map(|source| node.absence(source))
     });
     absences.collect::<BTreeSet<_>>().into_iter().map(Into::into).collect()
+}
+
+/// Active replicas that Keeper names. While a node is unread, it may be any of them.
+fn replicas_out_of_view(history: &History) -> BTreeSet<&ReplicaName> {
+    let mut unseen = BTreeSet::new();
+    if history.topology.locating > 0 || !history.nodes().all(|node| node.tables().is_complete()) {
+        return unseen;
+    }
+    for node in history.nodes() {
+        for state in node.keeper().fresh_rows() {
+            let Some(replica) = node.replica(&state.table) else { continue };
+            let set = history.replica_set(replica);
+            unseen.extend(
+                state
+                    .active
+                    .iter()
+                    .filter(|&name| set.iter().all(|peer| peer.replica_name() != Some(name))),
+            );
+        }
+    }
+    // A table that was just created or dropped is on one list and not yet on the other.
+    unseen.retain(|&name| {
+        !history
+            .nodes()
+            .flat_map(NodeHistory::all_tables)
+            .any(|replica| replica.replica_name() == Some(name))
+    });
+    unseen
 }

@@ -2,10 +2,10 @@
 
 use std::{cell::RefCell, collections::BTreeSet, time::Duration};
 
-use super::exports::ExportReport;
+use super::{exports::ExportReport, trace::WaitReport};
 use crate::{
     history::{History, NodeHistory, Replica},
-    model::{NodeId, PartitionId, ReplicaName, TableName, Trend},
+    model::{NodeId, PartitionId, Process, QueryKind, ReplicaName, TableName, Trend},
     sources::Source,
 };
 
@@ -22,6 +22,7 @@ pub struct Inquiry<'a> {
     /// Filled in before the rules look for causes.
     pub exports: Vec<ExportReport>,
     pub freezes: Vec<TableName>,
+    pub waits: Vec<WaitReport>,
     wanted: RefCell<BTreeSet<(NodeId, Source)>>,
     undecided: RefCell<BTreeSet<&'a NodeId>>,
 }
@@ -33,6 +34,7 @@ impl<'a> Inquiry<'a> {
             stuck_after,
             exports: Vec::new(),
             freezes: Vec::new(),
+            waits: Vec::new(),
             wanted: RefCell::default(),
             undecided: RefCell::default(),
         }
@@ -126,6 +128,24 @@ impl<'a> Inquiry<'a> {
             Absentee { name, known, nodes }
         };
         others.map(locate).collect()
+    }
+
+    /// Keeper lists a dropped table's replica as inactive until its data is removed, minutes later.
+    pub fn is_being_dropped(&self, table: &TableName, absentee: &Absentee<'a>) -> bool {
+        let mut nodes = absentee
+            .nodes
+            .iter()
+            .filter_map(|id| self.history.node(id))
+            .filter(|node| node.is_up());
+        nodes.any(|node| {
+            let creates_or_drops = |process: &Process| {
+                matches!(process.query.kind, QueryKind::Reload | QueryKind::Drop)
+                    && process.query.table.as_ref() == Some(table)
+            };
+            !self.need(node, Source::DroppedTables)
+                || node.dropped_tables().fresh_rows().contains(table)
+                || node.processes().fresh_rows().iter().any(creates_or_drops)
+        })
     }
 
     /// The nodes of the same shard whose tables have never been read.

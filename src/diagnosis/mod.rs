@@ -6,8 +6,10 @@
 
 mod cure;
 mod docket;
+pub mod error_codes;
 mod exports;
 mod facts;
+mod filter;
 mod finding;
 pub mod freezes;
 mod gaps;
@@ -22,6 +24,7 @@ mod trace;
 
 pub use cure::Cure;
 pub use exports::{ExportReport, Phase};
+pub use filter::{Filter, Ignore};
 pub use finding::Finding;
 pub use locks::{LockState, merge_lock, stop_on};
 pub use rules::Kind;

@@ -86,6 +86,8 @@ impl Snapshot {
 pub struct Diagnosis {
     /// Worst first.
     pub findings: Vec<Finding>,
+    /// Those that a `Filter` has set aside.
+    pub ignored: Vec<Finding>,
     pub gaps: Vec<Gap>,
     /// Features that the servers lack. They leave the status alone.
     pub notes: BTreeSet<String>,
@@ -133,6 +135,7 @@ pub fn diagnose(history: &History, stuck_after: Duration) -> Diagnosis {
     let traced = trace::everything(&inquiry, &mut docket);
     inquiry.exports = exports::examine(&inquiry, &mut docket);
     inquiry.freezes = freezes::survey(history);
+    inquiry.waits = traced.waits;
     for kind in Kind::ALL {
         kind.rule().detect(&inquiry, &mut docket);
     }
@@ -145,12 +148,13 @@ pub fn diagnose(history: &History, stuck_after: Duration) -> Diagnosis {
     }
     Diagnosis {
         findings,
+        ignored: Vec::new(),
         gaps,
         notes: gaps::notes(history),
         sees_a_node: history.nodes().any(|node| node.is_up()),
         entries: traced.entries,
         mutations: traced.mutations,
-        waits: traced.waits,
+        waits: inquiry.waits,
         freezes: inquiry.freezes,
         exports: inquiry.exports,
         wanted,

@@ -119,6 +119,7 @@ fn cannot_see_it_clear(finding: &Finding, history: &History) -> bool {
         .iter()
         .filter_map(|id| Some((history.node(id)?, finding.history().node(id)?)));
     nodes.filter(|(now, _)| now.is_up()).any(|(now, then)| {
-        now.errors().any(|(source, _)| !source.is_detail() && then.state_of(source).is_complete())
+        now.failed_sources()
+            .any(|(source, _)| !source.is_detail() && then.state_of(source).is_complete())
     })
 }

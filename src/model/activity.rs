@@ -182,3 +182,9 @@ pub struct DdlHead {
     pub behind: u64,
     pub query: Query,
 }
+
+impl Work {
+    pub fn time_left(&self) -> Option<Duration> {
+        (self.progress > 0.0).then(|| seconds(self.elapsed * (1.0 - self.progress) / self.progress))
+    }
+}

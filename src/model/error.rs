@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::time::ServerTime;
+use super::{names::TableName, time::ServerTime};
 
 /// Why a request got no usable answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -47,4 +47,15 @@ pub struct ServerError {
     pub count: u64,
     pub first: ServerTime,
     pub last: ServerTime,
+}
+
+/// Something that keeps failing on a table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    #[serde(flatten)]
+    pub table: TableName,
+    /// What it is that fails, in words.
+    pub what: String,
+    #[serde(flatten)]
+    pub error: ServerError,
 }

@@ -90,3 +90,10 @@ pub fn short_hash(text: &str) -> String {
     });
     format!("{:06x}", (hash ^ (hash >> 24) ^ (hash >> 48)) & 0xff_ffff)
 }
+
+impl NodeId {
+    /// As `system.clusters` has it.
+    pub fn host(&self) -> &str {
+        self.rsplit_once(':').map_or(&**self, |(host, _)| host).trim_matches(['[', ']'])
+    }
+}

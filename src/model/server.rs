@@ -47,3 +47,10 @@ pub struct Failpoint {
     pub kind: String,
     pub enabled: bool,
 }
+
+impl Disk {
+    /// With less than this, not even a small insert finds room for long.
+    pub fn is_full(&self) -> bool {
+        self.unreserved < 4 << 20
+    }
+}

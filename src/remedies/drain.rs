@@ -1,6 +1,6 @@
 //! Emptying a frozen queue with the smallest change.
 
-use super::steps::{configure, once_where_shared, step, strict_sync, target};
+use super::steps::{configure, once_where_shared, step, strict_sync, sync, target};
 use crate::{
     diagnosis::freezes::{
         has_merges_queued, has_result, has_unlisted_merges, is_blocked_by_stop, queued_merges,
@@ -69,7 +69,7 @@ pub fn let_one_merge(sets: &[Vec<Replica<'_>>]) -> Remedy {
     Remedy::new(target(&sets.concat()), summary)
         .approach(Approach::Lift)
         .steps(once_where_shared(changes))
-        .steps(queued.map(|&replica| strict_sync(replica)))
+        .steps(queued.map(|&replica| sync(replica)))
         .risk("The setting may be deliberate. That replica takes on the work of merging.")
 }
 

@@ -1,6 +1,6 @@
 //! Ending a freeze.
 
-use super::steps::{configure, once_where_shared, step, strict_sync, target};
+use super::steps::{configure, once_where_shared, step, sync, target};
 use crate::{
     diagnosis::{freezes::own_freeze, stop_on},
     history::Replica,
@@ -33,7 +33,7 @@ pub fn lift_freeze(replicas: &[Replica<'_>]) -> Remedy {
     .approach(Approach::Lift)
     .steps(resets(replicas))
     .steps(replicas.iter().map(start))
-    .steps(replicated.map(|&replica| strict_sync(replica)))
+    .steps(replicated.map(|&replica| sync(replica)))
     .risk(DELIBERATE);
     with_settings_risks(remedy, replicas)
 }

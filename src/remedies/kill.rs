@@ -3,10 +3,7 @@
 use super::steps::{step, target};
 use crate::{
     history::{NodeHistory, Replica},
-    model::{
-        Mutation, Process, Query, QueryKind, Remedy, Statement, Step,
-        text::{brief, list},
-    },
+    model::{Mutation, Process, Query, QueryKind, Remedy, Statement, Step, text::brief},
     sql::{quote, retyped_columns},
 };
 
@@ -24,17 +21,6 @@ pub fn mutations(mutations: &[(Replica<'_>, &Mutation)]) -> Remedy {
         remedy.risks.extend(
             retyped_columns(&mutation.command).iter().map(|column| broken_reads(replica, column)),
         );
-        let mut others: Vec<_> = replica
-            .mutations()
-            .last_rows()
-            .iter()
-            .filter(|other| other.id != mutation.id)
-            .collect();
-        others.sort_by_key(|other| other.impact.rank());
-        if !others.is_empty() {
-            let commands = list(others.iter().map(|other| brief(&other.command, 100)));
-            remedy.risks.push(format!("The mutations that waited with it then run: {commands}."));
-        }
     }
     remedy.risks.dedup();
     remedy

@@ -47,3 +47,12 @@ pub fn strict_sync(replica: Replica<'_>) -> Step {
         "wait until its queue is empty",
     )
 }
+
+/// Where merges are assigned again, steady inserts would keep a strict sync waiting for ever.
+pub fn sync(replica: Replica<'_>) -> Step {
+    step(
+        replica,
+        Statement::Sync(replica.name().clone(), SyncMode::Default),
+        "wait for what is queued now",
+    )
+}

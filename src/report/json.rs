@@ -22,6 +22,7 @@ pub fn json(Snapshot { history, diagnosis, .. }: &Snapshot) -> String {
         "cluster": history.topology.cluster,
         "nodes": history.nodes().map(|each| node(history, each)).collect::<Value>(),
         "findings": diagnosis.findings.iter().map(finding).collect::<Value>(),
+        "ignored": diagnosis.ignored.iter().map(finding).collect::<Value>(),
         "gaps": diagnosis.gaps,
         "exports": diagnosis.exports.iter().map(export).collect::<Value>(),
         "notes": diagnosis.notes,

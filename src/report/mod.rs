@@ -5,19 +5,28 @@ mod json;
 mod markdown;
 pub mod topics;
 
+use std::collections::BTreeSet;
+
 pub use doc::{Doc, Line, Role};
 pub use json::json;
 pub use markdown::markdown;
 
 use crate::{
-    diagnosis::Snapshot,
-    model::text::{brief, count},
+    diagnosis::{Finding, Snapshot},
+    history::History,
+    model::{
+        Status,
+        text::{brief, count},
+    },
 };
 
 pub fn text(snapshot: &Snapshot) -> String {
     let Snapshot { diagnosis, .. } = snapshot;
     let mut doc = Doc::default();
     doc.text(format!("{}: {}", diagnosis.status().to_string().to_uppercase(), headline(snapshot)));
+    if diagnosis.status() == Status::Ok {
+        doc.text(coverage(&snapshot.history));
+    }
     for finding in &diagnosis.findings {
         doc.heading(format!("[{}] {}: {}", finding.severity, finding.title(), finding.summary()));
         doc.append(topics::finding(finding));
@@ -26,6 +35,17 @@ pub fn text(snapshot: &Snapshot) -> String {
                 .code(format!("chtriage fix {} --dry-run", finding.id));
         }
     }
+    let ignored = |finding: &Finding| {
+        format!(
+            "[{}] {}: {} ({}, {})",
+            finding.severity,
+            finding.title(),
+            finding.summary(),
+            finding.id,
+            finding.kind
+        )
+    };
+    doc.section("Ignored", diagnosis.ignored.iter().map(ignored));
     doc.section("Not seen", diagnosis.gaps.iter().map(topics::gap));
     doc.section("Nodes", topics::nodes(&snapshot.history));
     doc.section("Notes", diagnosis.notes.iter().cloned());
@@ -45,4 +65,22 @@ fn headline(Snapshot { history, diagnosis, .. }: &Snapshot) -> String {
         count(alarms, "fault"),
         count(history.nodes().count(), "node")
     )
+}
+
+/// What an OK rests on, in one line.
+fn coverage(history: &History) -> String {
+    let (mut checked, mut lacking) = (BTreeSet::new(), BTreeSet::new());
+    for node in history.nodes() {
+        for source in node.sources().filter(|source| !source.is_detail()) {
+            let list = if node.absence(source).is_some() { &mut lacking } else { &mut checked };
+            list.extend(source.terms().system_table());
+        }
+    }
+    let names = |tables: &BTreeSet<&str>| tables.iter().copied().collect::<Vec<_>>().join(", ");
+    let lacking = if lacking.is_empty() {
+        String::new()
+    } else {
+        format!(" Not shown by every server: {}.", names(&lacking))
+    };
+    format!("Checked these system tables: {}.{lacking}", names(&checked))
 }

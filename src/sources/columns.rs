@@ -9,7 +9,7 @@ use super::support::{
 use crate::{model::TableName, sql::quote};
 
 pub type Output = Vec<Column>;
-pub const SOURCE: Declaration<Output> = Declaration::list("system.parts_columns").detail(30);
+pub const SOURCE: Declaration<Output> = Declaration::list("system.parts_columns").detail(10);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Column {

@@ -14,7 +14,7 @@ use crate::{
 
 pub type Output = Vec<KeeperState>;
 pub const SOURCE: Declaration<Output> =
-    Declaration::list("system.replicas (its Keeper columns)").detail(10).lane(Lane::Remote);
+    Declaration::list("system.replicas (its Keeper columns)").detail(6).lane(Lane::Remote);
 
 pub async fn read(server: &Server<'_>, table: &TableName) -> Read<Output> {
     let states = keeper::states(server, &quote::is_table(table)).await?;

@@ -1,73 +1,24 @@
 //! The entries of a table's replication log that this replica has not pulled, other than inserts.
 
-use serde::Deserialize;
-
 use super::support::{
     declaration::{Declaration, Lane},
-    server::{Limit, Read, Request, Server, exception_of, tidy},
+    keeper::Place,
+    server::{Read, Server},
 };
-use crate::{
-    model::{Entry, EntryName, EntryType, RequestError, RequestErrorKind, TableName, code},
-    sql::quote,
-};
+use crate::model::{Entry, EntryName, EntryType, TableName};
 
 pub type Output = Vec<Entry>;
 pub const SOURCE: Declaration<Output> =
     Declaration::list("system.zookeeper").on_request().lane(Lane::Remote);
 
 pub async fn read(server: &Server<'_>, table: &TableName) -> Read<Output> {
-    #[derive(Deserialize)]
-    struct Position {
-        keeper: String,
-        path: String,
-        pointer: u64,
-        is_behind: bool,
-        error: String,
-    }
-    #[derive(Deserialize)]
-    struct Row {
-        name: EntryName,
-        text: String,
-    }
-    let sql = format!(
-        "SELECT zookeeper_name AS keeper, zookeeper_path AS path, toFloat64(log_pointer) AS pointer,
-            toBool(log_max_index >= log_pointer) AS is_behind, {} AS error
-        FROM system.replicas WHERE {}",
-        exception_of("zookeeper_exception"),
-        quote::is_table(table)
-    );
-    let positions = server.request::<Position>(Request::Select(sql, Limit::None)).await?;
-    let Some(Position { keeper, path, pointer, is_behind, mut error }) =
-        positions.into_iter().next()
-    else {
-        return Ok(Vec::new());
-    };
-    if !error.is_empty() {
-        tidy(&mut error);
-        return Err(
-            RequestError::new(RequestErrorKind::Refused(code::KEEPER_EXCEPTION), error).into()
-        );
-    }
-    if !is_behind {
-        return Ok(Vec::new());
-    }
-    server.require("zookeeper").await?;
-    let in_keeper = if keeper == "default" {
-        String::new()
-    } else {
-        format!(" AND zookeeperName = {}", quote::literal(&keeper))
-    };
-    let sql = format!(
-        "SELECT name, substring(value, 1, 2000) AS text FROM system.zookeeper
-        WHERE path = {}{in_keeper} AND name >= 'log-{pointer:010}' AND NOT match(value, '\\\\n(get|attach)\\\\n') ORDER BY name",
-        quote::literal(&format!("{}/log", path.trim_end_matches('/'))),
-    );
-    let rows = server.select_at_most::<Row>(20_000, &sql).await?;
-    Ok(rows.into_iter().map(|row| parse(row.name, &row.text)).collect())
+    let Some(place) = Place::of(server, table).await? else { return Ok(Vec::new()) };
+    let entries = place.unpulled(server, r"NOT match(value, '\\n(get|attach)\\n')").await?;
+    Ok(entries.into_iter().map(|entry| parse(entry.name.into(), &entry.text)).collect())
 }
 
 /// An entry is `key: value` lines, then its type on a line of its own, then its parts.
-fn parse(name: EntryName, text: &str) -> Entry {
+pub(super) fn parse(name: EntryName, text: &str) -> Entry {
     let lines: Vec<_> = text.lines().skip_while(|line| line.contains(':')).collect();
     let after = |marker: &str| lines.iter().skip_while(|line| **line != marker).nth(1).copied();
     let (kind, part) = match lines.first().copied().unwrap_or_default() {

@@ -55,7 +55,7 @@ impl Binding {
     }
 }
 
-const DIGITS: [KeyCode; 9] = [
+const DIGITS: [KeyCode; 10] = [
     Char('1'),
     Char('2'),
     Char('3'),
@@ -65,6 +65,7 @@ const DIGITS: [KeyCode; 9] = [
     Char('7'),
     Char('8'),
     Char('9'),
+    Char('0'),
 ];
 
 #[rustfmt::skip]
@@ -79,7 +80,7 @@ const BINDINGS: &[Binding] = &[
     bind(&[PageUp], Command::Page(-1), "pgup", "A page up"),
     bind(&[Home, Char('g')], Command::Move(isize::MIN), "home g", "To the top"),
     bind(&[End, Char('G')], Command::Move(isize::MAX), "end G", "To the bottom"),
-    bind(&DIGITS, Command::Pane, "1-9", "Go to a pane"),
+    bind(&DIGITS, Command::Pane, "1-9 0", "Go to a pane; 0 steps through those that have no digit"),
     bind(&[Tab, Right], Command::NextPane(1), "tab →", "The next pane"),
     bind(&[BackTab, Left], Command::NextPane(-1), "←", "The pane before"),
     bind(&[Char('/')], Command::Filter, "/", "Filter the rows").hinted("filter"),

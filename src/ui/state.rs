@@ -11,7 +11,7 @@ use super::{
     keys,
     keys::Command,
     listing::Listing,
-    panes::{PANES, Pane, Row},
+    panes::{NUMBERED_PANES, PANES, Pane, Row},
     scene::Scene,
 };
 use crate::{
@@ -202,7 +202,12 @@ impl Console {
             }
             Command::Reverse => listing.reversed = !listing.reversed,
             Command::Pane => {
-                (self.pane, self.overlay) = (key.as_char()?.to_digit(10)? as usize - 1, None)
+                self.pane = match key.as_char()?.to_digit(10)? as usize {
+                    0 if (NUMBERED_PANES..PANES.len() - 1).contains(&self.pane) => self.pane + 1,
+                    0 => NUMBERED_PANES,
+                    digit => digit - 1,
+                };
+                self.overlay = None;
             }
             Command::NextPane(by) => {
                 (self.pane, self.overlay) =

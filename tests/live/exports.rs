@@ -129,7 +129,14 @@ impl Lab {
     /// Returns its finding's id.
     async fn fail_export(&self) -> String {
         Tasks::create(self, 3).await.set("KILLED", "Export partition task timed out", "").await;
+        self.log_the_alter().await;
         self.sees(&["export-failed"]).await.id("export-failed")
+    }
+
+    /// The sandbox cannot run the ALTER that starts an export, so its row is supplied.
+    async fn log_the_alter(&self) {
+        self.sql(0, "SYSTEM FLUSH LOGS").await;
+        self.sql(0, "INSERT INTO system.query_log (type, event_date, query_id) SELECT 2, today(), 'the-alter'").await;
     }
 
     async fn merge_source(&self) {

@@ -55,5 +55,5 @@ async fn with_no_writable_home_it_looks_and_does_not_act() {
     lab.home.variables.push(("HOME", lab.home.path("file/home").display().to_string()));
     lab.run("check --observe 0s").await.exits(0).says("1 of 1 node up");
     lab.act("start-merges app.t").await.exits(1).says("name a writable file with --journal");
-    lab.act("start-merges app.t --journal elsewhere").await.exits(0).says("cannot be verified");
+    lab.act("start-merges app.t --journal elsewhere").await.exits(0).says("sent: ");
 }

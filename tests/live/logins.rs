@@ -137,3 +137,29 @@ async fn any_utf8_password_works() {
         lab.run(&format!("{check}é")).await.exits(3).says("wrong user or password");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_profile_that_shortens_replies_hides_no_fault() {
+    let profiles = [
+        ("limited", "<limit>1</limit>"),
+        ("cached", "<use_query_cache>1</use_query_cache>"),
+        ("breaking", "<read_overflow_mode>break</read_overflow_mode>"),
+        ("locked", "<read_overflow_mode>break</read_overflow_mode><readonly>1</readonly>"),
+    ];
+    let layout = Layout {
+        profiles: profiles.map(|(name, body)| format!("<{name}>{body}</{name}>")).concat(),
+        users: profiles.map(|(name, _)| user(name, name, &[])).concat(),
+        ..Layout::new(1, 2)
+    };
+    let mut lab = Lab::start(layout).await;
+    lab.home.variables.push(("CLICKHOUSE_PASSWORD", PASSWORD.into()));
+    lab.create("a_first_table", "").await.unwrap();
+    // This login cannot switch the setting off, so nothing that it reads is known to be whole.
+    lab.run("check --user locked --observe 0s").await.exits(3).says("read_overflow_mode");
+    let _sync = Incident::MergeFreezeNobodyHasPart.stage(&mut lab.sandbox).await.unwrap();
+    for user in ["limited", "cached", "breaking"] {
+        let report = lab.sees_with(&format!("--user {user} --observe 0s"), &[DEADLOCK]).await;
+        assert_eq!(report.0["gaps"], serde_json::json!([]), "{user}");
+    }
+}

@@ -21,8 +21,11 @@ mod interruptions;
 mod logins;
 mod lookalikes;
 mod older;
+mod quiet;
+mod releases;
 mod simulator;
 mod swaps;
+mod symptoms;
 
 use std::{ops::Deref, time::Duration};
 

@@ -19,15 +19,21 @@ use crate::{
 #[derive(Clone, Copy, Default)]
 struct Reach {
     mutations: bool,
-    /// Queued merges are always in reach, and each applies the TTL of the parts that it takes.
+    /// Each applies the TTL of the parts that it takes.
+    queued_merges: bool,
     /// Those that are yet to be assigned may take any part.
     new_merges: bool,
     queued_drops: bool,
     unpulled_log: bool,
 }
 
-const MERGES: Reach =
-    Reach { mutations: true, new_merges: true, queued_drops: false, unpulled_log: false };
+const MERGES: Reach = Reach {
+    mutations: true,
+    queued_merges: true,
+    new_merges: true,
+    queued_drops: false,
+    unpulled_log: false,
+};
 /// A fetched part may be a mutated or merged one, or the last that a drop was waiting for.
 const FETCHES: Reach = Reach { new_merges: false, queued_drops: true, ..MERGES };
 const EVERYTHING: Reach = Reach { queued_drops: true, unpulled_log: true, ..MERGES };
@@ -60,10 +66,13 @@ fn reach<'a>(history: &'a History, step: &Step) -> (Vec<Replica<'a>>, Reach) {
         Statement::Configure(_, changes) if changes.iter().any(|change| lifts(replica, change)) => {
             (history.reached_by_alter(replica), MERGES)
         }
+        // Later mutations wait behind the one that is killed.
+        Statement::KillMutation(..) => {
+            (vec![replica], Reach { mutations: true, ..Reach::default() })
+        }
         Statement::Configure(..)
         | Statement::Stop(..)
         | Statement::Sync(..)
-        | Statement::KillMutation(..)
         | Statement::KillQuery(_)
         | Statement::DisableFailpoint(_)
         | Statement::ListFailpoints
@@ -95,7 +104,11 @@ pub async fn read(watch: &Watch, steps: &[&Step], mut also: Vec<(NodeId, Source)
             ];
             if replica.table.engine.is_replicated() {
                 sources.push(Source::Entries(table()));
-                sources.extend(reach.unpulled_log.then(|| Source::UnpulledLog(table())));
+                sources.extend(reach.queued_merges.then(|| Source::Deduplications(table())));
+                if reach.unpulled_log {
+                    sources
+                        .extend([Source::UnpulledLog(table()), Source::UnpulledMutations(table())]);
+                }
             }
             also.extend(sources.into_iter().map(|source| (replica.id().clone(), source)));
         }
@@ -107,10 +120,14 @@ pub fn check(history: &History, remedy: &Remedy, step: &Step) -> Released {
     let mut released = Released::default();
     let (replicas, reach) = reach(history, step);
     for replica in replicas {
-        let may_assign = may_assign_merges(history, remedy, replica);
+        let may_assign = may_assign_merges(history, remedy, step, replica);
         let reach = Reach { new_merges: reach.new_merges && may_assign, ..reach };
         let answers = [
-            ("Whether it releases a mutation", mutations(replica, reach, &mut released.harmless)),
+            (
+                "Whether it releases a mutation",
+                mutations(replica, reach, step, &mut released.harmless),
+            ),
+            ("Whether it releases an OPTIMIZE that removes rows", deduplications(replica, reach)),
             ("Whether it releases a drop", drops(replica, reach)),
             ("Whether it lets a TTL delete data", expired(replica, reach)),
         ];
@@ -126,7 +143,12 @@ pub fn check(history: &History, remedy: &Remedy, step: &Step) -> Released {
 }
 
 /// False only if every replica is known to have `max_replicated_merges_in_queue = 0` throughout.
-fn may_assign_merges(history: &History, remedy: &Remedy, replica: Replica<'_>) -> bool {
+fn may_assign_merges(
+    history: &History,
+    remedy: &Remedy,
+    step: &Step,
+    replica: Replica<'_>,
+) -> bool {
     let changes_it = |peer: Replica<'_>, step: &&Step| {
         let is_it = history.target_of(step).is_some_and(|target| {
             target == peer || (peer.table.shares_settings() && target.name() == peer.name())
@@ -139,6 +161,7 @@ fn may_assign_merges(history: &History, remedy: &Remedy, replica: Replica<'_>) -
             .steps
             .iter()
             .chain(&remedy.reverts)
+            .chain([step])
             .filter(|step| changes_it(peer, step))
             .peekable();
         if changes.peek().is_some() {
@@ -151,13 +174,21 @@ fn may_assign_merges(history: &History, remedy: &Remedy, replica: Replica<'_>) -
 fn mutations<'a>(
     replica: Replica<'a>,
     reach: Reach,
+    step: &Step,
     harmless: &mut Vec<String>,
 ) -> Result<Vec<Danger>, Unknown<'a>> {
     let (table, mut dangers) = (replica.name(), Vec::new());
     if !reach.mutations {
         return Ok(dangers);
     }
-    let all = replica.node.table_mutations(table.clone()).complete()?;
+    let mut all: Vec<_> = replica.node.table_mutations(table.clone()).complete()?.iter().collect();
+    if reach.unpulled_log && replica.table.engine.is_replicated() {
+        all.extend(replica.node.unpulled_mutations(table.clone()).complete()?);
+    }
+    let knows_none = all.is_empty();
+    if let Statement::KillMutation(_, killed) = &step.statement {
+        all.retain(|other| (other.id.len(), &other.id) > (killed.len(), killed));
+    }
     for Mutation { id, command, impact, .. } in all {
         let text = format!("It releases mutation {id} of {table}: {}.", brief(command, 300));
         match impact {
@@ -176,7 +207,8 @@ fn mutations<'a>(
         }
     }
     // A replica that does not pull the log may not have heard of the mutation itself.
-    if all.is_empty()
+    if knows_none
+        && reach.queued_merges
         && waiting(replica, reach)?.iter().any(|entry| entry.kind == EntryType::MutatePart)
     {
         dangers.push(Danger::new(format!(
@@ -185,6 +217,23 @@ fn mutations<'a>(
         )));
     }
     Ok(dangers)
+}
+
+fn deduplications<'a>(replica: Replica<'a>, reach: Reach) -> Result<Vec<Danger>, Unknown<'a>> {
+    if !reach.queued_merges
+        || !waiting(replica, reach)?.iter().any(|entry| entry.kind == EntryType::MergeParts)
+    {
+        return Ok(Vec::new());
+    }
+    let merges = replica.node.deduplications(replica.name().clone()).complete()?;
+    let danger = |Entry { part, .. }: &Entry| {
+        let text = format!(
+            "It releases merge {part} of {}, an OPTIMIZE with DEDUPLICATE or CLEANUP, which removes rows.",
+            replica.name()
+        );
+        Danger::new(text).removing_data()
+    };
+    Ok(merges.iter().map(danger).collect())
 }
 
 fn drops<'a>(replica: Replica<'a>, reach: Reach) -> Result<Vec<Danger>, Unknown<'a>> {
@@ -214,6 +263,9 @@ fn drops<'a>(replica: Replica<'a>, reach: Reach) -> Result<Vec<Danger>, Unknown<
 }
 
 fn expired<'a>(replica: Replica<'a>, reach: Reach) -> Result<Vec<Danger>, Unknown<'a>> {
+    if !reach.queued_merges {
+        return Ok(Vec::new());
+    }
     let (table, node) = (replica.name(), replica.id());
     let mut parts: Vec<_> = replica.node.expired_parts(table.clone()).complete()?.iter().collect();
     if !reach.new_merges && !parts.is_empty() {

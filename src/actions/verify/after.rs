@@ -246,3 +246,10 @@ fn differing<'a>(set: &[Replica<'a>]) -> Result<Option<String>, Unknown<'a>> {
     }
     Ok((lists.len() > 1).then(|| list(set.iter().map(|replica| replica.id()))))
 }
+
+/// In a Replicated database, an ALTER that applied here still reports the error of a peer.
+pub async fn has_changed_settings(watch: &Watch, step: &Step) -> bool {
+    let Statement::Configure(_, changes) = &step.statement else { return false };
+    let (now, _) = read_state(watch, step).await;
+    now.target_of(step).is_some_and(|replica| has_values(replica, changes))
+}

@@ -8,7 +8,10 @@ use super::{
 };
 use crate::{
     history::History,
-    model::{Attempt, EntryType, ExportStatus, Outcome, Statement, Step, Unknown},
+    model::{
+        ASSIGN_NO_MERGES, Approach, Attempt, EntryType, ExportStatus, Outcome, Statement, Step,
+        Unknown,
+    },
 };
 
 pub enum Decision {
@@ -34,8 +37,8 @@ pub fn step(history: &History, step: &Step) -> Decision {
 }
 
 /// For the step that takes back `done`. It may narrow that step.
-pub fn undo(history: &History, done: &Attempt, undo: &mut Step) -> Decision {
-    unless_unknown(is_safe_to_undo(history, done, undo))
+pub fn undo(history: &History, approach: &Approach, done: &Attempt, undo: &mut Step) -> Decision {
+    unless_unknown(is_safe_to_undo(history, approach, done, undo))
 }
 
 fn is_needed<'a>(history: &'a History, step: &Step) -> Result<Decision, Unknown<'a>> {
@@ -73,6 +76,7 @@ fn is_needed<'a>(history: &'a History, step: &Step) -> Result<Decision, Unknown<
 
 fn is_safe_to_undo<'a>(
     history: &'a History,
+    approach: &Approach,
     done: &Attempt,
     undo: &mut Step,
 ) -> Result<Decision, Unknown<'a>> {
@@ -88,6 +92,11 @@ fn is_safe_to_undo<'a>(
         if pulse.restarted_since(&done.server) {
             return Ok(needless("the server has restarted, which ends any STOP"));
         }
+        if *approach == Approach::Drain && !replica.is_halted_by(ASSIGN_NO_MERGES.0) {
+            return Ok(needless(
+                "someone else has lifted the freeze, and a STOP would deadlock the next merge",
+            ));
+        }
         if let Some(entry) = queued(replica)?.find(|entry| lock.holds(entry)) {
             return Ok(refuse(format!("{entry} is queued, and a STOP would deadlock it")));
         }
@@ -96,7 +105,14 @@ fn is_safe_to_undo<'a>(
         (&mut undo.statement, &done.step.statement)
     {
         if has_values(replica, old) {
-            return Ok(needless("it has these values already"));
+            // In a Replicated database the change may still be queued, and its undo queues behind it.
+            let may_yet_run = replica.table.shares_settings()
+                && matches!(done.outcome, None | Some(Outcome::Unknown(_)));
+            return Ok(if may_yet_run {
+                Decision::Send
+            } else {
+                needless("it has these values already")
+            });
         }
         // A value goes back only if it is still the one that was written.
         old.retain(|(setting, _)| {

@@ -65,16 +65,27 @@ pub enum Landing {
     OnTarget,
     /// The name changed hands meanwhile. The step puts the other table back as it was, if need be.
     InDoubt(Option<Box<Step>>),
+    /// The names could not be read afterwards, for this reason.
+    Unseen(String),
 }
 
 pub fn landing(sent: &Step, before: &History, now: &History) -> Landing {
-    let (Some(name), Ok(Some(target))) = (sent.statement.table(), state::target(now, sent)) else {
+    let Some(name) =
+        sent.statement.table().filter(|_| !matches!(sent.statement, Statement::Sync(..)))
+    else {
         return Landing::OnTarget;
     };
-    if target.name() == name || matches!(sent.statement, Statement::Sync(..)) {
+    let target = match state::target(now, sent) {
+        Ok(target) => target,
+        Err(unknown) => return Landing::Unseen(format!("cannot read {unknown}")),
+    };
+    if target.is_some_and(|target| target.name() == name) {
         return Landing::OnTarget;
     }
-    let Some(other) = target.node.replica(name) else { return Landing::InDoubt(None) };
+    // The target may have been swapped out and dropped at once.
+    let Some(other) = now.node(&sent.node).and_then(|node| node.replica(name)) else {
+        return if target.is_some() { Landing::InDoubt(None) } else { Landing::OnTarget };
+    };
     let mut repair = Step {
         table_id: other.table.id(),
         ..Step::new(
@@ -86,7 +97,9 @@ pub fn landing(sent: &Step, before: &History, now: &History) -> Landing {
     let earlier = before.target_of(&repair);
     let was_stopped = |lock| earlier.is_some_and(|earlier| stop_on(earlier, lock).is_some());
     repair.statement = match &sent.statement {
-        Statement::Configure(_, changes) if has_values(target, changes) => {
+        Statement::Configure(_, changes)
+            if target.is_some_and(|target| has_values(target, changes)) =>
+        {
             return Landing::OnTarget;
         }
         Statement::Configure(_, changes) => {

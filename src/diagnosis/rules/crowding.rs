@@ -147,6 +147,11 @@ fn hindrance<'a>(
                 .find_map(|lock| stop_on(replica, lock))
                 .map(lock_cause)
         })
+        .or_else(|| {
+            docket
+                .root(&[Kind::MergeFailing, Kind::EntryFailing], replica.node, Some(replica.name()))
+                .filter(|root| root.table == Some(replica.name()))
+        })
         .or_else(|| read_only_cause(replica).or_else(|| pulling_cause(inquiry, replica)))
         .or_else(|| {
             frozen::cause(replica).filter(|_| set.iter().all(|&peer| frozen::cause(peer).is_some()))

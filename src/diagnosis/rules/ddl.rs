@@ -1,8 +1,26 @@
-//! An `ON CLUSTER` task that holds its host's only DDL thread, for no cause that a table shows.
+//! DDL that does not reach every host.
 
-use super::rule::Rule;
-use crate::diagnosis::finding::Finding;
+use std::time::Duration;
 
+use super::{Kind, rule::Rule};
+use crate::{
+    diagnosis::{
+        docket::{Cause, Docket},
+        error_codes,
+        facts::Detail,
+        finding::Finding,
+        inquiry::{Inquiry, RATE_WINDOW},
+        trace::WaitReport,
+    },
+    history::NodeHistory,
+    model::{
+        ServerError,
+        text::{brief, count},
+    },
+    sources::database_replicas,
+};
+
+/// An `ON CLUSTER` task that holds its host's only DDL thread, for no cause that a table shows.
 pub struct QueueBlocked;
 
 impl Rule for QueueBlocked {
@@ -17,5 +35,112 @@ impl Rule for QueueBlocked {
     fn advice(&self, _: &Finding) -> Vec<String> {
         vec!["A host runs its ON CLUSTER tasks one at a time. Bring the host back, or end the first task's \
           query there. Until then, send urgent statements to each node without ON CLUSTER.".into()]
+    }
+}
+
+/// A replica of a `Replicated` database that does not get past an entry of the database's log.
+pub struct DatabaseQueueStuck;
+
+/// Longer than any entry takes that only changes metadata.
+const STANDING: Duration = Duration::from_secs(3);
+
+impl Rule for DatabaseQueueStuck {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for node in inquiry.history.nodes() {
+            for replica in node.database_replicas().fresh_rows() {
+                let Some(trend) = node.trend(database_replicas::position(replica)) else {
+                    continue;
+                };
+                // An entry that waits on a table is told of with that table's fault.
+                let is_told = |wait: &WaitReport| {
+                    wait.node == node.id
+                        && !wait.findings.is_empty()
+                        && wait.process.query.task.is_some()
+                };
+                let is_running = node
+                    .processes()
+                    .fresh_rows()
+                    .iter()
+                    .any(|process| process.query.task.is_some());
+                let patience = if is_running { inquiry.stuck_after } else { STANDING };
+                if trend.quiet() >= patience
+                    && !inquiry.waits.iter().any(is_told)
+                    && docket.root(&[Kind::KeeperLost], node, None).is_none()
+                {
+                    let detail = format!(
+                        "{} has not run the last {} of database {} {}",
+                        node.id,
+                        count(replica.behind, "entry"),
+                        replica.database,
+                        replica.exception
+                    );
+                    docket.file(
+                        &Cause::on_node(Kind::DatabaseQueueStuck, node, detail.trim_end())
+                            .about(replica.database.as_str()),
+                    );
+                }
+            }
+        }
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        format!("DDL in database {} does not reach every replica", finding.facts.subject)
+    }
+
+    fn evidence(&self, finding: &Finding) -> Vec<String> {
+        let latest = |(node, _): (&NodeHistory, _)| {
+            let row = node
+                .errors()
+                .fresh_rows()
+                .iter()
+                .find(|row| !row.is_ours && node.age(row.error.last) < RATE_WINDOW)?;
+            Some(format!("the latest error on {}: {}", node.id, brief(&row.error.message, 400)))
+        };
+        finding.details().into_iter().chain(finding.sites().filter_map(latest)).collect()
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec!["A replica retries an entry until it succeeds, and runs no later one. Remove what makes it fail there: the server's log names it.".into()]
+    }
+}
+
+/// A task that changed some hosts, and failed on others. The server does not try it again.
+pub struct PartlyFailed;
+
+impl Rule for PartlyFailed {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for reader in inquiry.history.nodes() {
+            for failure in reader.ddl_failures().fresh_rows() {
+                let has_failed = |node: &&NodeHistory| {
+                    failure.failed_on.iter().any(|(host, _)| node.id.host() == host)
+                };
+                for node in inquiry.history.nodes().filter(has_failed) {
+                    let what = format!("{} ({})", failure.task, brief(&failure.query.text, 200));
+                    let cause = Cause::on_node(
+                        Kind::DdlPartlyFailed,
+                        node,
+                        Detail::error(&what, &ServerError { count: 0, ..failure.error.clone() }),
+                    );
+                    docket.file(
+                        &Cause { table: failure.query.table.as_ref(), ..cause }
+                            .about(&*failure.task)
+                            .aged(reader.age(failure.error.first)),
+                    );
+                }
+            }
+        }
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        let why =
+            finding.failure().map(|(_, error)| error_codes::meaning(error)).unwrap_or_default();
+        format!("an ON CLUSTER statement failed on some hosts only: {why}")
+    }
+
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        vec![format!(
+            "{} Then send the same statement again ON CLUSTER: the server does not retry it. This finding ends then, or after an hour.",
+            finding.next_step()
+        )]
     }
 }

@@ -1,11 +1,16 @@
 //! One line for each kind of finding, and the rule that finds and words it.
 //! `docs/findings.md` describes each.
 
+mod background;
 mod backlog;
+mod blocked;
+mod broken_parts;
 mod crowding;
 mod ddl;
 mod deadlock;
 mod disk;
+mod distributed;
+mod divergence;
 mod entry;
 mod export;
 mod failpoint;
@@ -13,6 +18,9 @@ mod frozen;
 mod hung;
 mod missing_part;
 mod mutation;
+mod overload;
+mod read_only;
+mod refused;
 mod replica;
 mod rule;
 mod stopped;
@@ -24,7 +32,8 @@ use crate::model::{Lock, WorkKind};
 // Rules look for causes in this order, so that a symptom can be filed under a root above it.
 kinds! {
     KeeperLost => replica::KeeperLost,
-    ReplicaReadOnly => replica::ReadOnly,
+    ReplicaReadOnly => read_only::ReadOnly,
+    ReplicaPartsDiffer => read_only::PartsDiffer,
     ReplicaInactive => replica::Inactive,
     MergeFreezeDeadlock => deadlock::Deadlock,
     MergesStopped => stopped::Stopped(Lock::Merges),
@@ -34,7 +43,8 @@ kinds! {
     QueueStopped => stopped::Stopped(Lock::Queues),
     LogPullingStopped => stopped::Stopped(Lock::LogPulling),
     MovesStopped => stopped::Stopped(Lock::Moves),
-    DistributedSendsStopped => stopped::Stopped(Lock::DistributedSends),
+    DistributedSendsStopped => distributed::SendsStopped,
+    DistributedSendsFailing => distributed::SendsFailing,
     TableFrozen => frozen::Frozen,
     QueueIdle => entry::QueueIdle,
     LogPullingFailing => entry::LogPullingFailing,
@@ -51,8 +61,20 @@ kinds! {
     MutationFailing => mutation::Failing,
     MutationUnassigned => mutation::Unassigned,
     DiskFull => disk::Full,
+    MergeFailing => background::PartWorkFailing,
+    MoveFailing => background::PartWorkFailing,
     TooManyParts => crowding::TooManyParts,
+    ServerOverloaded => overload::Overloaded,
+    BrokenParts => broken_parts::Broken,
+    TableLoadFailed => background::LoadFailed,
+    ViewRefreshFailing => background::RefreshFailing,
+    BackupFailed => background::BackupFailed,
+    StatementBlocked => blocked::Blocked,
     DdlQueueBlocked => ddl::QueueBlocked,
+    DatabaseQueueStuck => ddl::DatabaseQueueStuck,
+    DdlPartlyFailed => ddl::PartlyFailed,
+    SchemasDiffer => divergence::SchemasDiffer,
+    RowsDiffer => divergence::RowsDiffer,
     FailpointEnabled => failpoint::Enabled,
     ExportPartsGone => export::Export,
     ExportPeerCanCommit => export::Export,
@@ -62,4 +84,7 @@ kinds! {
     ExportFailing => export::Export,
     ExportFailed => export::Export,
     RemedyUnfinished => unfinished::Unfinished,
+    StatementStuck => blocked::Stuck,
+    WritesRefused => refused::Refused,
+    BackgroundFailing => background::Unexplained,
 }

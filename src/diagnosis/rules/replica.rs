@@ -1,20 +1,19 @@
 //! Replicas that take no part: cut off from Keeper, read-only, or gone.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{Kind, rule::Rule};
 use crate::{
     diagnosis::{
-        cure::Cure,
-        docket::{Docket, MOST_SHOWN, Subject},
+        docket::{Docket, Subject},
         finding::Finding,
         inquiry::Inquiry,
-        trace::{absence_cause, read_only_cause, replica_subject},
+        trace::{absence_cause, replica_subject},
     },
     history::{NodeHistory, Replica},
     model::{
         NodeId, Severity,
-        text::{brief, count, list},
+        text::{count, list},
     },
     sources::Source,
     sql::quote,
@@ -46,87 +45,6 @@ impl Rule for KeeperLost {
     }
 }
 
-pub struct ReadOnly;
-
-impl Rule for ReadOnly {
-    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
-        for node in inquiry.history.nodes() {
-            let troubled = node
-                .replicas()
-                .fresh_rows()
-                .iter()
-                .filter(|state| state.read_only || state.session_expired);
-            for cause in troubled.filter_map(|state| read_only_cause(node.replica(&state.table)?)) {
-                docket.file(&cause);
-            }
-        }
-    }
-
-    fn severity(&self, _: &Finding) -> Severity {
-        Severity::Critical
-    }
-
-    fn details_wanted(&self, finding: &Finding) -> Vec<(NodeId, Source)> {
-        let peers =
-            |replica: Replica<'_>| (replica.id().clone(), Source::Peers(replica.name().clone()));
-        finding.replicas().into_iter().take(MOST_SHOWN).map(peers).collect()
-    }
-
-    fn summary(&self, finding: &Finding) -> String {
-        if has_lost_metadata(finding) {
-            "read-only: its metadata is gone from Keeper"
-        } else {
-            "read-only: inserts and DDL fail on it"
-        }
-        .into()
-    }
-
-    fn evidence(&self, finding: &Finding) -> Vec<String> {
-        let answer = |replica: Replica<'_>| {
-            let state = replica.fresh_keeper_state().filter(|state| !state.exception.is_empty())?;
-            Some(format!("Keeper answers {}: {}", replica.id(), brief(&state.exception, 300)))
-        };
-        finding
-            .details()
-            .into_iter()
-            .chain(finding.replicas().into_iter().take(MOST_SHOWN).filter_map(answer))
-            .collect()
-    }
-
-    fn advice(&self, finding: &Finding) -> Vec<String> {
-        let restore = format!(
-            "SYSTEM RESTORE REPLICA {}",
-            finding.table.as_ref().map(quote::table).unwrap_or_default()
-        );
-        vec![if has_lost_metadata(finding) {
-            format!("Run by hand on {}: {restore}", list(finding.nodes.iter()))
-        } else {
-            format!(
-                "A replica is read-only while it starts. If this lasts, the server's log says why; \
-             if its Keeper metadata is gone, run by hand: {restore}"
-            )
-        }]
-    }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        if has_lost_metadata(finding) {
-            Vec::new()
-        } else {
-            vec![Cure::RestartReplica(finding.replicas())]
-        }
-    }
-}
-
-fn has_lost_metadata(finding: &Finding) -> bool {
-    finding.replicas().into_iter().any(|replica| {
-        let Some(state) = replica.fresh_keeper_state() else { return false };
-        let is_listed = replica
-            .replica_name()
-            .is_some_and(|name| state.active.contains(name) || state.inactive.contains(name));
-        state.exception.contains("No node") || (!is_listed && !state.active.is_empty())
-    })
-}
-
 pub struct Inactive;
 
 impl Rule for Inactive {
@@ -143,15 +61,22 @@ impl Rule for Inactive {
                 );
             }
         }
-        for replica in &suspected {
-            inquiry.need(replica.node, Source::Peers(replica.name().clone()));
-        }
+
         for node in inquiry.history.nodes() {
             let remarked =
                 node.keeper().fresh_rows().iter().filter(|state| !state.inactive.is_empty());
             suspected.extend(remarked.filter_map(|state| node.replica(&state.table)));
         }
+        let mut asked = HashMap::<&NodeId, usize>::new();
         for replica in suspected {
+            // The rotation's word may be minutes old, so only a fresh one counts.
+            let asked = asked.entry(replica.id()).or_default();
+            *asked += 1;
+            if *asked > 2 * MOST_ASKED
+                || !inquiry.need(replica.node, Source::Peers(replica.name().clone()))
+            {
+                continue;
+            }
             let Some(state) = replica.fresh_keeper_state() else { continue };
             for absentee in inquiry
                 .absentees(replica)
@@ -161,7 +86,10 @@ impl Rule for Inactive {
                 // A replica that answers has a fresher word on itself than Keeper's.
                 let speaks_for_itself = absentee.known.is_some_and(|peer| peer.node.is_up());
                 let subject = Subject::Other(replica_subject(replica, absentee.name).into());
-                if !speaks_for_itself && docket.case(Kind::PartOnAbsentReplica, subject).is_none() {
+                if !speaks_for_itself
+                    && !inquiry.is_being_dropped(replica.name(), absentee)
+                    && docket.case(Kind::PartOnAbsentReplica, subject).is_none()
+                {
                     docket.file(&absence_cause(Kind::ReplicaInactive, replica, absentee));
                 }
             }

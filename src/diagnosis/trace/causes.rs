@@ -11,8 +11,8 @@ use crate::{
         rules::Kind,
     },
     history::Replica,
-    model::{Lock, QueryKind, QueueGroup, ReplicaName, text::brief},
-    sources::Source,
+    model::{Lock, QueryKind, QueueGroup, ReplicaName, ServerError, code, text::brief},
+    sources::{Source, errors::CountedError},
 };
 
 pub fn lock_cause(stop: Stop<'_>) -> Cause<'_> {
@@ -65,6 +65,14 @@ pub fn read_only_cause(replica: Replica<'_>) -> Option<Cause<'_>> {
     Some(if state.session_expired {
         let detail = format!("{} has lost its Keeper session", replica.id());
         Cause::of_table(Kind::KeeperLost, replica, detail).about("")
+    } else if let Some(error) =
+        start_errors(replica).find(|error| error.code == code::TOO_MANY_UNEXPECTED_DATA_PARTS)
+    {
+        Cause::of_table(
+            Kind::ReplicaPartsDiffer,
+            replica,
+            Detail::error("starting the table", error),
+        )
     } else {
         Cause::of_table(
             Kind::ReplicaReadOnly,
@@ -131,4 +139,24 @@ pub fn backlog(replica: Replica<'_>) -> Cause<'_> {
 /// Every shard may have a replica of the same name.
 pub fn replica_subject(peer: Replica<'_>, name: &ReplicaName) -> String {
     format!("{name}\0{}", peer.node.shard)
+}
+
+/// The errors of background work that name this table. `system.replicas` does not keep them.
+pub fn start_errors(replica: Replica<'_>) -> impl Iterator<Item = &ServerError> {
+    let name = replica.name().to_string();
+    let names_it = move |error: &&ServerError| {
+        error
+            .message
+            .split([' ', '(', ')', ',', ':'])
+            .any(|word| word.replace('`', "").trim_end_matches('.') == name)
+    };
+    let own =
+        replica.node.errors().fresh_rows().iter().filter(|row| !row.is_remote && !row.is_ours);
+    let is_start = |row: &&CountedError| {
+        row.is_background || row.error.code == code::TOO_MANY_UNEXPECTED_DATA_PARTS
+    };
+    own.filter(is_start)
+        .map(|row| &row.error)
+        .filter(|error| error.code != code::TABLE_IS_READ_ONLY)
+        .filter(names_it)
 }

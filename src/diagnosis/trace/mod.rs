@@ -4,8 +4,11 @@ mod blame;
 mod causes;
 mod entry;
 mod failure;
+mod holder;
 mod mutation;
 mod statement;
+mod task;
+mod waiter;
 mod work;
 
 use std::{borrow::Cow, collections::HashMap, fmt, time::Duration};
@@ -13,7 +16,9 @@ use std::{borrow::Cow, collections::HashMap, fmt, time::Duration};
 pub use blame::{culprit, suspects};
 pub use causes::{
     absence_cause, disk_cause, lock_cause, pulling_cause, read_only_cause, replica_subject,
+    start_errors,
 };
+pub use holder::has_nothing_under_way;
 pub use mutation::MutationReport;
 pub use statement::WaitReport;
 
@@ -25,7 +30,9 @@ use super::{
 };
 use crate::{
     history::{History, NodeHistory, Replica},
-    model::{Entry, FindingId, NodeId, QueryKind, Seen, TableName, Trend, seconds, text::span},
+    model::{
+        Entry, FindingId, NodeId, QueryKind, Seen, TableName, Trend, Work, seconds, text::span,
+    },
     sources::{Source, queue},
 };
 
@@ -297,7 +304,7 @@ fn verdict<'a>(
     }
     let mut pace = Pace::of(backlog);
     if pace.left.is_none() && size < LONG_QUEUE {
-        pace.left = replica.fresh_work().filter_map(work::time_left).max();
+        pace.left = replica.fresh_work().filter_map(Work::time_left).max();
     }
     Verdict::Slow(pace)
 }

@@ -162,6 +162,9 @@ fn unassigned<'a>(
     // Any replica may assign for all, so the setting must be on each.
     let setting = halted_by(&replica)
         .filter(|_| mutation.parts_to_do > 0 && set.iter().all(|peer| halted_by(peer).is_some()));
+    if setting.is_none() && lacks_room(inquiry, replica, mutation) {
+        return Trace::stuck("there is no room for its new part", causes::disk_cause(replica));
+    }
     let stalled = || {
         inquiry.is_stalled(
             replica.node,
@@ -195,4 +198,22 @@ fn unassigned<'a>(
 
 fn progress<'a>(replica: Replica<'a>, mutation: &Mutation) -> Option<&'a Trend> {
     replica.node.trend(mutations::parts_to_do(mutation))
+}
+
+/// The server passes over a part that it has no room to rewrite, and gives another reason or none.
+fn lacks_room(inquiry: &Inquiry<'_>, replica: Replica<'_>, mutation: &Mutation) -> bool {
+    let Some(roomiest) =
+        replica.node.disks().fresh_rows().iter().max_by_key(|disk| disk.unreserved)
+    else {
+        return false;
+    };
+    if roomiest.is_full() || replica.node.age(mutation.created) < inquiry.grace() {
+        return roomiest.is_full();
+    }
+    inquiry.need(replica.node, replica.parts_source(None));
+    replica
+        .parts(None)
+        .fresh_rows()
+        .iter()
+        .any(|part| part.bytes.saturating_add(part.bytes / 10) > roomiest.unreserved)
 }

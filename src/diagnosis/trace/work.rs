@@ -56,7 +56,3 @@ pub fn pool<'a>(
         None => Trace::passing(why),
     })
 }
-
-pub fn time_left(work: &Work) -> Option<Duration> {
-    (work.progress > 0.0).then(|| seconds(work.elapsed * (1.0 - work.progress) / work.progress))
-}

@@ -2,6 +2,7 @@
 
 pub mod catalog;
 pub mod declaration;
+pub mod keeper;
 pub mod readings;
 pub mod registry;
 pub mod server;

@@ -34,6 +34,8 @@ pub struct Readings {
     /// By the source's number, for those that take no argument.
     plain: Vec<Option<Arc<Latest>>>,
     details: Arc<BTreeMap<Source, Arc<Latest>>>,
+    /// When the node last failed to answer. What was read before then is stale.
+    lost_at: Option<Moment>,
 }
 
 /// One source. Its last good reading stays when later reads fail.
@@ -58,6 +60,9 @@ impl Readings {
         let error = self.error(&Source::Pulse).or(latest.and_then(Latest::error));
         let value = latest.and_then(Latest::reading).and_then(pick);
         match (value, error, latest.and_then(|latest| latest.cut.as_deref())) {
+            (Some(value), None, _) if self.read_at(source) < self.lost_at => {
+                Seen::Stale(value, unknown("it has not been read since the node was down"))
+            }
             (Some(value), None, None) => Seen::Complete(value),
             (Some(value), None, Some(why)) => Seen::Cut(value, unknown(why)),
             (Some(value), Some(error), _) => Seen::Stale(value, unknown(&error.message)),
@@ -96,7 +101,7 @@ impl Readings {
         self.all().map(|latest| &latest.source)
     }
 
-    pub fn errors(&self) -> impl Iterator<Item = (&Source, &RequestError)> {
+    pub fn failed_sources(&self) -> impl Iterator<Item = (&Source, &RequestError)> {
         self.all().filter_map(|latest| Some((&latest.source, latest.error()?)))
     }
 
@@ -149,6 +154,9 @@ impl Readings {
             (Answer::Same, None) => return,
             (Answer::Dropped, _) => return self.put(source, None),
             (Answer::Failed(error), _) => {
+                if *source == Source::Pulse {
+                    self.lost_at = Some(at);
+                }
                 latest.error = Some((at, error.clone()));
                 return self.put(source, Some(latest));
             }

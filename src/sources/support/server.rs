@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 
 use super::{catalog::Catalog, readings::Answer};
 use crate::{
-    model::{RequestError, RequestErrorKind, code, text},
+    model::{Failure, RequestError, RequestErrorKind, code, text, text::error_code},
     sources::Source,
     sql::mask_secrets,
 };
@@ -188,6 +188,16 @@ impl Server<'_> {
             self.mark_cut(format!("only its first {most} rows are read"));
         }
         Ok(rows)
+    }
+
+    pub async fn failures(&self, sql: &str) -> Result<Vec<Failure>, RequestError> {
+        let mut failures = self.select_at_most::<Failure>(500, sql).await?;
+        for Failure { error, .. } in &mut failures {
+            tidy(&mut error.message);
+            error.code =
+                error_code(&error.message).filter(|_| error.code == 0).unwrap_or(error.code);
+        }
+        Ok(failures)
     }
 
     /// The column `value` of each row.

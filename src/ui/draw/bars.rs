@@ -1,5 +1,7 @@
 //! The header, the tabs and the footer.
 
+use std::cmp::Ordering;
+
 use ratatui::{
     layout::Rect,
     style::Modifier,
@@ -12,7 +14,7 @@ use crate::{
     model::{Status, text::count},
     ui::{
         keys,
-        panes::PANES,
+        panes::{NUMBERED_PANES, PANES},
         state::{Console, Overlay},
         theme::Tone,
     },
@@ -85,19 +87,31 @@ pub fn header(canvas: &mut Canvas<'_>, area: Rect, console: &Console) {
 }
 
 pub fn tabs(canvas: &mut Canvas<'_>, area: Rect, current: usize) {
-    let letters = PANES.iter().map(|pane| pane.tab().len()).sum::<usize>();
-    let spare = usize::from(area.width).saturating_sub(letters);
-    let pad = if spare >= 4 * PANES.len() { " " } else { "" };
-    let names_fit = spare + 1 >= 2 * PANES.len();
+    let key = |index: usize| match index.cmp(&NUMBERED_PANES) {
+        Ordering::Less => format!("{} ", index + 1),
+        Ordering::Equal => "0 ".into(),
+        Ordering::Greater => String::new(),
+    };
+    // Other panes' names get shorter until all fit, and never run together.
+    let name = |index: usize, most: usize| {
+        let name = PANES[index].tab();
+        if index == current { name } else { &name[..name.len().min(most)] }
+    };
+    let width = |most| {
+        (0..PANES.len()).map(|index| 1 + key(index).len() + name(index, most).len()).sum::<usize>()
+    };
+    let most = [usize::MAX, 6, 4, 3]
+        .into_iter()
+        .find(|&most| width(most) <= area.width.into())
+        .unwrap_or(0);
     let mut spans = Vec::new();
-    for (index, pane) in PANES.iter().enumerate() {
-        spans.push(canvas.span(&format!("{pad}{}{pad}", index + 1), Tone::Key));
-        if index == current {
-            spans.push(canvas.span(pane.tab(), Tone::Title).patch_style(Modifier::UNDERLINED));
-        } else if names_fit {
-            spans.push(canvas.span(pane.tab(), Tone::Muted));
-        }
-        spans.push(" ".into());
+    for index in 0..PANES.len() {
+        spans.push(canvas.span(&format!(" {}", key(index)), Tone::Key));
+        spans.push(if index == current {
+            canvas.span(name(index, most), Tone::Title).patch_style(Modifier::UNDERLINED)
+        } else {
+            canvas.span(name(index, most), Tone::Muted)
+        });
     }
     canvas.put(area, spans);
 }

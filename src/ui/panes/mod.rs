@@ -1,5 +1,7 @@
 //! One file for each pane. A pane only says what its rows are; listing and drawing are shared.
 
+mod distributed;
+mod errors;
 mod exports;
 mod failpoints;
 mod findings;
@@ -10,6 +12,7 @@ mod nodes;
 mod pane;
 mod queue;
 mod waits;
+mod work;
 
 pub use exports::Exports;
 pub use findings::Findings;
@@ -20,8 +23,8 @@ pub use pane::{Column, Fit, Pane, Row};
 pub use queue::Queue;
 pub use waits::Waits;
 
-/// In the order of their digits.
-pub const PANES: [&dyn Pane; 9] = [
+/// The first nine have digits. The rest are reached with `0` and Tab.
+pub const PANES: [&dyn Pane; 12] = [
     &Findings,
     &Queue,
     &Freezes,
@@ -31,4 +34,9 @@ pub const PANES: [&dyn Pane; 9] = [
     &Journal,
     &mutations::Mutations,
     &Nodes,
+    &work::RunningWork,
+    &errors::Errors,
+    &distributed::Distributed,
 ];
+
+pub const NUMBERED_PANES: usize = 9;

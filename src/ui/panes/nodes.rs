@@ -46,7 +46,7 @@ impl Pane for Nodes {
         Box::new(scene.history.nodes().enumerate().map(|(index, node)| {
             let (load, (mark, tone)) = (node.load().last_known(), mark(scene, node));
             let note = match (
-                node.errors().find(|(source, _)| !source.is_detail()),
+                node.failed_sources().find(|(source, _)| !source.is_detail()),
                 topics::relay(&scene.history, node),
             ) {
                 (Some((source, error)), _) => Cell::toned(
@@ -90,7 +90,7 @@ impl Pane for Nodes {
         }
         doc.section(
             "Cannot be read",
-            node.errors().map(|(source, error)| {
+            node.failed_sources().map(|(source, error)| {
                 format!("{source} ({}): {error}", scene.staleness(node, source))
             }),
         );

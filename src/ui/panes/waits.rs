@@ -1,4 +1,4 @@
-//! Statements that wait for replicas, and syncs that gave up lately.
+//! Running statements with what each waits for or blocks, and syncs that gave up lately.
 
 use super::pane::{
     Column,
@@ -6,7 +6,8 @@ use super::pane::{
     Pane, Row, Rows, columns, with_cause,
 };
 use crate::{
-    diagnosis::WaitReport,
+    actions::Order,
+    diagnosis::{Finding, Kind, WaitReport},
     history::NodeHistory,
     model::{
         Logged, NodeId, Query, QueryKind, TableName, seconds,
@@ -26,6 +27,10 @@ pub struct Waits;
 impl Pane for Waits {
     fn tab(&self) -> &'static str {
         "Waits"
+    }
+
+    fn title(&self) -> &'static str {
+        "Running statements"
     }
 
     fn sources(&self) -> &'static [Source] {
@@ -71,10 +76,16 @@ impl Pane for Waits {
                 verdict_cell(*verdict),
                 user.into(),
                 age_cell(process.age()),
-                awaited(wait).into(),
+                awaited(scene, wait).into(),
             ];
             Row {
-                finding: wait.findings.first().cloned(),
+                finding: wait
+                    .findings
+                    .first()
+                    .or(blocked_by(scene, wait).map(|finding| &finding.id))
+                    .cloned(),
+                action: (!matches!(process.query.kind, QueryKind::Sync(_)))
+                    .then(|| Order::KillQuery(process.query_id.clone())),
                 ..row(index, format!("{node} {}", process.query_id), node, &process.query, cells)
             }
         });
@@ -119,10 +130,14 @@ impl Pane for Waits {
             .field("DDL task", process.query.task.as_deref().unwrap_or_default());
         doc.field(
             "Cancelled",
-            if process.cancelled { "yes, but a hung sync ignores KILL QUERY" } else { "" },
+            if process.cancelled {
+                "yes, and it still runs; a hung sync ignores KILL QUERY"
+            } else {
+                ""
+            },
         );
         doc.section(
-            &format!("It waits for {}", count(wait.awaited_count, "entry")),
+            &format!("It waits for {}", count(wait.awaited_count, "thing")),
             wait.awaited.iter().cloned(),
         );
         Some(with_cause(doc, scene, wait.findings.first()))
@@ -163,7 +178,22 @@ fn what(query: &Query) -> String {
     }
 }
 
-fn awaited(wait: &WaitReport) -> String {
+/// The finding of which this statement is the cause.
+fn blocked_by<'a>(scene: &'a Scene, wait: &WaitReport) -> Option<&'a Finding> {
+    let mut blocked =
+        scene.diagnosis.findings.iter().filter(|finding| finding.kind == Kind::StatementBlocked);
+    blocked.find(|finding| {
+        finding
+            .holders()
+            .iter()
+            .any(|(node, holder)| node.id == wait.node && holder.query_id == wait.process.query_id)
+    })
+}
+
+fn awaited(scene: &Scene, wait: &WaitReport) -> String {
+    if let Some(finding) = blocked_by(scene, wait) {
+        return format!("it blocks a statement on {}", finding.title());
+    }
     match (wait.awaited.first(), wait.awaited_count) {
         (Some(first), 2..) => format!("{first} and {} more", wait.awaited_count - 1),
         (first, _) => first.cloned().unwrap_or_default(),

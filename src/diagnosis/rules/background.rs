@@ -1,0 +1,226 @@
+//! Background work that keeps failing, on any engine.
+
+use std::time::Duration;
+
+use super::{Kind, rule::Rule};
+use crate::{
+    diagnosis::{
+        docket::{Cause, Docket},
+        error_codes,
+        facts::{Detail, Harm},
+        finding::Finding,
+        inquiry::{Inquiry, RATE_WINDOW},
+        locks::stop_on,
+    },
+    history::NodeHistory,
+    model::{Lock, Severity, code},
+    sources::{errors, errors::CountedError},
+    sql::quote,
+};
+
+const A_DAY: Duration = Duration::from_secs(86_400);
+
+/// Merges and moves, by `part_log`. A replicated table's queue tells of its merges first.
+pub struct PartWorkFailing;
+
+impl Rule for PartWorkFailing {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for node in inquiry.history.nodes() {
+            for failure in node.part_failures().fresh_rows() {
+                let Some(replica) = node.replica(&failure.table) else { continue };
+                let kind = if failure.what.starts_with("move") {
+                    Kind::MoveFailing
+                } else {
+                    Kind::MergeFailing
+                };
+                // Behind a STOP nothing is tried, so the error on record is not what holds it up now.
+                let is_told = kind == Kind::MergeFailing
+                    && (replica.table.engine.is_replicated()
+                        || stop_on(replica, Lock::Merges).is_some());
+                match docket
+                    .root(&[Kind::DiskFull], node, None)
+                    .filter(|_| failure.error.code == code::NOT_ENOUGH_SPACE)
+                {
+                    _ if is_told => {}
+                    Some(disk) => {
+                        _ = docket.file_victim(
+                            &disk,
+                            Harm::Backlog("merges and moves fail"),
+                            node,
+                            None,
+                            || vec![Detail::from(failure).text(&node.id)],
+                        )
+                    }
+                    None => {
+                        _ = docket.file(
+                            &Cause::of_table(kind, replica, failure)
+                                .aged(node.age(failure.error.first)),
+                        )
+                    }
+                }
+            }
+        }
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        finding.failure_summary()
+    }
+
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        vec![format!("{} It is retried by itself.", finding.next_step())]
+    }
+}
+
+pub struct RefreshFailing;
+
+impl Rule for RefreshFailing {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for node in inquiry.history.nodes() {
+            for failure in node.view_refreshes().fresh_rows() {
+                docket.file(&Cause::of_name(
+                    Kind::ViewRefreshFailing,
+                    node,
+                    &failure.table,
+                    failure,
+                ));
+            }
+        }
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        finding.failure_summary()
+    }
+
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        let view = finding.table.as_ref().map(quote::table).unwrap_or_default();
+        vec![format!(
+            "{} The view keeps its old rows meanwhile. To try again at once: SYSTEM REFRESH VIEW {view}",
+            finding.next_step()
+        )]
+    }
+}
+
+pub struct LoadFailed;
+
+impl Rule for LoadFailed {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for node in inquiry.history.nodes() {
+            for failure in node.failed_loads().fresh_rows() {
+                docket.file(&Cause::of_name(Kind::TableLoadFailed, node, &failure.table, failure));
+            }
+        }
+    }
+
+    fn severity(&self, _: &Finding) -> Severity {
+        Severity::Critical
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        format!(
+            "the table could not be loaded: {}",
+            finding.failure().map(|(_, error)| error_codes::meaning(error)).unwrap_or_default()
+        )
+    }
+
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        let ways_out = finding
+            .failure()
+            .and_then(|(_, error)| super::broken_parts::ways_past_the_limit(error));
+        vec![
+            ways_out.unwrap_or_else(|| format!("{} Then restart the server.", finding.next_step())),
+        ]
+    }
+}
+
+pub struct BackupFailed;
+
+impl Rule for BackupFailed {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for node in inquiry.history.nodes() {
+            for backup in node.backups().fresh_rows() {
+                if backup.status == "BACKUP_FAILED" && node.age(backup.error.last) < A_DAY {
+                    docket.file(&Cause::on_node(
+                        Kind::BackupFailed,
+                        node,
+                        Detail::error("a BACKUP", &backup.error),
+                    ));
+                }
+            }
+        }
+    }
+
+    fn severity(&self, finding: &Finding) -> Severity {
+        // One failure may be a mistyped command.
+        if finding.failure().is_some_and(|(_, error)| error.count > 1) {
+            Severity::Warning
+        } else {
+            Severity::Info
+        }
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        format!(
+            "the latest backup failed: {}",
+            finding.failure().map(|(_, error)| error_codes::meaning(error)).unwrap_or_default()
+        )
+    }
+
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        vec![finding.next_step()]
+    }
+}
+
+/// Any other error that background work keeps raising: a Buffer table's flush, a queue's consumer,
+/// a dictionary's reload. No system table ties it to a table, but its message often does.
+pub struct Unexplained;
+
+/// Raised in the normal course of replication, or by clients whose query never began.
+const ROUTINE_ERRORS: [u32; 33] = [
+    3, 24, 32, 33, 62, 86, 95, 101, 102, 107, 192, 194, 198, 202, 209, 210, 216, 232, 234, 235,
+    236, 242, 279, 354, 384, 388, 389, 394, 439, 516, 517, 999, 1000,
+];
+const OFTEN: u64 = 10;
+const STILL_FAILING: Duration = Duration::from_secs(20);
+
+impl Rule for Unexplained {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for node in inquiry.history.nodes() {
+            for row in node.errors().fresh_rows() {
+                let is_suspect = row.is_background && !ROUTINE_ERRORS.contains(&row.error.code);
+                if is_suspect && is_recurring(node, row) && !docket.has_fault_on(node, None) {
+                    let cause = Cause::on_node(
+                        Kind::BackgroundFailing,
+                        node,
+                        Detail::error("background work", &row.error),
+                    );
+                    docket.file(&cause.about(row.name.as_str()));
+                }
+            }
+        }
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        finding.failure_summary()
+    }
+
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        vec![format!(
+            "{} The server's log names the table or task beside this error.",
+            finding.next_step()
+        )]
+    }
+}
+
+/// Whether it has come often, and has gone on coming while it was watched.
+pub fn is_recurring(node: &NodeHistory, row: &CountedError) -> bool {
+    let Some(trend) = node.trend(errors::occurrences(row)) else { return false };
+    let rise = trend
+        .values(RATE_WINDOW, 2)
+        .first()
+        .map_or(0, |&earlier| trend.latest().saturating_sub(earlier));
+    let needed = if trend.watched() < STILL_FAILING { 2 } else { OFTEN / 2 };
+    !row.is_ours
+        && row.error.count >= OFTEN
+        && rise >= needed
+        && node.age(row.error.last) <= STILL_FAILING
+}

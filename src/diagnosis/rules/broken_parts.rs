@@ -1,0 +1,85 @@
+//! Parts that the server set aside because it could not read them, or did not expect them.
+
+use std::time::Duration;
+
+use super::{Kind, rule::Rule};
+use crate::{
+    diagnosis::{
+        docket::{Cause, Docket},
+        facts::Harm,
+        finding::Finding,
+        inquiry::Inquiry,
+    },
+    model::{
+        ServerError, Severity,
+        text::{bytes, count},
+    },
+    sql::quote,
+};
+
+const RECENT: Duration = Duration::from_secs(86_400);
+
+pub struct Broken;
+
+impl Rule for Broken {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for node in inquiry.history.nodes() {
+            for broken in node.broken_parts().fresh_rows() {
+                let Some(replica) = node.replica(&broken.table) else { continue };
+                let detail = format!(
+                    "{} ({}) detached on {}: {}",
+                    count(broken.parts, "part"),
+                    bytes(broken.bytes),
+                    node.id,
+                    broken.names.join(", ")
+                );
+                let cause = Cause::of_table(Kind::BrokenParts, replica, detail);
+                // A part is found broken when the server starts, and keeps the time at which it was written.
+                let has_just_started =
+                    node.pulse().fresh().is_some_and(|pulse| node.age(pulse.started()) < RECENT);
+                let has_no_copy = inquiry.history.replica_set(replica).len() == 1;
+                if has_no_copy && (has_just_started || node.age(broken.newest) < RECENT) {
+                    docket.file_victim(
+                        &cause,
+                        Harm::Backlog("rows are missing"),
+                        node,
+                        None,
+                        || vec![format!("reads of {} miss their rows", broken.table)],
+                    );
+                } else {
+                    docket.file(&cause);
+                }
+            }
+        }
+    }
+
+    fn severity(&self, finding: &Finding) -> Severity {
+        finding.felt_severity()
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        let effect = if finding.victims().is_empty() {
+            String::new()
+        } else {
+            format!("{}: ", finding.worst_effect())
+        };
+        format!("{effect}parts were detached as broken or unexpected")
+    }
+
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        let table = finding.table.as_ref().map(quote::table).unwrap_or_default();
+        vec![
+        "A replicated table fetches a broken part again if a peer has it. Otherwise restore the rows from a backup or their source. \
+         An unexpected part may hold rows that no replica has: attaching it can also double rows.".into(),
+        format!("Removing a part loses whatever only it holds: ALTER TABLE {table} DROP DETACHED PART 'name' SETTINGS allow_drop_detached = 1"),
+    ]
+    }
+}
+
+/// For a table that will not start because it has more broken parts than a limit allows.
+pub fn ways_past_the_limit(error: &ServerError) -> Option<String> {
+    error.message.contains("broken parts").then(|| {
+        "Raising max_suspicious_broken_parts and max_suspicious_broken_parts_bytes, or creating the file flags/force_restore_data, lets it start. \
+         Either detaches the broken parts: a replicated table fetches them again, and any other loses their rows.".into()
+    })
+}

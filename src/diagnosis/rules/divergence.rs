@@ -1,0 +1,165 @@
+//! Tables of one name that should be alike on several nodes, and are not.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{Kind, rule::Rule};
+use crate::{
+    diagnosis::{
+        docket::{Cause, Docket},
+        finding::Finding,
+        inquiry::Inquiry,
+    },
+    history::{History, Replica},
+    model::{EntryType, Severity, TableName, text::count},
+    sources::{Source, columns::Column},
+};
+
+/// Tables are compared column by column this many at a time.
+const MOST_COMPARED: usize = 20;
+
+pub struct SchemasDiffer;
+
+impl Rule for SchemasDiffer {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for table in differing_hashes(inquiry.history).into_iter().take(MOST_COMPARED) {
+            let mut replicas = inquiry.history.tables_named(table);
+            replicas.retain(|replica| replica.node.is_up());
+            // Hashes are read minutes apart, so an ALTER in between makes them differ. Columns are read together.
+            for replica in &replicas {
+                inquiry.need(replica.node, Source::Columns(table.clone()));
+            }
+            let is_changing =
+                inquiry.waits.iter().any(|wait| wait.process.query.table.as_ref() == Some(table))
+                    || replicas.iter().any(|replica| {
+                        replica.fresh_entries().any(|entry| entry.kind == EntryType::AlterMetadata)
+                            || docket.has_fault_on(replica.node, Some(table))
+                    })
+                    || docket.cases().iter().any(|case| case.kind == Kind::DdlQueueBlocked);
+            let Some((&first, others)) = replicas.split_first().filter(|_| !is_changing) else {
+                continue;
+            };
+            for &other in others {
+                if let Some(difference) = difference(first, other) {
+                    docket
+                        .file(&Cause::of_table(Kind::SchemasDiffer, other, difference))
+                        .also_sits_on(first.id());
+                }
+            }
+        }
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        format!("its columns differ between nodes: {}", finding.detail())
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec!["A migration has most likely run on some nodes only. Send the missing ALTER to a replica of each shard that lacks it.".into()]
+    }
+}
+
+fn differing_hashes(history: &History) -> BTreeSet<&TableName> {
+    let (mut fingerprints, mut hashes, mut differing) =
+        (HashSet::new(), HashMap::new(), BTreeSet::new());
+    let distinct: Vec<_> = history
+        .nodes()
+        .filter_map(|node| node.schemas().fresh())
+        .filter(|all| fingerprints.insert(&all.fingerprint))
+        .collect();
+    for (table, hash) in
+        distinct.iter().filter(|_| distinct.len() > 1).flat_map(|all| &all.replicated)
+    {
+        if *hashes.entry(table).or_insert(hash) != hash {
+            differing.insert(table);
+        }
+    }
+    differing
+}
+
+/// The first column that one has and the other lacks, or has with another type.
+fn difference<'a>(a: Replica<'a>, b: Replica<'a>) -> Option<String> {
+    let columns = |replica: Replica<'a>| {
+        replica.node.columns(replica.name().clone()).complete().ok().filter(|all| !all.is_empty())
+    };
+    let lacking = |has: Replica<'a>, other: Replica<'a>| {
+        let theirs = columns(other)?;
+        let is_shared = |column: &&Column| {
+            theirs.iter().any(|their| {
+                (&their.name, &their.declared_type) == (&column.name, &column.declared_type)
+            })
+        };
+        let column = columns(has)?.iter().find(|column| !is_shared(column))?;
+        Some(format!(
+            "{} has {} {}, and {} does not",
+            has.id(),
+            column.name,
+            column.declared_type,
+            other.id()
+        ))
+    };
+    lacking(a, b).or_else(|| lacking(b, a))
+}
+
+/// A table that is not replicated, on nodes that the cluster treats as replicas of each other.
+pub struct RowsDiffer;
+
+impl Rule for RowsDiffer {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        let nodes: Vec<_> = inquiry.history.nodes().collect();
+        for pair in nodes.windows(2).filter(|pair| {
+            pair[0].shard == pair[1].shard && inquiry.history.topology.cluster.is_some()
+        }) {
+            let (Some(first), Some(second)) =
+                (pair[0].schemas().fresh(), pair[1].schemas().fresh())
+            else {
+                continue;
+            };
+            for (table, rows) in &first.plain {
+                let Ok(index) = second.plain.binary_search_by(|(other, _)| other.cmp(table)) else {
+                    continue;
+                };
+                let theirs = second.plain[index].1;
+                // Two counts are never taken at the same moment.
+                if rows.abs_diff(theirs) > theirs.max(*rows) / 10 {
+                    let detail = format!(
+                        "{} has {}, and {} has {theirs}",
+                        pair[0].id,
+                        count(*rows, "row"),
+                        pair[1].id
+                    );
+                    docket
+                        .file(&Cause::of_name(Kind::RowsDiffer, pair[0], table, detail))
+                        .also_sits_on(&pair[1].id);
+                }
+            }
+        }
+    }
+
+    fn severity(&self, finding: &Finding) -> Severity {
+        if reader(finding).is_some() { Severity::Warning } else { Severity::Info }
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        let effect = reader(finding)
+            .map(|table| format!(", so {table} gives a different answer each time"))
+            .unwrap_or_default();
+        format!("it is not replicated, and its rows differ between the replicas of a shard{effect}")
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec!["If the replicas are meant to be alike, the table needs a ReplicatedMergeTree engine: create one, and attach each node's partitions to it.".into()]
+    }
+}
+
+/// A Distributed table that reads it.
+fn reader(finding: &Finding) -> Option<&TableName> {
+    let mut tables = finding
+        .nodes
+        .iter()
+        .filter_map(|id| finding.history().node(id))
+        .flat_map(|node| node.tables().last_rows());
+    tables
+        .find(|table| {
+            table.forwards_to.is_some() && table.forwards_to.as_deref() == finding.table.as_ref()
+        })
+        .map(|table| &table.name)
+}

@@ -1,0 +1,116 @@
+//! Faults that show only in an error or a difference, each after its harmless look-alike.
+
+use crate::*;
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn each_known_error_has_the_servers_own_name() {
+    let lab = Lab::start(Layout::new(1, 1)).await;
+    for (code, name, ..) in KNOWN_ERRORS {
+        assert_eq!(lab.sql(0, &format!("SELECT errorCodeToName({code})")).await, *name);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_refreshable_view_is_named_once_it_fails_and_can_be_ignored() {
+    const KIND: &str = "view-refresh-failing";
+    let lab = Lab::start(Layout::new(1, 1)).await;
+    lab.create("t", "").await.unwrap();
+    lab.sql(0, "CREATE MATERIALIZED VIEW app.report REFRESH EVERY 1 SECOND ENGINE = Memory AS SELECT intDiv(1, id) AS share FROM app.t").await;
+    lab.sees(&[]).await;
+    lab.servers[0].insert("t", [0]).await.unwrap();
+    let report = lab.sees(&[KIND]).await;
+    report.mentions(KIND, &["ILLEGAL_DIVISION"]);
+
+    let check = async |flags: &str| lab.run(&format!("check --observe 0s {flags}")).await;
+    check("--table app.report").await.exits(1);
+    check("--table app.t").await.exits(0);
+    check("--fail-on critical").await.exits(0).says(KIND);
+    check(&format!("--ignore {KIND}")).await.exits(0).says(KIND);
+    let by_id = check(&format!("--ignore {} --format json", report.id(KIND))).await.exits(0);
+    assert_eq!(by_id.report().0["ignored"][0]["kind"], KIND);
+    check("--ignore no-such-kind").await.exits(3).says("no kind of finding");
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_migration_that_fails_on_one_shard_is_named_until_it_is_sent_again() {
+    const KIND: &str = "ddl-partly-failed";
+    const ALTER: &str = "ALTER TABLE app.t ON CLUSTER sandbox ADD COLUMN IF NOT EXISTS note String";
+    let lab = Lab::start(Layout::new(2, 1)).await;
+    // One that fails everywhere has changed nothing.
+    lab.servers[0].sql(ALTER).await.unwrap_err();
+    lab.sees(&[]).await;
+
+    lab.servers[0].create_plain("t", Sandbox::COLUMNS, "").await.unwrap();
+    lab.servers[0].sql(ALTER).await.unwrap_err();
+    let report = lab.sees(&[KIND]).await;
+    assert_eq!(report.finding(KIND)["nodes"], serde_json::json!([lab.id(1)]));
+
+    lab.servers[1].create_plain("t", Sandbox::COLUMNS, "").await.unwrap();
+    lab.sql(0, ALTER).await;
+    lab.sees(&[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn shards_whose_columns_differ_are_named_with_the_column() {
+    const KIND: &str = "schemas-differ";
+    const ALTER: &str = "ALTER TABLE app.t ADD COLUMN note String";
+    let lab = Lab::start(Layout::new(2, 1)).await;
+    lab.create("t", "").await.unwrap();
+    lab.sql(0, ALTER).await;
+    lab.sees(&[KIND]).await.mentions(KIND, &["note String"]);
+    lab.sql(1, ALTER).await;
+    lab.sees(&[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_plain_table_that_differs_is_a_warning_only_under_a_distributed_table() {
+    const KIND: &str = "rows-differ";
+    let lab = Lab::pair().await;
+    for server in &lab.servers {
+        server.create_plain("t", Sandbox::COLUMNS, "").await.unwrap();
+    }
+    lab.servers[0].insert("t", [1]).await.unwrap();
+    assert_eq!(lab.sees(&[]).await.finding(KIND)["severity"], "info");
+    lab.sql(0, "CREATE TABLE app.all AS app.t ENGINE = Distributed(sandbox, app, t)").await;
+    lab.sees(&[KIND]).await.mentions(KIND, &["app.all"]);
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_part_that_is_found_broken_is_named() {
+    const KIND: &str = "broken-parts";
+    let mut lab = Lab::start(Layout::new(1, 1)).await;
+    lab.servers[0].create_plain("t", Sandbox::COLUMNS, "").await.unwrap();
+    lab.servers[0].insert("t", [1]).await.unwrap();
+    let part = lab.sql(0, "SELECT path FROM system.parts WHERE table = 't'").await;
+    lab.sandbox.kill(0);
+    std::fs::write(lab.servers[0].data_folder().join(part).join("checksums.txt"), "torn").unwrap();
+    lab.sandbox.revive(0..1).await.unwrap();
+    lab.sees(&[KIND]).await.mentions(KIND, &["all_1_1_0"]);
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_buffer_that_cannot_flush_is_a_symptom_with_no_rule_of_its_own() {
+    const KIND: &str = "background-failing";
+    let lab = Lab::start(Layout::new(1, 1)).await;
+    lab.servers[0]
+        .create_plain("t", "id UInt64, CONSTRAINT is_small CHECK id < 10", "")
+        .await
+        .unwrap();
+    lab.sql(
+        0,
+        "CREATE TABLE app.buffer (id UInt64) ENGINE = Buffer(app, t, 1, 0, 1, 0, 100, 0, 100000)",
+    )
+    .await;
+    lab.sql(0, "INSERT INTO app.buffer VALUES (1)").await;
+    lab.servers[0].until("SELECT count() = 1 FROM app.t").await.unwrap();
+    lab.sees(&[]).await;
+    lab.sql(0, "INSERT INTO app.buffer VALUES (11)").await;
+    lab.sees_with("--observe 4s", &[KIND]).await.mentions(KIND, &["is_small"]);
+}
