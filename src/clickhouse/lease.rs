@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::{
     endpoint::{unique_id, within},
-    link::Link,
+    link::{ENDS_WITH_CONNECTION, Link},
 };
 use crate::{
     cluster::{Lease, LeaseError, TableKey},
@@ -66,13 +66,9 @@ pub async fn take(link: &Link, tables: &[TableKey], holder: &str) -> Result<Leas
 async fn hold(link: Link, id: String, sql: String) -> String {
     // A renewal that waited for a slot would come too late.
     let (_slot, endpoint) = link.endpoint.reserve().await;
+    let settings = [("max_execution_time", "0"), ENDS_WITH_CONNECTION];
     let term = async |number: u64| match endpoint
-        .select::<IgnoredAny>(
-            &sql,
-            &format!("{id}{number}"),
-            &[("max_execution_time", "0")],
-            2 * TERM,
-        )
+        .select::<IgnoredAny>(&sql, &format!("{id}{number}"), &settings, 2 * TERM)
         .await
     {
         Ok(_) => "it could not be renewed in time".to_string(),

@@ -12,6 +12,9 @@ use crate::{
 };
 
 const WRONG_SERVER: &str = "another server answered at this address";
+/// Not for a relayed query: cancelling one resets its connection to the peer, which some builds do not survive.
+pub const ENDS_WITH_CONNECTION: (&str, &str) =
+    ("cancel_http_readonly_queries_on_client_close", "1");
 pub const IDENTITY: &str = "toString(serverUUID()) AS uuid";
 
 #[derive(Deserialize)]
@@ -84,7 +87,10 @@ impl Link {
         let mut settings = vec![("max_threads", "1")];
         settings.extend((limit != Limit::None).then_some(("max_execution_time", seconds.as_str())));
         let rows = match &self.relay {
-            None => self.endpoint.select(&sql, query_id, &settings, deadline).await?,
+            None => {
+                settings.push(ENDS_WITH_CONNECTION);
+                self.endpoint.select(&sql, query_id, &settings, deadline).await?
+            }
             Some(relay) => {
                 settings.extend([
                     ("optimize_skip_unused_shards", "1"),

@@ -31,8 +31,7 @@ impl Profile {
 
     /// What each of our reads sets, where the login may.
     pub fn overrides(&self) -> Vec<(&'static str, &'static str)> {
-        let mut settings =
-            vec![("use_query_cache", "0"), ("cancel_http_readonly_queries_on_client_close", "1")];
+        let mut settings = vec![("use_query_cache", "0")];
         settings.extend(self.silent_modes().map(|(name, _)| (name, "throw")));
         settings.extend((self.level == 0).then_some(("readonly", "2")));
         settings

@@ -14,7 +14,7 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     server.require("asynchronous_loader").await?;
     let sql = format!(
         "SELECT names[1] AS database, names[2] AS table, 'loading it' AS what, 0 AS code, {} AS message, 0 AS count,
-            toUInt32(ifNull(toDateTime(finish_time), 0)) AS first, first AS last
+            ifNull(toUInt32(toDateTime(finish_time)), 0) AS first, first AS last
         FROM (SELECT *, extractGroups(job, '^load table ([^.]*)[.](.*)$') AS names FROM system.asynchronous_loader)
         WHERE toString(status) = 'FAILED' AND notEmpty(names)",
         exception_of("ifNull(exception, '')"),

@@ -49,10 +49,11 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     if !Catalog::of(server).await?.offers("query_log")? {
         return absent("this server keeps no query_log");
     }
-    let recent = format!(
+    // What the server sends for a refreshable view is told of as that view's failure.
+let recent = format!(
         "FROM system.query_log WHERE event_date >= yesterday() AND event_time > now() - {} AND type != 'QueryStart'
             AND query_kind IN ('Insert', 'AsyncInsertFlush', 'Alter', 'Create', 'Drop', 'Rename', 'Delete', 'Update', 'Optimize')
-            AND is_initial_query AND NOT startsWith(query_id, '{TAG}')",
+            AND is_initial_query AND user != '' AND position(query, '.tmp.inner_id.') = 0 AND NOT startsWith(query_id, '{TAG}')",
         errors::RECENT_SECONDS
     );
     // A statement that fails before it starts has no `tables`, so the target comes from its text.

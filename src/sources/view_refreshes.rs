@@ -13,7 +13,7 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     server.require("view_refreshes").await?;
     let sql = format!(
         "SELECT database, view AS table, 'its refresh' AS what, 0 AS code, {} AS message, 0 AS count,
-            toUInt32(ifNull(last_success_time, 0)) AS first, toUInt32(ifNull(last_refresh_time, now())) AS last
+            ifNull(toUInt32(last_success_time), 0) AS first, toUInt32(ifNull(last_refresh_time, now())) AS last
         FROM system.view_refreshes WHERE exception != '' AND exception NOT ILIKE '%cancelled%' AND toString(status) != 'Disabled'",
         exception_of("exception"),
     );

@@ -40,11 +40,11 @@ async fn a_migration_that_fails_on_one_shard_is_named_until_it_is_sent_again() {
     const ALTER: &str = "ALTER TABLE app.t ON CLUSTER sandbox ADD COLUMN IF NOT EXISTS note String";
     let lab = Lab::start(Layout::new(2, 1)).await;
     // One that fails everywhere has changed nothing.
-    lab.servers[0].sql(ALTER).await.unwrap_err();
+    assert!(lab.servers[0].sql(ALTER).await.is_err());
     lab.sees(&[]).await;
 
     lab.servers[0].create_plain("t", Sandbox::COLUMNS, "").await.unwrap();
-    lab.servers[0].sql(ALTER).await.unwrap_err();
+    assert!(lab.servers[0].sql(ALTER).await.is_err());
     let report = lab.sees(&[KIND]).await;
     assert_eq!(report.finding(KIND)["nodes"], serde_json::json!([lab.id(1)]));
 
@@ -113,4 +113,81 @@ async fn a_buffer_that_cannot_flush_is_a_symptom_with_no_rule_of_its_own() {
     lab.sees(&[]).await;
     lab.sql(0, "INSERT INTO app.buffer VALUES (11)").await;
     lab.sees_with("--observe 4s", &[KIND]).await.mentions(KIND, &["is_small"]);
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_table_that_does_not_load_is_named_with_its_limit() {
+    const KIND: &str = "table-load-failed";
+    let config = "<async_load_databases>true</async_load_databases>".into();
+    let mut lab = Lab::start(Layout { config, ..Layout::new(1, 1) }).await;
+    lab.servers[0]
+        .create_plain("t", Sandbox::COLUMNS, "SETTINGS max_suspicious_broken_parts = 0")
+        .await
+        .unwrap();
+    lab.servers[0].insert("t", [1]).await.unwrap();
+    let part = lab.sql(0, "SELECT path FROM system.parts WHERE table = 't'").await;
+    lab.sandbox.kill(0);
+    std::fs::write(lab.servers[0].data_folder().join(part).join("checksums.txt"), "torn").unwrap();
+    lab.sandbox.revive_until(0..1, "SELECT 1").await.unwrap();
+    lab.sees_among_others("--observe 0s", KIND)
+        .await
+        .mentions(KIND, &["max_suspicious_broken_parts"]);
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn backups_that_fail_are_named_until_one_succeeds() {
+    const KIND: &str = "backup-failed";
+    let config = "<backups><allowed_path>backups</allowed_path></backups>".into();
+    let lab = Lab::start(Layout { config, ..Layout::new(1, 1) }).await;
+    lab.create("t", "").await.unwrap();
+    let back_up = async |table: &str, to: &str| {
+        lab.servers[0].sql(&format!("BACKUP TABLE app.{table} TO File('{to}')")).await.is_ok()
+    };
+    assert!(!back_up("gone", "first").await);
+    assert_eq!(lab.sees(&[]).await.finding(KIND)["severity"], "info");
+    assert!(!back_up("gone", "second").await);
+    lab.sees(&[KIND]).await;
+    lab.servers[0].until("SELECT max(start_time) + 1 < now() FROM system.backups").await.unwrap();
+    assert!(back_up("t", "third").await);
+    lab.sees(&[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_replica_that_does_not_follow_its_database_is_named() {
+    const KIND: &str = "database-queue-stuck";
+    const FAILPOINT: &str = "FAILPOINT database_replicated_stop_entry_execution";
+    let lab = Lab::pair().await;
+    lab.everywhere("CREATE DATABASE shop ENGINE = Replicated('/shop', '{shard}', '{replica}')")
+        .await
+        .unwrap();
+    lab.sql(0, "CREATE TABLE shop.first (id UInt64) ENGINE = ReplicatedMergeTree ORDER BY id")
+        .await;
+    lab.sees_with("--observe 4s", &[]).await;
+    lab.sql(1, &format!("SYSTEM ENABLE {FAILPOINT}")).await;
+    let create = "CREATE TABLE shop.second (id UInt64) ENGINE = Memory";
+    lab.servers[0].sql_with(create, &[("distributed_ddl_task_timeout", "0")]).await.unwrap();
+    let report = lab.sees_among_others("--observe 4s", KIND).await;
+    assert_eq!(report.finding(KIND)["nodes"], serde_json::json!([lab.id(1)]));
+    lab.sql(1, &format!("SYSTEM DISABLE {FAILPOINT}")).await;
+    lab.sees_with("--observe 4s", &[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_statement_that_hangs_for_no_known_cause_is_still_reported() {
+    const KIND: &str = "statement-stuck";
+    const FLAGS: &str = "--observe 3s --stuck-after 2s";
+    let lab = Lab::start(Layout::new(1, 1)).await;
+    lab.sql(
+        0,
+        "CREATE MATERIALIZED VIEW app.slow REFRESH EVERY 1 HOUR ENGINE = Memory \
+        AS SELECT sum(sleepEachRow(0.1)) AS total FROM numbers(36000) SETTINGS max_block_size = 1",
+    )
+    .await;
+    lab.sees_with(FLAGS, &[]).await;
+    let _waiting = lab.servers[0].hang("SYSTEM WAIT VIEW app.slow").await.unwrap();
+    lab.sees_with(FLAGS, &[KIND]).await.mentions(KIND, &["SYSTEM WAIT VIEW"]);
 }
