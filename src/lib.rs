@@ -18,6 +18,7 @@ mod recording;
 mod remedies;
 mod report;
 mod sandbox;
+mod serve;
 mod simulator;
 mod sources;
 mod sql;

@@ -1,12 +1,43 @@
 //! Time that is not the wall's, and can be steered: a simulation's, or a recording's.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
+
+use crate::model::{Moment, Severity};
 
 pub trait Playback: Send + Sync {
     /// What the header shows, so that nobody takes it for a real cluster.
     fn label(&self) -> String;
     fn narration(&self) -> Option<String>;
     fn steer(&self, steering: Steering);
+
+    /// Only a recording knows its whole span.
+    fn track(&self) -> Option<Track> {
+        None
+    }
+}
+
+pub struct Track {
+    pub start: Moment,
+    pub end: Moment,
+    pub at: Moment,
+    pub marks: Arc<[Mark]>,
+}
+
+/// Something that happened in a recording.
+#[derive(Clone, Debug)]
+pub struct Mark {
+    pub at: Moment,
+    pub kind: MarkKind,
+    pub text: String,
+}
+
+/// Where marks share a column, the greatest is drawn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum MarkKind {
+    Gap,
+    Cleared,
+    Action,
+    Fault(Severity),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +47,8 @@ pub enum Steering {
     Slower,
     /// Seconds forward, or back where that is possible.
     Jump(i64),
+    NextMark,
+    PreviousMark,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,6 +64,10 @@ impl Tempo {
         self.paused
     }
 
+    pub fn pause(&mut self) {
+        self.paused = true;
+    }
+
     pub fn scale(self, real: Duration) -> Duration {
         if self.paused { Duration::ZERO } else { real * Self::SPEEDS[self.gear] }
     }
@@ -40,7 +77,7 @@ impl Tempo {
             Steering::TogglePause => self.paused = !self.paused,
             Steering::Faster => self.gear = (self.gear + 1).min(Self::SPEEDS.len() - 1),
             Steering::Slower => self.gear = self.gear.saturating_sub(1),
-            Steering::Jump(_) => {}
+            Steering::Jump(_) | Steering::NextMark | Steering::PreviousMark => {}
         }
     }
 }

@@ -4,10 +4,12 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::serve::ServeArgs;
 use crate::{
     actions::Action,
     config::{duration, positive_duration},
     diagnosis::Ignore,
+    recording::Position,
 };
 
 const EXAMPLES: &str = "\
@@ -71,6 +73,9 @@ pub enum Command {
         #[command(flatten)]
         change: ChangeArgs,
     },
+    /// Watch with no terminal: metrics for Prometheus, and a rolling recording
+    #[command(after_help = "Example:\n  chtriage serve --url ch-1 --record-dir /var/lib/chtriage")]
+    Serve(ServeArgs),
     /// Open the console on a staged incident
     Demo {
         /// With none, a hung migration and a stranded export at once
@@ -89,7 +94,12 @@ pub enum Command {
     },
     /// Open a recording in the console
     Replay {
+        /// A recording, or the folder of `serve --record-dir`
+        #[arg(value_name = "FILE|FOLDER")]
         file: PathBuf,
+        /// Open paused at 03:12:45, "2026-06-30 03:12:45" (UTC) or +10m [default: the first incident]
+        #[arg(long, value_name = "TIME")]
+        at: Option<Position>,
         /// How long without progress makes a wait a fault [default: 5m]
         #[arg(long, value_name = "DURATION", value_parser = duration)]
         stuck_after: Option<Duration>,
@@ -114,6 +124,9 @@ pub struct ConnectionArgs {
     /// Other users of this machine can see it; prefer --ask-password or CLICKHOUSE_PASSWORD
     #[arg(long, allow_hyphen_values = true)]
     pub password: Option<String>,
+    /// Read the password from this file, such as a mounted secret
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["password", "ask_password"])]
+    pub password_file: Option<PathBuf>,
     /// Prompt for the password
     #[arg(long, conflicts_with = "password")]
     pub ask_password: bool,
@@ -154,7 +167,7 @@ pub struct ConnectionArgs {
     #[arg(long, value_name = "SCENARIO", conflicts_with_all = ["urls", "profile", "replay"])]
     pub demo: Option<String>,
     /// A recording, in place of a server
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["urls", "profile", "record"])]
+    #[arg(long, value_name = "FILE|FOLDER", conflicts_with_all = ["urls", "profile", "record"])]
     pub replay: Option<PathBuf>,
 }
 

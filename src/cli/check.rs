@@ -36,6 +36,7 @@ pub async fn run(args: CheckArgs) -> Result<ExitCode> {
         Format::Text => report::text(&snapshot),
         Format::Json => report::json(&snapshot),
         Format::Markdown => report::markdown(&snapshot),
+        Format::MarkdownRedacted => report::markdown_redacted(&snapshot),
     })?;
     Ok(ExitCode::from(match snapshot.diagnosis.status() {
         Status::Ok => 0,

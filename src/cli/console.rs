@@ -2,7 +2,7 @@
 
 use std::{io::IsTerminal, process::ExitCode};
 
-use color_eyre::eyre::{Result, bail};
+use color_eyre::eyre::{Report, Result, bail};
 
 use super::{
     args::{AppearanceArgs, AuthorityArgs, ConnectionArgs},
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     config::Config,
-    recording::Player,
+    recording::{Player, Position},
     ui,
     ui::{Appearance, Session},
 };
@@ -24,9 +24,21 @@ pub async fn open(
     authority: &AuthorityArgs,
     appearance: &AppearanceArgs,
 ) -> Result<ExitCode> {
+    open_at(None, connection, authority, appearance).await
+}
+
+/// `at` is where a recording opens.
+pub async fn open_at(
+    at: Option<Position>,
+    connection: &ConnectionArgs,
+    authority: &AuthorityArgs,
+    appearance: &AppearanceArgs,
+) -> Result<ExitCode> {
     let config = Config::load(connection.config.as_deref())?;
     let appearance = appearance_of(appearance, &config)?;
     let recording = open::recording(connection)?;
+    let at = at.zip(recording.as_ref()).map(|(at, (recording, _))| at.within(recording));
+    let at = at.transpose().map_err(Report::msg)?;
     connection.demo.as_deref().map(scenario).transpose()?;
     need_terminal(&match (&connection.demo, &connection.replay) {
         (Some(scenario), _) => format!("chtriage check --demo {scenario}"),
@@ -37,7 +49,7 @@ pub async fn open(
         let live = open::live(connection, &config, authority).await?;
         return show(live, appearance, &mut Signals::catch()?).await;
     };
-    let (player, snapshots) = Player::start(recording, stuck_after);
+    let (player, snapshots) = Player::start(recording, stuck_after, at);
     let session = Session { snapshots, gate: None, playback: Some(player), recorder: None };
     ui::run(session, appearance, Signals::catch()?.next()).await?;
     Ok(ExitCode::SUCCESS)

@@ -9,6 +9,7 @@ mod log;
 mod open;
 mod output;
 mod scenario;
+mod serve;
 mod signals;
 
 use std::{io::Write, process::ExitCode, time::Duration};
@@ -61,6 +62,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             };
             change::run(request, Duration::ZERO, &connection, &change).await
         }
+        Some(Command::Serve(args)) => serve::run(args).await,
         Some(Command::Demo { list: true, .. }) => say(&demo::list()),
         Some(Command::Demo { scenario, real: true, record, appearance, .. }) => {
             demo::real(scenario.as_deref(), record, &appearance).await
@@ -75,13 +77,10 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             )
             .await
         }
-        Some(Command::Replay { file, stuck_after, appearance }) => {
-            console::open(
-                &ConnectionArgs { replay: Some(file), stuck_after, ..ConnectionArgs::default() },
-                &AuthorityArgs::default(),
-                &appearance,
-            )
-            .await
+        Some(Command::Replay { file, at, stuck_after, appearance }) => {
+            let connection =
+                ConnectionArgs { replay: Some(file), stuck_after, ..ConnectionArgs::default() };
+            console::open_at(at, &connection, &AuthorityArgs::default(), &appearance).await
         }
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -1,8 +1,15 @@
 //! From the connection flags to something that can be watched.
 
-use std::{io::IsTerminal, sync::Arc, time::Duration};
+use std::{
+    fs::File,
+    io::{IsTerminal, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
-use color_eyre::eyre::{Result, WrapErr};
+use color_eyre::eyre::{Result, WrapErr, ensure};
+use secrecy::SecretString;
 
 use super::{
     args::{AuthorityArgs, ConnectionArgs},
@@ -14,9 +21,9 @@ use crate::{
     clickhouse::{ClickHouse, Connection, is_login_refused},
     cluster::{Cluster, Writer},
     config,
-    config::{Config, Layer},
+    config::{Config, Layer, Settings},
     diagnosis::DEFAULT_STUCK_AFTER,
-    model::Moment,
+    model::{Moment, text::count},
     playback::Playback,
     recording::{Recorder, Recording},
     simulator::Simulator,
@@ -24,6 +31,7 @@ use crate::{
 };
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(120);
+const LONGEST_PASSWORD: u64 = 64 << 10;
 
 pub struct Live {
     pub gate: Gate,
@@ -44,10 +52,25 @@ pub struct Subject {
     pub stuck_after: Duration,
 }
 
+/// A cluster that can only be looked at.
+pub struct Watched {
+    pub watch: Watch,
+    /// How long one round of reads may take.
+    pub round: Duration,
+    /// Why no address answered, if none did.
+    pub unreachable: Option<String>,
+}
+
 pub fn recording(args: &ConnectionArgs) -> Result<Option<(Recording, Duration)>> {
     let Some(path) = &args.replay else { return Ok(None) };
     let recording =
         Recording::open(path).wrap_err_with(|| format!("cannot replay {}", path.display()))?;
+    if recording.pieces_left_out > 0 {
+        let older = count(recording.pieces_left_out, "older piece");
+        complain(&format!(
+            "chtriage: warning: too large to open whole, so this leaves out {older}. Each opens alone."
+        ));
+    }
     Ok(Some((recording, args.stuck_after.unwrap_or(DEFAULT_STUCK_AFTER))))
 }
 
@@ -58,8 +81,7 @@ pub async fn live(
 ) -> Result<Live> {
     args.log.as_deref().map(super::log::start).transpose()?;
     if let Some(name) = &args.demo {
-        let simulator =
-            Simulator::new(scenario(name)?, Moment(chrono::Utc::now().timestamp_millis()));
+        let simulator = simulate(name)?;
         let subject = Subject::throwaway(
             simulator.clone(),
             simulator.clone(),
@@ -67,14 +89,11 @@ pub async fn live(
         );
         return Ok(Live { playback: Some(simulator), ..subject.watch(args, authority.wait)? });
     }
-    let mut settings = config::resolve(flags(args)?, config, args.profile.as_deref())?;
-    for warning in settings.warnings.iter().chain(&settings.overridden_address) {
-        complain(&format!("chtriage: warning: {warning}"));
-    }
-    let cluster = connect(&mut settings.connection).await?;
-    let unreachable = cluster.unreachable().map(|error| {
-        let url = settings.connection.urls.first().map_or("", url::Url::as_str);
-        format!("cannot read {url}: {error}\nName any one node with --url, or run `chtriage demo`, which needs no server.")
+    let (cluster, settings, unreachable) = reach(args, config).await?;
+    let unreachable = unreachable.map(|why| {
+        format!(
+            "{why}\nName any one node with --url, or run `chtriage demo`, which needs no server."
+        )
     });
     let writer = match (settings.forbid_actions, authority.allow_actions) {
         (true, _) => {
@@ -93,6 +112,80 @@ pub async fn live(
         stuck_after: settings.stuck_after,
     };
     Ok(Live { unreachable, ..subject.watch(args, authority.wait)? })
+}
+
+/// Like `live`, with no writer and no gate.
+pub async fn watch_only(
+    args: &ConnectionArgs,
+    config: &Config,
+    journal: Option<PathBuf>,
+    recorder: Option<&Recorder>,
+) -> Result<Watched> {
+    let refresh = args.refresh.unwrap_or(Options::default().refresh);
+    if let Some(name) = &args.demo {
+        let stuck_after = args.stuck_after.unwrap_or(DEFAULT_STUCK_AFTER);
+        let watch =
+            start_watch(simulate(name)?, args, stuck_after, &Journal::in_memory(), recorder);
+        return Ok(Watched { watch, round: refresh, unreachable: None });
+    }
+    let (cluster, settings, unreachable) = reach(args, config).await?;
+    let journal = Journal::at(journal.unwrap_or_else(config::default_journal));
+    let watch = start_watch(Arc::new(cluster), args, settings.stuck_after, &journal, recorder);
+    Ok(Watched { watch, round: refresh.saturating_add(settings.connection.timeout), unreachable })
+}
+
+pub fn recorder(args: &ConnectionArgs) -> Result<Option<Recorder>> {
+    let start = |path: &PathBuf| {
+        Recorder::start(path).wrap_err_with(|| format!("cannot record to {}", path.display()))
+    };
+    args.record.as_ref().map(start).transpose()
+}
+
+fn simulate(name: &str) -> Result<Arc<Simulator>> {
+    Ok(Simulator::new(scenario(name)?, Moment(chrono::Utc::now().timestamp_millis())))
+}
+
+/// The cluster, the settings that led to it, and why no address answered, if none did.
+async fn reach(
+    args: &ConnectionArgs,
+    config: &Config,
+) -> Result<(ClickHouse, Settings, Option<String>)> {
+    let mut settings = config::resolve(flags(args)?, config, args.profile.as_deref())?;
+    for warning in settings.warnings.iter().chain(&settings.overridden_address) {
+        complain(&format!("chtriage: warning: {warning}"));
+    }
+    let cluster = connect(&mut settings.connection).await?;
+    let url = settings.connection.urls.first().map_or("", url::Url::as_str);
+    let unreachable = cluster.unreachable().map(|error| format!("cannot read {url}: {error}"));
+    Ok((cluster, settings, unreachable))
+}
+
+fn start_watch(
+    cluster: Arc<dyn Cluster>,
+    args: &ConnectionArgs,
+    stuck_after: Duration,
+    journal: &Arc<Journal>,
+    recorder: Option<&Recorder>,
+) -> Watch {
+    // Looking needs no journal. An action finds out for itself that it has none.
+    let journal =
+        journal.subscribe().inspect_err(|error| complain(&format!("chtriage: {error}"))).ok();
+    let refresh = args.refresh.unwrap_or(Options::default().refresh);
+    Watch::start(
+        cluster,
+        Options { refresh, stuck_after, journal, tap: recorder.map(Recorder::tap) },
+    )
+}
+
+/// The person behind this process, as far as the system tells.
+fn account() -> String {
+    let variable = |name: &&str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    ["SUDO_USER", "USER", "LOGNAME"].iter().find_map(variable).unwrap_or_else(|| {
+        let uid = rustix::process::getuid().as_raw().to_string();
+        let accounts = std::fs::read_to_string("/etc/passwd").unwrap_or_default();
+        let own = accounts.lines().find(|line| line.split(':').nth(2) == Some(&uid));
+        own.and_then(|line| line.split(':').next()).map_or(format!("uid {uid}"), Into::into)
+    })
 }
 
 impl Subject {
@@ -114,28 +207,9 @@ impl Subject {
 
     pub fn watch(self, args: &ConnectionArgs, wait: Option<Duration>) -> Result<Live> {
         let Self { cluster, journal, writer, warnings, user, stuck_after } = self;
-        let start = |path: &std::path::PathBuf| {
-            Recorder::start(path).wrap_err_with(|| format!("cannot record to {}", path.display()))
-        };
-        let recorder = args.record.as_ref().map(start).transpose()?;
-        // Looking needs no journal. An action finds out for itself that it has none.
-        let runs =
-            journal.subscribe().inspect_err(|error| complain(&format!("chtriage: {error}"))).ok();
-        let refresh = args.refresh.unwrap_or(Options::default().refresh);
-        let watch = Watch::start(
-            cluster,
-            Options {
-                refresh,
-                stuck_after,
-                journal: runs,
-                tap: recorder.as_ref().map(Recorder::tap),
-            },
-        );
-        let account = ["USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok());
-        let operator = format!(
-            "{} as {user}",
-            account.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw()))
-        );
+        let recorder = recorder(args)?;
+        let watch = start_watch(cluster, args, stuck_after, &journal, recorder.as_ref());
+        let operator = format!("{} as {user}", account());
         let wait = wait.unwrap_or(DEFAULT_WAIT);
         let gate = Gate::new(watch, GateOptions { writer, journal, wait, operator, warnings });
         Ok(Live { gate, playback: None, recorder, unreachable: None })
@@ -156,6 +230,10 @@ fn flags(args: &ConnectionArgs) -> Result<Layer> {
         user: args.user.clone(),
         password: if args.ask_password {
             Some(prompt("ClickHouse password: ")?)
+        } else if let Some(path) = &args.password_file {
+            Some(read_password(path).wrap_err_with(|| {
+                format!("cannot use {} as the --password-file", path.display())
+            })?)
         } else {
             args.password.clone().map(Into::into)
         },
@@ -185,7 +263,18 @@ async fn connect(connection: &mut Connection) -> Result<ClickHouse> {
     Ok(ClickHouse::connect(connection).await?)
 }
 
-fn prompt(question: &str) -> Result<secrecy::SecretString> {
+/// The line break that an editor or `echo` leaves at the end is no part of it.
+fn read_password(path: &Path) -> Result<SecretString> {
+    let mut text = String::new();
+    let length = File::open(path)?.take(LONGEST_PASSWORD).read_to_string(&mut text)?;
+    ensure!(
+        (length as u64) < LONGEST_PASSWORD,
+        "it is too long; it should hold the password alone"
+    );
+    Ok(text.trim_end_matches(['\r', '\n']).into())
+}
+
+fn prompt(question: &str) -> Result<SecretString> {
     Ok(rpassword::prompt_password(question)
         .wrap_err("cannot ask for a password without a terminal; set CLICKHOUSE_PASSWORD")?
         .into())

@@ -6,6 +6,7 @@
 
 mod cure;
 mod docket;
+mod episode;
 pub mod error_codes;
 mod exports;
 mod facts;
@@ -23,11 +24,12 @@ mod timeline;
 mod trace;
 
 pub use cure::Cure;
+pub use episode::{Episode, Episodes};
 pub use exports::{ExportReport, Phase};
 pub use filter::{Filter, Ignore};
 pub use finding::Finding;
 pub use locks::{LockState, merge_lock, stop_on};
 pub use rules::Kind;
 pub use snapshot::{DEFAULT_STUCK_AFTER, Diagnosis, Snapshot, diagnose};
-pub use timeline::{Change, DEBOUNCE, Timeline};
+pub use timeline::{DEBOUNCE, Timeline};
 pub use trace::{EntryReport, MutationReport, Verdict, WaitReport, culprit};

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use super::finding::Finding;
+use super::{episode::Episodes, finding::Finding};
 use crate::{
     history::History,
     model::{FindingId, Moment, Severity},
@@ -32,6 +32,7 @@ pub struct Timeline {
     opened: Option<Moment>,
     tracked: BTreeMap<FindingId, Tracked>,
     changes: Arc<VecDeque<Change>>,
+    episodes: Arc<Episodes>,
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +45,17 @@ struct Tracked {
 impl Timeline {
     pub fn changes(&self) -> &VecDeque<Change> {
         &self.changes
+    }
+
+    pub fn opened(&self) -> Option<Moment> {
+        self.opened
+    }
+
+    /// The incidents so far, with those of a diagnosis that may not have been steadied.
+    pub fn episodes_up_to(&self, findings: &[Finding], history: &History) -> Episodes {
+        let mut episodes = Episodes::clone(&self.episodes);
+        episodes.follow(findings, history, |id| self.tracked.get(id)?.missing_since);
+        episodes
     }
 
     pub fn has_lasted(&self, id: &FindingId, now: Moment) -> bool {
@@ -79,6 +91,7 @@ impl Timeline {
             if is_opening {
                 // It was a guess from the first, partial answers.
                 Arc::make_mut(&mut self.changes).retain(|change| change.id != id);
+                Arc::make_mut(&mut self.episodes).forget_guess(&id, history);
                 continue;
             }
             if cannot_see_it_clear(shown, history) {
@@ -95,6 +108,9 @@ impl Timeline {
             }
         }
         findings.extend(self.tracked.values().filter_map(|tracked| tracked.shown.clone()));
+        let ended_at =
+            |id: &FindingId| Some(self.changes.iter().rfind(|change| change.id == *id)?.at);
+        Arc::make_mut(&mut self.episodes).follow(findings, history, ended_at);
     }
 
     fn note(&mut self, at: Moment, finding: &Finding, severity: Option<Severity>) {
@@ -104,9 +120,10 @@ impl Timeline {
         }
         let text = format!("{}: {}", finding.title(), finding.summary());
         tracing::info!(
-            "{} {}: {text}",
+            "{} {} ({}): {text}",
             severity.map_or("cleared".into(), |severity| severity.to_string()),
-            finding.id
+            finding.id,
+            finding.kind
         );
         changes.push_back(Change { at, severity, id: finding.id.clone(), text });
     }

@@ -10,7 +10,7 @@ use std::{
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::{FORMAT, Header, VERSION, version_1};
+use super::{Header, VERSION, piece, version_1};
 use crate::{
     diagnosis::{Snapshot, Timeline},
     history::{Event, History, Update},
@@ -33,6 +33,8 @@ pub enum LoadError {
     Newer(u32),
     #[error("it holds no readings")]
     Empty,
+    #[error("the folder holds no recording; `chtriage serve --record-dir FOLDER` makes one")]
+    NoPieces,
     #[error("it is over the limit of 1 GiB uncompressed, or 128 MiB in one line")]
     TooLarge,
 }
@@ -41,10 +43,18 @@ pub struct Recording {
     pub events: Vec<Event>,
     /// It ends in the middle of a line, or is damaged from there on.
     pub is_cut: bool,
+    /// Of its text, uncompressed.
+    pub size: u64,
+    /// How many of a folder's oldest pieces did not fit the size limit.
+    pub pieces_left_out: usize,
 }
 
 impl Recording {
+    /// A file, or the folder of a rolling recording.
     pub fn open(path: &Path) -> Result<Self, LoadError> {
+        if path.is_dir() {
+            return piece::join(path);
+        }
         let file = File::open(path)?;
         if file.metadata()?.len() > SIZE_LIMIT {
             return Err(LoadError::TooLarge);
@@ -63,9 +73,7 @@ impl Recording {
 
     fn parse(mut text: impl BufRead) -> Result<Self, LoadError> {
         let mut line = Vec::new();
-        let _ = text.by_ref().take(1024).read_until(b'\n', &mut line);
-        let header =
-            serde_json::from_slice::<Header>(&line).ok().filter(|header| header.format == FORMAT);
+        let header = Header::read(&mut text);
         let decode: fn(&[u8]) -> serde_json::Result<Event> =
             match header.ok_or(LoadError::Foreign)?.version {
                 1 => version_1::event,
@@ -102,7 +110,7 @@ impl Recording {
             let why = "the recording is cut short or damaged here, so what came next is not known";
             events.push(Event { at: end, update: Update::Interrupted(why.into()) });
         }
-        Ok(Self { events, is_cut })
+        Ok(Self { events, is_cut, size, pieces_left_out: 0 })
     }
 
     pub fn start(&self) -> Moment {
@@ -125,6 +133,8 @@ impl Recording {
 #[derive(Default)]
 pub struct Cursor {
     played: usize,
+    /// The last diagnosis on the stride, which is the same however the cursor came here.
+    judged: Moment,
     pub history: History,
     pub timeline: Timeline,
 }
@@ -138,16 +148,26 @@ impl Cursor {
     ) -> Snapshot {
         let stride =
             (recording.end().since(recording.start()) / MOST_DIAGNOSES).max(Duration::from_secs(1));
-        let mut judged = self.history.now.max(recording.start());
+        self.judged = self.judged.max(recording.start());
         for event in recording.events[self.played..].iter().take_while(|event| event.at <= until) {
-            if event.at.since(judged) >= stride {
+            // What an action was aimed at is seen, however quick the cure.
+            let is_action = matches!(event.update, Update::Journal(_))
+                && self.history.nodes().any(|node| self.history.has_read(node));
+            if event.at.since(self.judged) >= stride || is_action {
                 self.snapshot(stuck_after);
-                judged = event.at;
+                self.judged = event.at;
+            }
+            // Watching begins anew after a gap, and no trend reaches across it.
+            if self.history.interruption.is_some() && matches!(event.update, Update::Expected(_)) {
+                self.history = History::default();
             }
             self.history.apply(event);
             self.played += 1;
         }
-        self.history.now = self.history.now.max(until);
+        // In a gap, time stands still: nothing was seen to last.
+        if self.history.interruption.is_none() {
+            self.history.now = self.history.now.max(until);
+        }
         self.snapshot(stuck_after)
     }
 

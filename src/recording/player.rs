@@ -4,11 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::watch;
 
-use super::load::{Cursor, Recording};
+use super::{
+    load::{Cursor, Recording},
+    marks::marks,
+};
 use crate::{
     diagnosis::Snapshot,
     model::{Moment, text::span},
-    playback::{Playback, Steering, Tempo},
+    playback::{Mark, MarkKind, Playback, Steering, Tempo, Track},
 };
 
 const FRAME: Duration = Duration::from_millis(250);
@@ -17,17 +20,28 @@ const LEAD_IN: Duration = Duration::from_secs(1);
 
 pub struct Player {
     recording: Arc<Recording>,
+    marks: Arc<[Mark]>,
     position: watch::Sender<(Moment, Tempo)>,
 }
 
 impl Player {
+    /// Paused at `at`, or playing from the first incident.
     pub fn start(
         recording: Recording,
         stuck_after: Duration,
+        at: Option<Moment>,
     ) -> (Arc<Self>, watch::Receiver<Arc<Snapshot>>) {
-        let opening = (recording.start() + LEAD_IN).min(recording.end());
-        let (position, mut moved) = watch::channel((opening, Tempo::default()));
-        let player = Arc::new(Self { recording: recording.into(), position });
+        let marks: Arc<[Mark]> = marks(&recording, stuck_after).into();
+        let first_incident = marks.iter().find(|mark| matches!(mark.kind, MarkKind::Fault(_)));
+        let opening = at
+            .or(first_incident.map(|mark| mark.at))
+            .unwrap_or((recording.start() + LEAD_IN).min(recording.end()));
+        let mut tempo = Tempo::default();
+        if at.is_some() {
+            tempo.pause();
+        }
+        let (position, mut moved) = watch::channel((opening, tempo));
+        let player = Arc::new(Self { recording: recording.into(), marks, position });
         let (publisher, snapshots) = watch::channel(Arc::default());
         let driver = player.clone();
         tokio::spawn(async move {
@@ -49,6 +63,16 @@ impl Player {
         (player, snapshots)
     }
 
+    /// It pauses there, so that the next jump starts from the mark.
+    fn go_to(&self, mark: Option<&Mark>) {
+        if let Some(mark) = mark {
+            self.position.send_modify(|(at, tempo)| {
+                *at = mark.at;
+                tempo.pause();
+            });
+        }
+    }
+
     fn shift(&self, milliseconds: i64) {
         let (start, end) = (self.recording.start(), self.recording.end());
         self.position.send_modify(|(at, _)| {
@@ -68,19 +92,34 @@ impl Playback for Player {
     }
 
     fn narration(&self) -> Option<String> {
-        let ending = match (self.position.borrow().0 >= self.recording.end(), self.recording.is_cut)
-        {
+        let (at, tempo) = *self.position.borrow();
+        let here: Vec<_> =
+            self.marks.iter().filter(|mark| mark.at == at).map(|mark| mark.text.as_str()).collect();
+        if tempo.is_paused() && !here.is_empty() {
+            return Some(format!("Marks: n N   Here: {}", here.join("; ")));
+        }
+        let ending = match (at >= self.recording.end(), self.recording.is_cut) {
             (false, _) => "A recording.",
             (true, false) => "The end.",
             (true, true) => "The end: the file was cut short here.",
         };
-        Some(format!("{ending} Pause: space   Step: , .   Seek: [ ]   Speed: + -"))
+        Some(format!("{ending} Marks: n N   Pause: space   Step: , .   Seek: [ ]   Speed: + -"))
     }
 
     fn steer(&self, steering: Steering) {
+        let at = self.position.borrow().0;
         match steering {
             Steering::Jump(seconds) => self.shift(seconds.saturating_mul(1000)),
-            _ => self.position.send_modify(|(_, tempo)| tempo.steer(steering)),
+            Steering::NextMark => self.go_to(self.marks.iter().find(|mark| mark.at > at)),
+            Steering::PreviousMark => self.go_to(self.marks.iter().rfind(|mark| mark.at < at)),
+            Steering::TogglePause | Steering::Faster | Steering::Slower => {
+                self.position.send_modify(|(_, tempo)| tempo.steer(steering))
+            }
         }
+    }
+
+    fn track(&self) -> Option<Track> {
+        let (start, end) = (self.recording.start(), self.recording.end());
+        Some(Track { start, end, at: self.position.borrow().0, marks: self.marks.clone() })
     }
 }

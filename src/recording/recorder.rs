@@ -3,7 +3,6 @@
 use std::{
     fs::{File, OpenOptions},
     io,
-    io::Write,
     os::unix::fs::OpenOptionsExt,
     path::Path,
     sync::{Arc, OnceLock, mpsc},
@@ -11,35 +10,70 @@ use std::{
     time::{Duration, Instant},
 };
 
-use flate2::{Compression, write::GzEncoder};
+use tokio::sync::watch;
 
-use super::{FORMAT, Header, VERSION, load::SIZE_LIMIT};
+use super::{
+    Header,
+    rolling::{Retention, Rolling},
+    tape::Tape,
+};
 use crate::{history::Event, watch::Tap};
 
 /// A crash loses at most this much.
 const FLUSH_EVERY: Duration = Duration::from_millis(500);
 const BACKLOG: usize = 65_536;
 
+/// `None` ends the recording.
+type Inbox = mpsc::Receiver<Option<Event>>;
+
 /// The file is finished when this is dropped.
 pub struct Recorder {
-    /// `None` ends the recording.
     events: mpsc::SyncSender<Option<Event>>,
+    /// Why it has stopped for good.
     failure: Arc<OnceLock<String>>,
+    /// Why a folder takes nothing for now.
+    setback: watch::Receiver<Option<String>>,
     writer: Option<JoinHandle<()>>,
 }
 
 impl Recorder {
     pub fn start(path: &Path) -> io::Result<Self> {
         let file = create(path)?;
+        Ok(Self::spawn(watch::channel(None).1, move |inbox| {
+            let mut tape = Tape::start(file, &Header::new(None))?;
+            for batch in batches(&inbox) {
+                batch.iter().try_for_each(|event| tape.write(event))?;
+                tape.flush()?;
+            }
+            tape.finish()
+        }))
+    }
+
+    /// Records in pieces, and deletes the oldest of them.
+    pub fn start_rolling(folder: &Path, retention: Retention) -> io::Result<Self> {
+        let (setbacks, setback) = watch::channel(None);
+        let mut rolling = Rolling::open(folder, retention, setbacks)?;
+        Ok(Self::spawn(setback, move |inbox| {
+            for batch in batches(&inbox) {
+                rolling.record(&batch);
+            }
+            rolling.finish()
+        }))
+    }
+
+    fn spawn(
+        setback: watch::Receiver<Option<String>>,
+        write: impl FnOnce(Inbox) -> io::Result<()> + Send + 'static,
+    ) -> Self {
         let (events, inbox) = mpsc::sync_channel(BACKLOG);
         let failure = Arc::new(OnceLock::new());
         let failed = failure.clone();
         let writer = std::thread::spawn(move || {
-            if let Err(error) = Tape::fill(file, |tape| tape.drain(&inbox)) {
-                let _ = failed.set(error.to_string());
+            if let Err(error) = write(inbox) {
+                stop(&failed, error.to_string());
             }
         });
-        Ok(Self { events, failure, writer: Some(writer) })
+        Self { events, failure, setback, writer: Some(writer) }
     }
 
     pub fn tap(&self) -> Tap {
@@ -49,20 +83,28 @@ impl Recorder {
             if failure.get().is_none()
                 && matches!(events.try_send(Some(event.clone())), Err(mpsc::TrySendError::Full(_)))
             {
-                let _ = failure.set("the disk cannot keep up".into());
+                stop(&failure, "the disk cannot keep up".into());
             }
         })
     }
 
-    /// Why the recording has stopped, if it has.
+    /// Why the recording has stopped for good, if it has.
     pub fn failure(&self) -> Option<&str> {
         self.failure.get().map(String::as_str)
     }
 
+    /// Tells, from any thread, whether events reach the disk.
+    pub fn probe(&self) -> impl Fn() -> bool + Send + Sync + use<> {
+        let (failure, setback) = (self.failure.clone(), self.setback.clone());
+        move || failure.get().is_none() && setback.borrow().is_none()
+    }
+
     /// Completes the file, and says why not if that failed.
     pub fn finish(&mut self) -> Option<&str> {
-        let _ = self.events.send(None);
-        self.writer.take().map(JoinHandle::join);
+        if let Some(writer) = self.writer.take() {
+            let _ = self.events.send(None);
+            let _ = writer.join();
+        }
         self.failure()
     }
 }
@@ -74,7 +116,14 @@ impl Drop for Recorder {
 }
 
 pub fn save(path: &Path, events: &[Event]) -> io::Result<()> {
-    Tape::fill(create(path)?, |tape| events.iter().try_for_each(|event| tape.write(event)))
+    let mut tape = Tape::start(create(path)?, &Header::new(None))?;
+    events.iter().try_for_each(|event| tape.write(event))?;
+    tape.finish()
+}
+
+fn stop(failure: &OnceLock<String>, why: String) {
+    tracing::error!("the recording has stopped: {why}");
+    let _ = failure.set(why);
 }
 
 fn create(path: &Path) -> io::Result<File> {
@@ -84,42 +133,25 @@ fn create(path: &Path) -> io::Result<File> {
     OpenOptions::new().create(true).append(true).mode(0o600).open(path)
 }
 
-struct Tape {
-    file: GzEncoder<File>,
-    written: u64,
-}
-
-impl Tape {
-    fn fill(file: File, body: impl FnOnce(&mut Self) -> io::Result<()>) -> io::Result<()> {
-        let mut tape = Self { file: GzEncoder::new(file, Compression::default()), written: 0 };
-        tape.write(&Header { format: FORMAT.into(), version: VERSION })?;
-        body(&mut tape)?;
-        tape.file.try_finish()
-    }
-
-    fn write(&mut self, line: &impl serde::Serialize) -> io::Result<()> {
-        let mut line = serde_json::to_vec(line)?;
-        line.push(b'\n');
-        self.written += line.len() as u64;
-        if self.written > SIZE_LIMIT {
-            return Err(io::Error::other("it has reached the largest size that can be replayed"));
+/// What is flushed together: an event, and those that follow it closely.
+fn batches(inbox: &Inbox) -> impl Iterator<Item = Vec<Event>> {
+    let mut has_ended = false;
+    std::iter::from_fn(move || {
+        if has_ended {
+            return None;
         }
-        self.file.write_all(&line)
-    }
-
-    fn drain(&mut self, inbox: &mpsc::Receiver<Option<Event>>) -> io::Result<()> {
-        self.file.flush()?;
-        while let Ok(Some(first)) = inbox.recv() {
-            self.write(&first)?;
-            let deadline = Instant::now() + FLUSH_EVERY;
-            while let Some(Ok(event)) =
-                deadline.checked_duration_since(Instant::now()).map(|left| inbox.recv_timeout(left))
-            {
-                let Some(event) = event else { return Ok(()) };
-                self.write(&event)?;
+        let mut batch = vec![inbox.recv().ok()??];
+        let deadline = Instant::now() + FLUSH_EVERY;
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            match inbox.recv_timeout(left) {
+                Ok(Some(event)) => batch.push(event),
+                Ok(None) => {
+                    has_ended = true;
+                    break;
+                }
+                Err(_) => break,
             }
-            self.file.flush()?;
         }
-        Ok(())
-    }
+        Some(batch)
+    })
 }

@@ -5,8 +5,10 @@ use proptest::prelude::*;
 use super::{load::LoadError, *};
 use crate::{
     diagnosis::Kind,
-    model::{Moment, RunState},
+    history::{Event, Sample, Update},
+    model::{Moment, RequestError, RequestErrorKind, RunState},
     simulator::{Scenario, Simulator},
+    sources::{Answer, Source},
     watch::{Options, Watch},
 };
 
@@ -60,6 +62,54 @@ async fn what_memory_has_forgotten_is_summed_up_in_what_it_saves() {
         .map(|finding| finding.kind)
         .collect();
     assert_eq!(kinds, [Kind::MergeFreezeDeadlock, Kind::ExportPartsGone]);
+}
+
+#[test]
+fn a_position_is_taken_in_each_of_its_forms() {
+    let recording = Recording::read(SAMPLE).unwrap();
+    let within = |text: &str| text.parse::<Position>().unwrap().within(&recording);
+    let wanted = Moment(recording.end().0 / 1000 * 1000);
+    for text in [wanted.date_and_time(), wanted.time_of_day(), wanted.utc().to_rfc3339()] {
+        assert_eq!(within(&text), Ok(wanted), "{text}");
+    }
+    assert_eq!(within(&recording.start().time_of_day()), Ok(recording.start()));
+    assert_eq!(within("+1s"), Ok(recording.start() + Duration::from_secs(1)));
+    assert!(within("2001-01-01 03:12").is_err());
+}
+
+/// The simulator's events over a minute.
+async fn minute_of(scenario: Scenario, start: Moment) -> Vec<Event> {
+    let watch = Watch::start(Simulator::new(scenario, start), Options::default());
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    watch.recall().await
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_incident_that_goes_out_of_sight_has_not_cleared() {
+    let mut events = minute_of(Scenario::MergeFreezeDeadlock, Moment(1_782_914_531_000)).await;
+    let sight = events.clone();
+    let lost = events.last().unwrap().at;
+    let failure = Answer::Failed(RequestError::new(RequestErrorKind::Garbled, "no answer"));
+    for second in 1..60 {
+        let (node, source) = ("ch-1-2:8123".into(), Source::Pulse);
+        let update = Update::Sample(Sample { node, source, answer: failure.clone() });
+        events.push(Event { at: lost + Duration::from_secs(second), update });
+    }
+    let report = |events: &[Event]| {
+        let events = events.into();
+        let recording = Recording { events, is_cut: false, size: 0, pieces_left_out: 0 };
+        crate::report::markdown(&recording.judge_end(PATIENCE))
+    };
+    let unseen = report(&events);
+    assert!(
+        unseen.contains("1 incident, 0 cleared") && unseen.contains("not seen to end"),
+        "{unseen}"
+    );
+
+    let later = |event: Event| Event { at: event.at + Duration::from_secs(120), ..event };
+    events.extend(sight.into_iter().map(later));
+    let again = report(&events);
+    assert!(again.contains("1 incident, 0 cleared") && again.contains("still going"), "{again}");
 }
 
 proptest! {

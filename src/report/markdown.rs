@@ -1,69 +1,47 @@
-//! The incident report: the first half of a post-mortem.
+//! The incident report, set in Markdown.
 
-use super::{Doc, Role, doc::Block, headline, topics};
-use crate::{
-    diagnosis::{Change, Snapshot},
-    model::text::printable,
+use super::{
+    Doc, Role,
+    doc::Block,
+    postmortem::{Chapter, chapters},
+    redact::without_literals,
 };
+use crate::{diagnosis::Snapshot, model::text::printable};
+
+/// What every line passes through that may quote somebody's statement.
+type Filter = fn(&str) -> String;
 
 pub fn markdown(snapshot: &Snapshot) -> String {
-    let Snapshot { history, diagnosis, timeline } = snapshot;
-    let cluster = history.topology.cluster.as_deref().unwrap_or("a lone server");
-    let mut out = format!("# Incident report: {}\n\n", escape(cluster));
-    out += &format!(
-        "**{}** at {}: {}\n",
-        diagnosis.status(),
-        history.now.date_and_time(),
-        escape(&headline(snapshot))
-    );
-    out += &bullets("Topology", topics::nodes(history));
-
-    out += "\n## Findings\n";
-    for finding in &diagnosis.findings {
-        out += &format!(
-            "\n### {}: {}\n{}",
-            escape(&finding.title()),
-            escape(&finding.summary()),
-            render(&topics::finding(finding))
-        );
-    }
-    out += if diagnosis.findings.is_empty() { "\nNone.\n" } else { "" };
-    out += &bullets("Not seen", diagnosis.gaps.iter().map(topics::gap));
-    // A finding is known to have cleared only a while after it did.
-    let mut changes: Vec<_> = timeline.changes().iter().collect();
-    changes.sort_by_key(|change| change.at);
-    out += &bullets("Timeline", changes.into_iter().map(change));
-
-    out += "\n## Actions\n";
-    let on_this_cluster = history.runs.iter().filter(|run| {
-        run.attempts.iter().any(|attempt| history.node(&attempt.step.node).is_some())
-    });
-    let runs: String = on_this_cluster
-        .map(|run| format!("\n### {}\n{}", escape(&run.remedy), render(&topics::run(run))))
-        .collect();
-    out + if runs.is_empty() { "\nNone.\n" } else { &runs }
+    set(snapshot, str::to_owned)
 }
 
-fn change(change: &Change) -> String {
-    let what = change.severity.map_or("cleared".into(), |severity| format!("seen as {severity}"));
-    format!("{}, {what}: {}", change.at.date_and_time(), change.text)
+/// For sharing: without the literals of other people's statements.
+pub fn markdown_redacted(snapshot: &Snapshot) -> String {
+    set(snapshot, without_literals)
 }
 
-fn bullets(title: &str, items: impl Iterator<Item = String>) -> String {
-    let items: String = items.map(|item| format!("- {}\n", escape(&item))).collect();
-    format!("\n## {title}\n\n{}", if items.is_empty() { "None.\n" } else { &items })
+fn set(snapshot: &Snapshot, filter: Filter) -> String {
+    let set_chapter = |Chapter { depth, title, body }| {
+        format!("{} {}\n{}", "#".repeat(depth), escape(&filter(&title)), render(&body, filter))
+    };
+    chapters(snapshot).into_iter().map(set_chapter).collect::<Vec<_>>().join("\n")
 }
 
-fn render(doc: &Doc) -> String {
+fn render(doc: &Doc, filter: Filter) -> String {
     let (mut out, mut in_list) = (String::new(), false);
+    let prose = |text: &str| escape(&filter(text));
     for block in &doc.0 {
         let text = match block {
-            Block::Field(name, value) => format!("- {name}: {}", escape(value)),
-            Block::Line(Role::Heading, text) => format!("**{}**", escape(text)),
-            Block::Line(Role::Text, text) => escape(text),
+            Block::Field(name, value) => format!("- {name}: {}", prose(value)),
+            Block::Line(Role::Heading, text) => format!("**{}**", prose(text)),
+            Block::Line(Role::Text, text) => prose(text),
+            // Code is what chtriage itself sent, or suggests.
             Block::Line(Role::Code, text) => fenced(&format!("{}\n", printable(text))),
-            Block::Line(_, text) => format!("- {}", escape(text)),
-            Block::Chain(links) => fenced(&Doc::default().chain(links).plain()),
+            Block::Line(_, text) => format!("- {}", prose(text)),
+            Block::Chain(links) => {
+                let drawn = Doc::default().chain(links).plain();
+                fenced(&drawn.lines().map(|line| filter(line) + "\n").collect::<String>())
+            }
         };
         let was_in_list = std::mem::replace(&mut in_list, text.starts_with("- "));
         out += &format!("{}{text}\n", if was_in_list && in_list { "" } else { "\n" });

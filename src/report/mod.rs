@@ -3,13 +3,15 @@
 mod doc;
 mod json;
 mod markdown;
+mod postmortem;
+mod redact;
 pub mod topics;
 
 use std::collections::BTreeSet;
 
 pub use doc::{Doc, Line, Role};
 pub use json::json;
-pub use markdown::markdown;
+pub use markdown::{markdown, markdown_redacted};
 
 use crate::{
     diagnosis::{Finding, Snapshot},

@@ -100,6 +100,8 @@ const BINDINGS: &[Binding] = &[
     bind(&[Char(']')], Command::Steer(Steering::Jump(60)), "]", "Demo and replay: a minute on"),
     bind(&[Char(',')], Command::Steer(Steering::Jump(-2)), ",", "Replay: a step back"),
     bind(&[Char('[')], Command::Steer(Steering::Jump(-60)), "[", "Replay: a minute back"),
+    bind(&[Char('n')], Command::Steer(Steering::NextMark), "n", "Replay: the next finding or action"),
+    bind(&[Char('N')], Command::Steer(Steering::PreviousMark), "N", "Replay: the one before"),
     bind(&[Char('?')], Command::Help, "?", "This list").hinted("help"),
     bind(&[Char('q')], Command::Quit, "q", "Quit; ctrl-c does so from anywhere").hinted("quit"),
 ];

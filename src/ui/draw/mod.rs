@@ -5,6 +5,7 @@ mod grid;
 mod overlay;
 mod overview;
 mod text;
+mod track;
 
 use ratatui::{
     buffer::Buffer,
@@ -75,6 +76,9 @@ impl Console {
         let heights =
             [Length(1), Length(1), Fill(1), Length(narration.is_some().into()), Length(1)];
         let [header, tabs, body, narrator, footer] = Layout::vertical(heights).areas(area);
+        let track = self.playback.as_ref().and_then(|playback| playback.track());
+        let [body, rail] = Layout::vertical([Fill(1), Length(track.is_some().into())]).areas(body);
+        track.inspect(|track| track::draw(canvas, rail, track));
         bars::header(canvas, header, self);
         bars::tabs(canvas, tabs, self.pane);
         if self.pane == 0 {

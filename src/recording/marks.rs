@@ -1,0 +1,45 @@
+//! The moments of a recording that are worth a jump.
+
+use std::time::Duration;
+
+use super::Recording;
+use crate::{
+    diagnosis::{DEBOUNCE, Snapshot},
+    history::Update,
+    model::{Moment, text::span},
+    playback::{Mark, MarkKind},
+};
+
+/// In the order of time.
+pub fn marks(recording: &Recording, stuck_after: Duration) -> Vec<Mark> {
+    let Snapshot { history, diagnosis, timeline } = recording.judge_end(stuck_after);
+    let mut marks = Vec::new();
+    let mut mark = |at: Moment, kind, text| {
+        marks.push(Mark { at: at.clamp(recording.start(), recording.end()), kind, text })
+    };
+    for episode in timeline.episodes_up_to(&diagnosis.findings, &history).all {
+        let (title, worst) = (&episode.worst.title, &episode.worst);
+        let fault = MarkKind::Fault(worst.severity);
+        mark(episode.first_seen, fault, format!("{title}: {}", worst.summary));
+        if let Some(cleared) = episode.cleared {
+            // That is when it leaves the screen.
+            let text = format!("{title} cleared after {}", span(episode.duration()));
+            mark(cleared + DEBOUNCE, MarkKind::Cleared, text);
+        }
+    }
+    let mut marked = std::collections::BTreeSet::new();
+    for event in &recording.events {
+        if let Update::Interrupted(why) = &event.update {
+            mark(event.at, MarkKind::Gap, why.to_string());
+        } else if let Update::Journal(runs) = &event.update {
+            for run in runs.iter().filter(|run| run.began >= recording.start()) {
+                if marked.insert(&run.id) {
+                    let text = format!("{} ran {} on {}", run.operator, run.remedy, run.target);
+                    mark(event.at, MarkKind::Action, text);
+                }
+            }
+        }
+    }
+    marks.sort_by_key(|mark| mark.at);
+    marks
+}
