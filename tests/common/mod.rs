@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each test binary uses its own share")]
 
 pub mod rig;
+pub mod service;
 pub mod terminal;
 
 use std::{path::PathBuf, process::Stdio, time::Duration};

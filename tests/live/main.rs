@@ -21,6 +21,7 @@ mod interruptions;
 mod logins;
 mod lookalikes;
 mod older;
+mod on_duty;
 mod quiet;
 mod releases;
 mod simulator;
