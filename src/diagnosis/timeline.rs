@@ -90,6 +90,7 @@ impl Timeline {
             let Some(shown) = &tracked.shown else { continue };
             if is_opening {
                 // It was a guess from the first, partial answers.
+                tracing::info!("withdrawn {id}: the first answers were partial");
                 Arc::make_mut(&mut self.changes).retain(|change| change.id != id);
                 Arc::make_mut(&mut self.episodes).forget_guess(&id, history);
                 continue;
