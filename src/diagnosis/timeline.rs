@@ -43,6 +43,7 @@ struct Tracked {
 }
 
 impl Timeline {
+    #[cfg(any(test, feature = "harness"))]
     pub fn changes(&self) -> &VecDeque<Change> {
         &self.changes
     }
