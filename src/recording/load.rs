@@ -150,10 +150,10 @@ impl Cursor {
             (recording.end().since(recording.start()) / MOST_DIAGNOSES).max(Duration::from_secs(1));
         self.judged = self.judged.max(recording.start());
         for event in recording.events[self.played..].iter().take_while(|event| event.at <= until) {
-            // What an action was aimed at is seen, however quick the cure.
-            let is_action = matches!(event.update, Update::Journal(_))
+            // What stood before an action or a gap is seen, however briefly it was recorded.
+            let is_turn = matches!(event.update, Update::Journal(_) | Update::Interrupted(_))
                 && self.history.nodes().any(|node| self.history.has_read(node));
-            if event.at.since(self.judged) >= stride || is_action {
+            if event.at.since(self.judged) >= stride || is_turn {
                 self.snapshot(stuck_after);
                 self.judged = event.at;
             }
