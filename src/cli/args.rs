@@ -240,6 +240,8 @@ pub enum Format {
     Text,
     Json,
     Markdown,
+    /// Markdown without the literals of other people's statements, for sharing
+    MarkdownRedacted,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -18,7 +18,9 @@ pub struct Chapter {
 
 pub fn chapters(snapshot: &Snapshot) -> Vec<Chapter> {
     let Snapshot { history, diagnosis, timeline } = snapshot;
-    let episodes = timeline.episodes_up_to(&diagnosis.findings, history);
+    // A finding that a filter has set aside still stands, and must not be told as cleared.
+    let standing = [&diagnosis.findings[..], &diagnosis.ignored].concat();
+    let episodes = timeline.episodes_up_to(&standing, history);
     let is_on_this_cluster =
         |run: &&Run| run.attempts.iter().any(|attempt| history.node_of(attempt).is_some());
     let runs: Vec<_> = history.runs.iter().filter(is_on_this_cluster).collect();
