@@ -8,6 +8,7 @@ mod clickhouse;
 mod cluster;
 mod config;
 mod diagnosis;
+mod foresight;
 #[cfg(feature = "harness")]
 #[doc(hidden)]
 pub mod harness;

@@ -12,6 +12,7 @@ mod verify;
 
 pub use aftermath::Aftermath;
 pub use gate::{Gate, GateOptions, Permission, RunReport};
+pub use guards::release;
 pub use journal::Journal;
 pub use order::{Action, Order, table_called};
 pub use plan::{Confirmed, Halt, Plan};

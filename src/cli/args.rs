@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::serve::ServeArgs;
+use super::{ok_to_stop::OkToStopArgs, preflight::PreflightArgs, serve::ServeArgs, wait::WaitArgs};
 use crate::{
     actions::Action,
     config::{duration, positive_duration},
@@ -39,6 +39,17 @@ pub enum Command {
     /// Judge the cluster once; exit 0 ok, 1 warning, 2 critical, 3 unknown
     #[command(after_help = "Example:\n  chtriage check --url ch-1 --format markdown > incident.md")]
     Check(CheckArgs),
+    /// Say what a migration will do, without running it; exit 0 ok, 1 a risk, 2 it hangs or is refused, 3 unknown
+    #[command(
+        after_help = "Examples:\n  chtriage preflight migrations/0042.sql --url ch-1\n  chtriage preflight migrations/*.sql --offline"
+    )]
+    Preflight(PreflightArgs),
+    /// Wait for queues, mutations, DDL and sends; exit 0 settled, 1 out of time, 2 stuck, 3 unknown
+    #[command(after_help = "Example:\n  chtriage wait --url ch-1 --table app.events --wait 10m")]
+    Wait(WaitArgs),
+    /// Say whether nodes can be stopped together; exit 0 safe, 1 with consequences, 2 not safe, 3 unknown
+    #[command(after_help = "Example:\n  chtriage ok-to-stop ch-2:8123 --url ch-1")]
+    OkToStop(OkToStopArgs),
     /// Run a finding's remedy
     #[command(
         after_help = "Example:\n  chtriage fix 3f9a1c --url ch-1 --remedy lift-freeze --allow-actions"
@@ -248,4 +259,10 @@ pub enum Format {
 pub enum FailOn {
     Warning,
     Critical,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum PlainFormat {
+    Text,
+    Json,
 }

@@ -6,11 +6,14 @@ mod check;
 mod console;
 mod demo;
 mod log;
+mod ok_to_stop;
 mod open;
 mod output;
+mod preflight;
 mod scenario;
 mod serve;
 mod signals;
+mod wait;
 
 use std::{io::Write, process::ExitCode, time::Duration};
 
@@ -51,6 +54,9 @@ async fn run(cli: Cli) -> Result<ExitCode> {
     match cli.command {
         None => console::open(&cli.connection, &cli.authority, &cli.appearance).await,
         Some(Command::Check(args)) => check::run(args).await,
+        Some(Command::Preflight(args)) => preflight::run(args).await,
+        Some(Command::Wait(args)) => wait::run(args).await,
+        Some(Command::OkToStop(args)) => ok_to_stop::run(args).await,
         Some(Command::Fix { finding_id, remedy, observe, connection, change }) => {
             let request = |_: &History| Ok(Request::Fix { finding: finding_id.into(), remedy });
             change::run(request, observe, &connection, &change).await

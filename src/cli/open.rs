@@ -1,34 +1,44 @@
 //! From the connection flags to something that can be watched.
 
-use std::{
-    fs::File,
-    io::{IsTerminal, Read},
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
-
-use color_eyre::eyre::{Result, WrapErr, ensure};
+use super::args::AuthorityArgs;
+use super::args::ConnectionArgs;
+use super::output::complain;
+use super::scenario::scenario;
+use crate::actions::Gate;
+use crate::actions::GateOptions;
+use crate::actions::Journal;
+use crate::clickhouse::ClickHouse;
+use crate::clickhouse::Connection;
+use crate::clickhouse::is_login_refused;
+use crate::cluster::Cluster;
+use crate::cluster::Writer;
+use crate::config;
+use crate::config::Config;
+use crate::config::Layer;
+use crate::config::Settings;
+use crate::diagnosis::DEFAULT_STUCK_AFTER;
+use crate::history::History;
+use crate::model::Moment;
+use crate::model::NodeId;
+use crate::model::text;
+use crate::model::text::count;
+use crate::playback::Playback;
+use crate::recording::Recorder;
+use crate::recording::Recording;
+use crate::simulator::Simulator;
+use crate::watch::Options;
+use crate::watch::Watch;
+use color_eyre::eyre::Result;
+use color_eyre::eyre::WrapErr;
+use color_eyre::eyre::ensure;
 use secrecy::SecretString;
-
-use super::{
-    args::{AuthorityArgs, ConnectionArgs},
-    output::complain,
-    scenario::scenario,
-};
-use crate::{
-    actions::{Gate, GateOptions, Journal},
-    clickhouse::{ClickHouse, Connection, is_login_refused},
-    cluster::{Cluster, Writer},
-    config,
-    config::{Config, Layer, Settings},
-    diagnosis::DEFAULT_STUCK_AFTER,
-    model::{Moment, text::count},
-    playback::Playback,
-    recording::{Recorder, Recording},
-    simulator::Simulator,
-    watch::{Options, Watch},
-};
+use std::fs::File;
+use std::io::IsTerminal;
+use std::io::Read;
+use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(120);
 const LONGEST_PASSWORD: u64 = 64 << 10;
@@ -278,4 +288,29 @@ fn prompt(question: &str) -> Result<SecretString> {
     Ok(rpassword::prompt_password(question)
         .wrap_err("cannot ask for a password without a terminal; set CLICKHOUSE_PASSWORD")?
         .into())
+}
+
+/// For a command that asks about the cluster as it is now.
+pub async fn present(args: &ConnectionArgs) -> Result<Live> {
+    if args.replay.is_some() {
+        color_eyre::eyre::bail!(
+            "a recording cannot answer this; name a server with --url, or a scenario with --demo"
+        );
+    }
+    let live =
+        live(args, &Config::load(args.config.as_deref())?, &AuthorityArgs::default()).await?;
+    live.unreachable.iter().for_each(|why| complain(&format!("chtriage: {why}")));
+    Ok(live)
+}
+
+/// The node with this id, or the only one on this host.
+pub fn node_called(name: &str, history: &History) -> Result<NodeId> {
+    let ids = || history.nodes().map(|node| &node.id);
+    match ids().filter(|id| &***id == name || id.host() == name).collect::<Vec<_>>()[..] {
+        [id] => Ok(id.clone()),
+        _ => color_eyre::eyre::bail!(
+            "`{name}` does not name one node; the nodes are {}",
+            text::list(ids())
+        ),
+    }
 }

@@ -30,6 +30,8 @@ pub use filter::{Filter, Ignore};
 pub use finding::Finding;
 pub use locks::{LockState, merge_lock, stop_on};
 pub use rules::Kind;
-pub use snapshot::{DEFAULT_STUCK_AFTER, Diagnosis, Snapshot, diagnose};
+#[cfg(feature = "harness")]
+pub use snapshot::diagnose;
+pub use snapshot::{DEFAULT_STUCK_AFTER, Diagnosis, Snapshot};
 pub use timeline::{DEBOUNCE, Timeline};
 pub use trace::{EntryReport, MutationReport, Verdict, WaitReport, culprit};

@@ -60,7 +60,11 @@ impl Setting {
             }
             Self::MaxBytesToMergeAtMaxSpaceInPool => engine.is_merge_tree() && value == 0,
             Self::MaxPartsToMergeAtOnce => engine.is_merge_tree() && value == 1,
-            _ => false,
+            Self::PartsToDelayInsert
+            | Self::PartsToThrowInsert
+            | Self::MaxPartsInTotal
+            | Self::MaxAvgPartSizeForTooManyParts
+            | Self::MaxReplicatedFetchesNetworkBandwidth => false,
         }
     }
 }
@@ -100,6 +104,17 @@ pub enum Engine {
 }
 
 impl Engine {
+    /// From a name such as `ReplicatedReplacingMergeTree`.
+    pub fn of_family(name: &str) -> Self {
+        match name {
+            "Distributed" => Self::Distributed,
+            _ if !name.ends_with("MergeTree") => Self::Other,
+            _ if name.starts_with("Replicated") => Self::Replicated,
+            _ if name.starts_with("Shared") => Self::Shared,
+            _ => Self::Plain,
+        }
+    }
+
     pub fn is_merge_tree(self) -> bool {
         self == Self::Plain || self.is_replicated()
     }

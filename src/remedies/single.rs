@@ -22,7 +22,9 @@ pub fn start(lock: Lock, replicas: &[Replica<'_>]) -> Remedy {
 pub fn sync(mode: SyncMode, replicas: &[Replica<'_>]) -> Remedy {
     let purpose = match mode {
         SyncMode::Lightweight => "wait for its fetches and drops, and not for merges",
-        _ => "wait until its queue is empty",
+        SyncMode::Strict => "wait until its queue is empty",
+        SyncMode::Default => "wait for what is queued now",
+        SyncMode::Pull => "pull the log",
     };
     Remedy::new(target(replicas), format!("Run a bounded {mode} sync. It cures nothing."))
         .steps(each(replicas, |table| Statement::Sync(table, mode), purpose))

@@ -1,6 +1,7 @@
 //! A snapshot as text, JSON or Markdown, and the documents that the console shows too.
 
 mod doc;
+pub mod foresight;
 mod json;
 mod markdown;
 mod postmortem;

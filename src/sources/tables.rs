@@ -59,13 +59,7 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
 
 impl Row {
     fn into_table(self) -> Table {
-        let engine = match self.family.as_str() {
-            "Distributed" => Engine::Distributed,
-            family if !family.ends_with("MergeTree") => Engine::Other,
-            family if family.starts_with("Replicated") => Engine::Replicated,
-            family if family.starts_with("Shared") => Engine::Shared,
-            _ => Engine::Plain,
-        };
+        let engine = Engine::of_family(&self.family);
         Table {
             forwards_to: distributed_target(&self.definition, &self.name.database).map(Box::new),
             name: self.name,

@@ -2,15 +2,19 @@
 //! understand what servers report. Nothing here does IO.
 
 mod engine;
+mod intent;
 mod lexer;
 mod mutation;
 mod query;
 pub mod quote;
+mod script;
 mod secrets;
 mod statement;
 
 pub use engine::{distributed_target, setting_value, table_settings, ttl_rules};
+pub use intent::{Alteration, Deed, Intent, parse_intent};
 pub use mutation::{impact_of, retyped_columns, words_of};
 pub use query::{parse_query, parse_table_name, tables_used};
+pub use script::{PLACEHOLDER, statements};
 pub use secrets::{HIDDEN, mask_secrets};
 pub use statement::{grants, sql};

@@ -52,9 +52,9 @@ pub fn tables_used(text: &str, database: &str) -> Vec<TableName> {
     tables
 }
 
-struct Parser<'a> {
-    rest: &'a [Token<'a>],
-    database: &'a str,
+pub(super) struct Parser<'a> {
+    pub rest: &'a [Token<'a>],
+    pub database: &'a str,
 }
 
 type Meaning = (QueryKind, Option<TableName>);
@@ -147,13 +147,13 @@ impl Parser<'_> {
         table
     }
 
-    fn skip_cluster(&mut self) {
+    pub fn skip_cluster(&mut self) {
         if self.accept("ON CLUSTER") {
             self.name();
         }
     }
 
-    fn table(&mut self) -> Option<TableName> {
+    pub fn table(&mut self) -> Option<TableName> {
         let first = self.name()?;
         let [Token::Symbol('.'), rest @ ..] = self.rest else {
             return Some(TableName::new(self.database, &first));
@@ -162,7 +162,7 @@ impl Parser<'_> {
         Some(TableName::new(&first, &self.name()?))
     }
 
-    fn name(&mut self) -> Option<String> {
+    pub fn name(&mut self) -> Option<String> {
         let (token, rest) = self.rest.split_first()?;
         let name = match token {
             Token::Word(word) => word.to_string(),
@@ -173,7 +173,7 @@ impl Parser<'_> {
         Some(name)
     }
 
-    fn accept(&mut self, keywords: &str) -> bool {
+    pub fn accept(&mut self, keywords: &str) -> bool {
         let mut rest = self.rest.iter();
         let found =
             keywords.split(' ').all(|word| rest.next().is_some_and(|next| next.is_keyword(word)));
@@ -183,7 +183,7 @@ impl Parser<'_> {
         found
     }
 
-    fn accept_any(&mut self, choices: &[&str]) -> bool {
+    pub fn accept_any(&mut self, choices: &[&str]) -> bool {
         choices.iter().any(|keywords| self.accept(keywords))
     }
 }

@@ -30,7 +30,7 @@ pub struct Session<'a> {
 
 /// What background work reports.
 enum Report {
-    Planned(Result<Plan, Halt>),
+    Planned(Box<Result<Plan, Halt>>),
     Progress(Progress),
     Ended(Box<RunReport>),
     Message(String),
@@ -89,7 +89,7 @@ async fn show(
                 None => return Ok(()),
             },
             Some(report) = inbox.recv() => match (report, console.dialog()) {
-                (Report::Planned(plan), _) => console.planned(plan),
+                (Report::Planned(plan), _) => console.planned(*plan),
                 (Report::Progress(progress), Some(dialog)) => dialog.progress(&progress),
                 (Report::Ended(report), _) => console.run_ended(&report),
                 (Report::Message(message), _) => console.message = Some(message),
@@ -141,10 +141,9 @@ impl Worker {
             (Effect::Plan(request), Some(gate)) => {
                 // The answer to a request that was given up must not land in the next one's dialog.
                 self.planning.take().inspect(JoinHandle::abort);
-                self.planning =
-                    Some(tokio::spawn(
-                        async move { tell(Report::Planned(gate.plan(&request).await)) },
-                    ));
+                self.planning = Some(tokio::spawn(async move {
+                    tell(Report::Planned(gate.plan(&request).await.into()))
+                }));
             }
             (Effect::Run(confirmed), Some(gate)) => {
                 let ((stop, interrupt), progress) = (watch::channel(false), tell.clone());
@@ -159,7 +158,7 @@ impl Worker {
                             Some(report.run)
                         }
                         Err(halt) => {
-                            tell(Report::Planned(Err(halt)));
+                            tell(Report::Planned(Err(halt).into()));
                             None
                         }
                     }

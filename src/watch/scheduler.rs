@@ -27,6 +27,7 @@ use crate::{
 };
 
 pub type Wanted = BTreeSet<(NodeId, Source)>;
+type Answered = (NodeId, RequestNumber, Vec<(Source, Answer)>);
 pub type Tap = Box<dyn FnMut(&Event) + Send>;
 
 pub enum Command {
@@ -54,7 +55,7 @@ pub struct Scheduler {
     history: History,
     memory: Memory,
     schedules: BTreeMap<NodeId, Schedule>,
-    requests: JoinSet<(NodeId, RequestNumber, Vec<(Source, Answer)>)>,
+    requests: JoinSet<Answered>,
     last_request: RequestNumber,
     waiters: Vec<Waiter>,
     is_changed: bool,
@@ -290,7 +291,7 @@ async fn read(
     node: NodeId,
     number: RequestNumber,
     sources: Vec<Source>,
-) -> (NodeId, RequestNumber, Vec<(Source, Answer)>) {
+) -> Answered {
     let began = Instant::now();
     let answers =
         AssertUnwindSafe(cluster.read(&node, &sources)).catch_unwind().await.unwrap_or_default();

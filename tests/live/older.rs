@@ -18,7 +18,7 @@ async fn every_read_runs_on_older_servers() {
                 today() AS event_date, now() AS event_time, now64(6) AS event_time_microseconds, toUInt64(1) AS query_duration_ms,
                 'default' AS current_database, 'SYSTEM STOP MERGES older.t' AS query, 'System' AS query_kind, ['older.t'] AS tables,
                 0 AS exception_code, '' AS exception, 'someone' AS user, toIPv6('::1') AS address, '' AS initial_query_id,
-                '' AS query_id, 1 AS is_initial_query, emptyArrayString() AS views",
+                '' AS query_id, 1 AS is_initial_query, emptyArrayString() AS views, map('a', 'b') AS Settings",
         ] {
             let sent = tokio::time::timeout(common::PATIENCE, client.query_raw(statement).execute());
 sent.await.expect(statement).unwrap();
@@ -38,6 +38,7 @@ sent.await.expect(statement).unwrap();
             Source::UnpulledLog(table()),
             Source::UnpulledMutations(table()),
             Source::Deduplications(table()),
+            Source::WaitSettings,
             Source::Refusals,
             Source::PartFailures,
             Source::DroppedTables,

@@ -117,26 +117,6 @@ async fn a_buffer_that_cannot_flush_is_a_symptom_with_no_rule_of_its_own() {
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
-async fn a_table_that_does_not_load_is_named_with_its_limit() {
-    const KIND: &str = "table-load-failed";
-    let config = "<async_load_databases>true</async_load_databases>".into();
-    let mut lab = Lab::start(Layout { config, ..Layout::new(1, 1) }).await;
-    lab.servers[0]
-        .create_plain("t", Sandbox::COLUMNS, "SETTINGS max_suspicious_broken_parts = 0")
-        .await
-        .unwrap();
-    lab.servers[0].insert("t", [1]).await.unwrap();
-    let part = lab.sql(0, "SELECT path FROM system.parts WHERE table = 't'").await;
-    lab.sandbox.kill(0);
-    std::fs::write(lab.servers[0].data_folder().join(part).join("checksums.txt"), "torn").unwrap();
-    lab.sandbox.revive_until(0..1, "SELECT 1").await.unwrap();
-    lab.sees_among_others("--observe 0s", KIND)
-        .await
-        .mentions(KIND, &["max_suspicious_broken_parts"]);
-}
-
-#[tokio::test]
-#[ignore = "needs a clickhouse binary"]
 async fn backups_that_fail_are_named_until_one_succeeds() {
     const KIND: &str = "backup-failed";
     let config = "<backups><allowed_path>backups</allowed_path></backups>".into();
@@ -183,11 +163,58 @@ async fn a_statement_that_hangs_for_no_known_cause_is_still_reported() {
     let lab = Lab::start(Layout::new(1, 1)).await;
     lab.sql(
         0,
-        "CREATE MATERIALIZED VIEW app.slow REFRESH EVERY 1 HOUR ENGINE = Memory \
+        "CREATE MATERIALIZED VIEW default.slow REFRESH EVERY 1 HOUR ENGINE = Memory \
         AS SELECT sum(sleepEachRow(0.1)) AS total FROM numbers(36000) SETTINGS max_block_size = 1",
     )
     .await;
     lab.sees_with(FLAGS, &[]).await;
-    let _waiting = lab.servers[0].hang("SYSTEM WAIT VIEW app.slow").await.unwrap();
+    let _waiting = lab.servers[0].hang("SYSTEM WAIT VIEW default.slow").await.unwrap();
     lab.sees_with(FLAGS, &[KIND]).await.mentions(KIND, &["SYSTEM WAIT VIEW"]);
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_dictionary_that_cannot_reload_is_named_70712() {
+    const KIND: &str = "dictionary-failing";
+    const RELOAD: &str = "SYSTEM RELOAD DICTIONARY app.names";
+    let lab = Lab::start(Layout::new(1, 1)).await;
+    lab.servers[0].create_plain("t", "id UInt64, name String", "").await.unwrap();
+    let port = lab.sql(0, "SELECT tcpPort()").await;
+    let source =
+        format!("CLICKHOUSE(HOST '{}' PORT {port} DB 'app' TABLE 't')", lab.servers[0].host);
+    lab.sql(0, &format!("CREATE DICTIONARY app.names (id UInt64, name String) PRIMARY KEY id SOURCE({source}) LAYOUT(HASHED()) LIFETIME(0)")).await;
+    lab.sql(0, RELOAD).await;
+    lab.sees(&[]).await;
+    lab.sql(0, "ALTER TABLE app.t RENAME COLUMN name TO title").await;
+    assert!(lab.servers[0].sql(RELOAD).await.is_err());
+    lab.sees(&[KIND]).await.mentions(KIND, &["UNKNOWN_IDENTIFIER"]);
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn replicas_with_a_keeper_path_each_are_named_56400() {
+    const KIND: &str = "replicas-unlinked";
+    let lab = Lab::pair().await;
+    lab.create("linked", "").await.unwrap();
+    lab.sees(&[]).await;
+    lab.everywhere("CREATE TABLE app.apart (id UInt64) ENGINE = ReplicatedMergeTree('/apart/{replica}', '{replica}') ORDER BY id").await.unwrap();
+    assert_eq!(lab.sees(&[KIND]).await.finding(KIND)["table"], "apart");
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_drop_that_waits_for_a_refresh_on_a_silent_source_is_reported_83626() {
+    let lab = Lab::start(Layout::new(1, 1)).await;
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let source = format!(
+        "CREATE TABLE default.far (id UInt64) ENGINE = URL('http://{}/', CSV)",
+        silent.local_addr().unwrap()
+    );
+    lab.sql(0, &source).await;
+    lab.sql(0, "CREATE MATERIALIZED VIEW default.copy REFRESH EVERY 1 HOUR ENGINE = MergeTree ORDER BY id AS SELECT id FROM default.far").await;
+    let _connection = silent.accept().unwrap();
+    let _dropping = lab.servers[0].hang("DROP TABLE default.copy").await.unwrap();
+    lab.sees(&["statement-stuck"])
+        .await
+        .mentions("statement-stuck", &["DROP TABLE", "default.far"]);
 }

@@ -91,8 +91,13 @@ pub fn may_release(history: &History, step: &Step) -> bool {
 
 /// Reads all that `check` needs for these steps, and `also`.
 pub async fn read(watch: &Watch, steps: &[&Step], mut also: Vec<(NodeId, Source)>) -> History {
-    let known = watch.history();
-    let reached: Vec<_> = steps.iter().map(|step| reach(&known, step)).collect();
+    also.extend(wanted(&watch.history(), steps));
+    watch.read_where_up(also).await
+}
+
+pub fn wanted(known: &History, steps: &[&Step]) -> Vec<(NodeId, Source)> {
+    let mut all = Vec::new();
+    let reached: Vec<_> = steps.iter().map(|step| reach(known, step)).collect();
     for (replicas, reach) in &reached {
         for replica in replicas {
             let table = || replica.name().clone();
@@ -110,10 +115,10 @@ pub async fn read(watch: &Watch, steps: &[&Step], mut also: Vec<(NodeId, Source)
                         .extend([Source::UnpulledLog(table()), Source::UnpulledMutations(table())]);
                 }
             }
-            also.extend(sources.into_iter().map(|source| (replica.id().clone(), source)));
+            all.extend(sources.into_iter().map(|source| (replica.id().clone(), source)));
         }
     }
-    watch.read_where_up(also).await
+    all
 }
 
 pub fn check(history: &History, remedy: &Remedy, step: &Step) -> Released {

@@ -67,7 +67,10 @@ impl Rule for PartWorkFailing {
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
-        vec![format!("{} It is retried by itself.", finding.next_step())]
+        vec![format!(
+            "{} Until then every retry fails. If the error names a part's file, run CHECK TABLE.",
+            finding.next_step()
+        )]
     }
 }
 
@@ -95,6 +98,34 @@ impl Rule for RefreshFailing {
         let view = finding.table.as_ref().map(quote::table).unwrap_or_default();
         vec![format!(
             "{} The view keeps its old rows meanwhile. To try again at once: SYSTEM REFRESH VIEW {view}",
+            finding.next_step()
+        )]
+    }
+}
+
+pub struct DictionaryFailing;
+
+impl Rule for DictionaryFailing {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        for node in inquiry.history.nodes() {
+            for failure in node.dictionaries().fresh_rows() {
+                docket.file(&Cause::of_name(
+                    Kind::DictionaryFailing,
+                    node,
+                    &failure.table,
+                    failure,
+                ));
+            }
+        }
+    }
+
+    fn summary(&self, finding: &Finding) -> String {
+        finding.failure_summary()
+    }
+
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        vec![format!(
+            "{} It keeps whatever it loaded last. Then send SYSTEM RELOAD DICTIONARY.",
             finding.next_step()
         )]
     }
@@ -179,7 +210,7 @@ const ROUTINE_ERRORS: [u32; 33] = [
     3, 24, 32, 33, 62, 86, 95, 101, 102, 107, 192, 194, 198, 202, 209, 210, 216, 232, 234, 235,
     236, 242, 279, 354, 384, 388, 389, 394, 439, 516, 517, 999, 1000,
 ];
-const OFTEN: u64 = 10;
+const OFTEN: u64 = 4;
 const STILL_FAILING: Duration = Duration::from_secs(20);
 
 impl Rule for Unexplained {
@@ -218,7 +249,7 @@ pub fn is_recurring(node: &NodeHistory, row: &CountedError) -> bool {
         .values(RATE_WINDOW, 2)
         .first()
         .map_or(0, |&earlier| trend.latest().saturating_sub(earlier));
-    let needed = if trend.watched() < STILL_FAILING { 2 } else { OFTEN / 2 };
+    let needed = if trend.watched() < STILL_FAILING { 2 } else { OFTEN };
     !row.is_ours
         && row.error.count >= OFTEN
         && rise >= needed

@@ -146,12 +146,11 @@ fn is_stuck<'a>(
     if has_work || is_backing_up || (query.on_cluster && has_worker()) {
         return false;
     }
-    // A DROP that is younger than some reader most likely waits for it, by way of a view.
-    let has_older_reader = node
-        .processes()
-        .fresh_rows()
-        .iter()
-        .any(|other| other.elapsed > process.elapsed && other.query.kind == QueryKind::Select);
+    // A DROP most likely waits for an older reader, by way of a view, or for a refresh that it has cancelled.
+    let has_older_reader = node.processes().fresh_rows().iter().any(|other| {
+        other.elapsed > process.elapsed
+            && (other.query.kind == QueryKind::Select || other.cancelled)
+    });
     (query.kind == QueryKind::Drop && has_older_reader)
         || inquiry.is_stalled(node, process.age(), node.trend(processes::progress(process)))
 }

@@ -117,10 +117,6 @@ impl Rule for SendsFailing {
         }
     }
 
-    fn severity(&self, finding: &Finding) -> Severity {
-        finding.felt_severity()
-    }
-
     fn summary(&self, finding: &Finding) -> String {
         let cause =
             if finding.failure().is_some() { finding.failure_summary() } else { finding.detail() };

@@ -99,6 +99,48 @@ fn difference<'a>(a: Replica<'a>, b: Replica<'a>) -> Option<String> {
     lacking(a, b).or_else(|| lacking(b, a))
 }
 
+/// A replicated table whose replicas each have a Keeper path of their own, and so share nothing.
+pub struct Unlinked;
+
+impl Rule for Unlinked {
+    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
+        let history = inquiry.history;
+        let nodes: Vec<_> = history
+            .nodes()
+            .filter(|node| node.is_up() && history.topology.cluster.is_some())
+            .collect();
+        let path = |replica: Replica<'a>| replica.table.registration.as_ref().map(|own| &own.path);
+        for pair in nodes.windows(2).filter(|pair| pair[0].shard == pair[1].shard) {
+            // Two nodes mostly list the same tables, which saves a search for each.
+            let differing = pair[0].all_tables().filter(|&own| {
+                path(own).is_some() && pair[1].replica_at(own.index).and_then(path) != path(own)
+            });
+            for own in differing {
+                let Some(other) = pair[1].replica(own.name()) else { continue };
+                let is_alone = |replica| history.replica_set(replica).len() == 1;
+                if let (Some(first), Some(second)) = (path(own), path(other))
+                    && is_alone(own)
+                    && is_alone(other)
+                {
+                    let detail =
+                        format!("{} has {first}, and {} has {second}", own.id(), other.id());
+                    docket
+                        .file(&Cause::of_name(Kind::ReplicasUnlinked, pair[0], own.name(), detail))
+                        .also_sits_on(other.id());
+                }
+            }
+        }
+    }
+
+    fn summary(&self, _: &Finding) -> String {
+        "the replicas of a shard have different Keeper paths, so nothing is replicated".into()
+    }
+
+    fn advice(&self, _: &Finding) -> Vec<String> {
+        vec!["A path with {uuid} needs CREATE … ON CLUSTER, and one with {shard} the same macro on both. Create a table with one path, and attach each node's partitions to it.".into()]
+    }
+}
+
 /// A table that is not replicated, on nodes that the cluster treats as replicas of each other.
 pub struct RowsDiffer;
 

@@ -9,12 +9,13 @@ use super::pane::{
 };
 use crate::{
     diagnosis::Finding,
+    foresight::{Outlook, outlook, stopping::Stopping},
     history::NodeHistory,
     model::{
         Member, ReplicaState,
         text::{bytes, span},
     },
-    report::{Doc, topics},
+    report::{Doc, foresight, topics},
     ui::{
         cell::Cell,
         scene::{Scene, age_cell, severity_mark},
@@ -87,6 +88,13 @@ impl Pane for Nodes {
             doc.field("Version", &pulse.version).field("Its clock", pulse.now.date_and_time());
             doc.field("Uptime", span(Duration::from_secs(pulse.uptime.into())))
                 .field("Tables", node.tables().last_rows().len());
+        }
+        let stopping = Stopping { snapshot: scene, nodes: std::slice::from_ref(&node.id) };
+        let concerns = stopping.concerns();
+        doc.append(foresight::stopping(stopping.nodes, &concerns));
+        if outlook(&concerns) == Outlook::Unknown {
+            doc.text("This reads whatever the console has not:")
+                .code(format!("chtriage ok-to-stop {}", node.id));
         }
         doc.section(
             "Cannot be read",

@@ -1,0 +1,123 @@
+//! The answers of `preflight`, `wait` and `ok-to-stop`.
+
+use serde_json::{Value, json};
+
+use super::{Doc, Role};
+use crate::{
+    foresight::{Concern, Outlook, outlook, preflight::Prediction, settling::Progress},
+    model::{
+        NodeId,
+        text::{count, list},
+    },
+};
+
+const SCHEMA: u32 = 1;
+
+fn explain(doc: &mut Doc, concerns: &[Concern]) {
+    for concern in concerns {
+        doc.line(Role::Bullet, &concern.reason);
+        if let Some(advice) = &concern.advice {
+            doc.text(format!("  {advice}"));
+        }
+    }
+}
+
+fn pretty(mut report: Value, outlook: Outlook, status: &str) -> String {
+    report["schema"] = SCHEMA.into();
+    report["status"] = status.into();
+    report["exit_code"] = outlook.exit_code().into();
+    format!("{report:#}\n")
+}
+
+fn verdict(outlook: Option<Outlook>) -> &'static str {
+    match outlook {
+        Some(Outlook::Clear) => "ok",
+        Some(Outlook::Risk) => "risk",
+        Some(Outlook::Blocked) => "blocked",
+        Some(Outlook::Unknown) => "unknown",
+        None => "not-judged",
+    }
+}
+
+pub fn preflight(predictions: &[Prediction], overall: Outlook) -> Doc {
+    let mut doc = Doc::default();
+    for Prediction { file, line, sql, outlook, concerns, cost } in predictions {
+        doc.text(format!("{file}:{line}: {}: {sql}", verdict(*outlook)));
+        explain(&mut doc, concerns);
+        if let Some(cost) = cost {
+            doc.line(Role::Bullet, cost);
+        }
+    }
+    let unjudged = predictions.iter().filter(|prediction| prediction.outlook.is_none()).count();
+    let meaning = match overall {
+        Outlook::Clear => "Nothing stands in the way",
+        Outlook::Risk => "There is a risk: look first",
+        Outlook::Blocked => "A statement will hang or be refused",
+        Outlook::Unknown => "Cannot tell",
+    };
+    doc.heading(format!(
+        "{meaning}. {}, {unjudged} not judged.",
+        count(predictions.len(), "statement")
+    ));
+    doc
+}
+
+pub fn preflight_json(predictions: &[Prediction], overall: Outlook) -> String {
+    let statement = |prediction: &Prediction| {
+        let mut fields = json!(prediction);
+        fields["verdict"] = verdict(prediction.outlook).into();
+        fields
+    };
+    pretty(
+        json!({ "statements": predictions.iter().map(statement).collect::<Vec<_>>() }),
+        overall,
+        verdict(Some(overall)),
+    )
+}
+
+fn stop_words(outlook: Outlook) -> (&'static str, &'static str) {
+    match outlook {
+        Outlook::Clear => ("safe", "Safe to stop"),
+        Outlook::Risk => ("consequences", "Safe for the data, with consequences, to stop"),
+        Outlook::Blocked => ("not-safe", "Not safe to stop"),
+        Outlook::Unknown => ("unknown", "Cannot tell whether it is safe to stop"),
+    }
+}
+
+pub fn stopping(nodes: &[NodeId], concerns: &[Concern]) -> Doc {
+    let mut doc = Doc::default();
+    doc.heading(format!("{} {}", stop_words(outlook(concerns)).1, list(nodes)));
+    explain(&mut doc, concerns);
+    doc
+}
+
+pub fn stopping_json(nodes: &[NodeId], concerns: &[Concern]) -> String {
+    let outlook = outlook(concerns);
+    pretty(json!({ "nodes": nodes, "concerns": concerns }), outlook, stop_words(outlook).0)
+}
+
+fn wait_words(outlook: Outlook) -> (&'static str, &'static str) {
+    match outlook {
+        Outlook::Clear => ("settled", "Settled."),
+        Outlook::Risk => ("timed-out", "Time ran out, and nothing is known to be stuck."),
+        Outlook::Blocked => ("stuck", "Stuck: waiting will not help."),
+        Outlook::Unknown => ("unknown", "Time ran out. Cannot tell whether it has settled."),
+    }
+}
+
+pub fn settling(progress: &Progress, outlook: Outlook) -> Doc {
+    let mut doc = Doc::default();
+    doc.heading(wait_words(outlook).1);
+    explain(&mut doc, &progress.concerns);
+    doc.section("Still awaited", progress.pending.iter().map(|(what, _)| what.clone()));
+    doc
+}
+
+pub fn settling_json(progress: &Progress, outlook: Outlook) -> String {
+    let pending: Vec<_> = progress.pending.iter().map(|(what, _)| what).collect();
+    pretty(
+        json!({ "pending": pending, "concerns": progress.concerns }),
+        outlook,
+        wait_words(outlook).0,
+    )
+}

@@ -1,0 +1,114 @@
+//! `wait` and `ok-to-stop`.
+
+use crate::*;
+
+impl Lab {
+    async fn ok_to_stop(&self, indexes: &[usize]) -> Output {
+        self.flush_logs().await;
+        let ids: Vec<_> = indexes.iter().map(|&index| self.id(index)).collect();
+        self.run(&format!("ok-to-stop {}", ids.join(" "))).await
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn the_only_copy_is_not_stopped_until_its_peer_has_caught_up() {
+    let lab = Lab::pair().await;
+    lab.create("t", "").await.unwrap();
+    lab.ok_to_stop(&[0]).await.exits(0);
+    lab.ok_to_stop(&[0, 1]).await.exits(2).says("no other replica of app.t");
+
+    lab.sql(1, "SYSTEM STOP FETCHES app.t").await;
+    lab.servers[0].insert("t", [1, 2]).await.unwrap();
+    lab.servers[1].until("SELECT inserts_in_queue = 2 FROM system.replicas").await.unwrap();
+    lab.ok_to_stop(&[0]).await.exits(2).says("the only copy of 2 parts");
+    lab.ok_to_stop(&[1]).await.exits(1).says("ends STOP FETCHES");
+    lab.run("wait --table app.t").await.exits(2).says("fetches-stopped");
+    lab.run(&format!("wait --node {}", lab.id(0))).await.exits(0);
+
+    lab.sql(1, "SYSTEM START FETCHES app.t").await;
+    lab.run("wait").await.exits(0);
+    assert_eq!(lab.rows(1, "app.t").await, 2);
+    lab.ok_to_stop(&[0]).await.exits(0);
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_stop_that_holds_a_delete_and_an_insert_quorum_forbid_a_restart() {
+    let lab = Lab::pair().await;
+    lab.create("t", "").await.unwrap();
+    lab.sql(0, "INSERT INTO app.t (id) SETTINGS insert_quorum = 2 VALUES (1)").await;
+    lab.ok_to_stop(&[0]).await.exits(2).says("insert_quorum = 2");
+    lab.everywhere("SYSTEM STOP MERGES app.t").await.unwrap();
+    lab.sql(0, "ALTER TABLE app.t DELETE WHERE id = 1").await;
+    lab.servers[0].until("SELECT count() FROM system.mutations").await.unwrap();
+    lab.ok_to_stop(&[0]).await.exits(2).says("DELETE WHERE id = 1");
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_wait_outlasts_steady_inserts_and_runs_out_on_slow_work() {
+    let lab = Lab::pair().await;
+    lab.create("t", "").await.unwrap();
+    let inserts = async {
+        for id in 0.. {
+            lab.servers[0].insert("t", [id]).await.unwrap();
+        }
+    };
+    tokio::select! { () = inserts => {}, output = lab.run("wait") => drop(output.exits(0)) }
+
+    lab.create("slow", "").await.unwrap();
+    lab.sql(0, "INSERT INTO app.slow (id) VALUES (1)").await;
+    let sleeps =
+        (0..40).map(|n| format!("sleepEachRow(2.9{n:02})")).collect::<Vec<_>>().join(" + ");
+    lab.sql(0, &format!("ALTER TABLE app.slow DELETE WHERE {sleeps} = 1 SETTINGS allow_nondeterministic_mutations = 1")).await;
+    lab.run("wait --table app.slow --wait 2s").await.exits(1).says("mutation 0000000000");
+    lab.run("wait --table app.t").await.exits(0);
+}
+
+/// Runs the manual's own loop. Its `restart` asks this test to do the work, through two files.
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn the_rolling_restart_of_the_manual_runs_as_written() {
+    let mut lab = Lab::pair().await;
+    lab.create("t", "").await.unwrap();
+    lab.servers[0].insert("t", [1]).await.unwrap();
+    let manual = include_str!("../../docs/foresight.md");
+    let script = manual
+        .split("```sh\n")
+        .find(|block| block.contains("for node in"))
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    let restart =
+        "restart() { touch \"asked-$1\"; until [ -e \"killed-$1\" ]; do sleep 0.1; done; }";
+    let binaries = std::path::Path::new(env!("CARGO_BIN_EXE_chtriage")).parent().unwrap();
+    let shell = tokio::process::Command::new("sh")
+        .args(["-c", &format!("{restart}\n{script}")])
+        .current_dir(lab.home.path(""))
+        .env_clear()
+        .env("HOME", lab.home.path(""))
+        .env("PATH", format!("{}:/usr/bin:/bin", binaries.display()))
+        .env("NODES", format!("{} {}", lab.id(0), lab.id(1)))
+        .stdout(std::process::Stdio::piped())
+        .stderr(std::process::Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
+    for index in 0..2 {
+        let id = lab.id(index);
+        until(async || {
+            lab.home
+                .path(&format!("asked-{id}"))
+                .exists()
+                .then_some(())
+                .ok_or(format!("no restart of {id}"))
+        })
+        .await;
+        lab.sandbox.kill(index);
+        lab.home.write(&format!("killed-{id}"), "");
+        lab.sandbox.revive(index..index + 1).await.unwrap();
+    }
+    Output::of(shell).await.exits(0).says("Settled");
+}
