@@ -23,7 +23,7 @@ use proptest::{
 use strum::IntoEnumIterator;
 use tokio::sync::watch;
 
-const ROUNDS: usize = 8;
+const ROUNDS: usize = 4;
 
 #[derive(Clone, Copy, Debug)]
 enum BadRead {

@@ -118,7 +118,10 @@ fn unseen_nodes(snapshot: &Snapshot) -> Option<Concern> {
     why.map(|why| Concern::new(Outlook::Unknown, why))
 }
 
-fn without_repeats(concerns: Vec<Concern>) -> Vec<Concern> {
+/// What blocks comes first.
+fn without_repeats(mut concerns: Vec<Concern>) -> Vec<Concern> {
     let mut seen = std::collections::HashSet::new();
-    concerns.into_iter().filter(|concern| seen.insert(concern.reason.clone())).collect()
+    concerns.retain(|concern| seen.insert(concern.reason.clone()));
+    concerns.sort_by_key(|concern| concern.outlook != Outlook::Blocked);
+    concerns
 }

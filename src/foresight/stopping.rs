@@ -138,11 +138,13 @@ impl<'a> Stopping<'a> {
             replica.id()
         );
         let released = release::check(self.history(), &Remedy::new("", ""), &restart(replica));
-        let dangers = released.dangers.into_iter().map(|danger| {
-            let outlook = if danger.is_unknown() { Outlook::Unknown } else { Outlook::Blocked };
-            Concern::new(outlook, format!("{ends}. {}", danger.text))
-        });
-        let dangers: Vec<_> = dangers.collect();
+        let (unknown, known): (Vec<_>, Vec<_>) =
+            released.dangers.iter().partition(|danger| danger.is_unknown());
+        let tell = |outlook, text: &str| Concern::new(outlook, format!("{ends}. {text}"));
+        let known = known.iter().map(|danger| tell(Outlook::Blocked, &danger.text));
+        let dangers: Vec<_> = known
+            .chain(unknown.first().map(|danger| tell(Outlook::Unknown, &danger.text)))
+            .collect();
         if dangers.is_empty() { vec![Concern::risk(ends)] } else { dangers }
     }
 

@@ -53,7 +53,8 @@ async fn what_memory_has_forgotten_is_summed_up_in_what_it_saves() {
     let folder = tempfile::tempdir().unwrap();
     save(&folder.path().join("saved"), &watch.recall().await).unwrap();
     let recording = Recording::open(&folder.path().join("saved")).unwrap();
-    assert!(recording.end().since(recording.start()) < Duration::from_secs(3800));
+    // An hour, and the period of the slowest source, whose reading opens it.
+    assert!(recording.end().since(recording.start()) < Duration::from_secs(4400));
     let kinds: Vec<_> = recording
         .judge_end(PATIENCE)
         .diagnosis

@@ -376,7 +376,11 @@ async fn a_second_export_is_guarded_by_the_destination_the_partition_and_its_mut
     lab.fix(&id, "").await.needs_force();
 
     lab.make_lake(0).await;
-    lab.fix(&id, "--dry-run").await.exits(0).says("Today's rows").says("not inherited");
+    lab.fix(&id, "--dry-run")
+        .await
+        .exits(0)
+        .says("Today's rows")
+        .never_says("cannot be carried over");
     // Upstream ClickHouse does not know the statement, and its refusal has to come through.
     lab.fix(&id, "").await.exits(1).says("Code: 62");
     assert!(lab.home.journal().contains("s3://lake/a.parquet"));
