@@ -1,4 +1,4 @@
-//! The founding incident: a migration freezes a table that has a merge queued, and then syncs.
+//! A migration freezes a table that has a merge queued, and then syncs.
 
 use color_eyre::eyre::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};

@@ -161,14 +161,15 @@ async fn a_statement_that_hangs_for_no_known_cause_is_still_reported() {
     const KIND: &str = "statement-stuck";
     const FLAGS: &str = "--observe 3s --stuck-after 2s";
     let lab = Lab::start(Layout::new(1, 1)).await;
+    lab.sql(0, "CREATE DATABASE app").await;
     lab.sql(
         0,
-        "CREATE MATERIALIZED VIEW default.slow REFRESH EVERY 1 HOUR ENGINE = Memory \
+        "CREATE MATERIALIZED VIEW app.slow REFRESH EVERY 1 HOUR ENGINE = Memory \
         AS SELECT sum(sleepEachRow(0.1)) AS total FROM numbers(36000) SETTINGS max_block_size = 1",
     )
     .await;
     lab.sees_with(FLAGS, &[]).await;
-    let _waiting = lab.servers[0].hang("SYSTEM WAIT VIEW default.slow").await.unwrap();
+    let _waiting = lab.servers[0].hang("SYSTEM WAIT VIEW app.slow").await.unwrap();
     lab.sees_with(FLAGS, &[KIND]).await.mentions(KIND, &["SYSTEM WAIT VIEW"]);
 }
 
@@ -205,15 +206,16 @@ async fn replicas_with_a_keeper_path_each_are_named_56400() {
 #[ignore = "needs a clickhouse binary"]
 async fn a_drop_that_waits_for_a_refresh_on_a_silent_source_is_reported_83626() {
     let lab = Lab::start(Layout::new(1, 1)).await;
+    lab.sql(0, "CREATE DATABASE app").await;
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let source = format!(
         "CREATE TABLE default.far (id UInt64) ENGINE = URL('http://{}/', CSV)",
         silent.local_addr().unwrap()
     );
     lab.sql(0, &source).await;
-    lab.sql(0, "CREATE MATERIALIZED VIEW default.copy REFRESH EVERY 1 HOUR ENGINE = MergeTree ORDER BY id AS SELECT id FROM default.far").await;
+    lab.sql(0, "CREATE MATERIALIZED VIEW app.copy REFRESH EVERY 1 HOUR ENGINE = MergeTree ORDER BY id AS SELECT id FROM default.far").await;
     let _connection = silent.accept().unwrap();
-    let _dropping = lab.servers[0].hang("DROP TABLE default.copy").await.unwrap();
+    let _dropping = lab.servers[0].hang("DROP TABLE app.copy").await.unwrap();
     lab.sees(&["statement-stuck"])
         .await
         .mentions("statement-stuck", &["DROP TABLE", "default.far"]);

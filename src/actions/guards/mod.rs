@@ -31,7 +31,7 @@ pub async fn check(watch: &Watch, snapshot: &Snapshot, plan: &mut Plan) {
     for step in releasing {
         let released = release::check(&history, remedy, step);
         dangers.extend(released.dangers);
-        risks.extend(released.harmless);
+        risks.extend(released.risks);
     }
     dangers.extend(freeze::check(&history, remedy, &mut risks));
     dangers.extend(remedy.steps.iter().filter_map(|step| hang::predict(snapshot, remedy, step)));

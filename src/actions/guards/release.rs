@@ -9,7 +9,7 @@ use crate::{
     model::{
         ASSIGN_NO_MERGES, Entry, EntryType, Impact, Lock, Mutation, NodeId, Part, Remedy, Setting,
         Statement, Step, Unknown,
-        text::{brief, count},
+        text::{brief, count, list},
     },
     sources::{Source, expired_parts::ExpiredPart},
     watch::Watch,
@@ -41,8 +41,8 @@ const EVERYTHING: Reach = Reach { queued_drops: true, unpulled_log: true, ..MERG
 #[derive(Default)]
 pub struct Released {
     pub dangers: Vec<Danger>,
-    /// Work that it releases too, and that destroys nothing.
-    pub harmless: Vec<String>,
+    /// Work that it releases too, and that needs no `--force`.
+    pub risks: Vec<String>,
 }
 
 /// The replicas on which a step lets work run, and which work.
@@ -130,7 +130,7 @@ pub fn check(history: &History, remedy: &Remedy, step: &Step) -> Released {
         let answers = [
             (
                 "Whether it releases a mutation",
-                mutations(replica, reach, step, &mut released.harmless),
+                mutations(replica, reach, step, &mut released.risks),
             ),
             ("Whether it releases an OPTIMIZE that removes rows", deduplications(replica, reach)),
             ("Whether it releases a drop", drops(replica, reach)),
@@ -180,7 +180,7 @@ fn mutations<'a>(
     replica: Replica<'a>,
     reach: Reach,
     step: &Step,
-    harmless: &mut Vec<String>,
+    risks: &mut Vec<String>,
 ) -> Result<Vec<Danger>, Unknown<'a>> {
     let (table, mut dangers) = (replica.name(), Vec::new());
     if !reach.mutations {
@@ -193,11 +193,19 @@ fn mutations<'a>(
     let knows_none = all.is_empty();
     if let Statement::KillMutation(_, killed) = &step.statement {
         all.retain(|other| (other.id.len(), &other.id) > (killed.len(), killed));
+        all.sort_by_key(|other| other.impact.rank());
+        // A failing mutation is nobody's brake, and freeing those behind it is what the kill is for.
+        let commands = list(all.iter().map(|other| brief(&other.command, 100)));
+        risks.extend(
+            (!all.is_empty())
+                .then(|| format!("The mutations that waited behind it then run: {commands}.")),
+        );
+        return Ok(dangers);
     }
     for Mutation { id, command, impact, .. } in all {
         let text = format!("It releases mutation {id} of {table}: {}.", brief(command, 300));
         match impact {
-            Impact::Harmless => harmless.push(text),
+            Impact::Harmless => risks.push(text),
             Impact::Changes => dangers.push(Danger::new(text)),
             Impact::Removes => {
                 let at_stake = rows(replica, |_| true).map(|rows| {
@@ -213,7 +221,6 @@ fn mutations<'a>(
     }
     // A replica that does not pull the log may not have heard of the mutation itself.
     if knows_none
-        && reach.queued_merges
         && waiting(replica, reach)?.iter().any(|entry| entry.kind == EntryType::MutatePart)
     {
         dangers.push(Danger::new(format!(
