@@ -146,6 +146,7 @@ impl Order {
         orders
     }
 
+    #[cfg(feature = "harness")]
     pub fn table(&self) -> Option<&TableName> {
         match self {
             Self::Start(_, table)

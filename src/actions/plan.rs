@@ -91,10 +91,12 @@ impl Confirmed {
         Self { force, ..self }
     }
 
+    #[cfg(feature = "harness")]
     pub fn plan(&self) -> &Plan {
         &self.plan
     }
 
+    #[cfg(feature = "harness")]
     pub fn is_forced(&self) -> bool {
         self.force
     }
