@@ -146,23 +146,6 @@ impl Order {
         orders
     }
 
-    #[cfg(feature = "harness")]
-    pub fn table(&self) -> Option<&TableName> {
-        match self {
-            Self::Start(_, table)
-            | Self::ResetSettings(table)
-            | Self::Sync(_, table)
-            | Self::RestartReplica(table)
-            | Self::KillMutation(table, _) => Some(table),
-            Self::KillQuery(_)
-            | Self::ListFailpoints
-            | Self::DisableFailpoint(_)
-            | Self::KillExport(_)
-            | Self::Restore(_)
-            | Self::Keep(_) => None,
-        }
-    }
-
     pub fn applies_to(&self, engine: Engine) -> bool {
         match self {
             Self::Start(lock, _) => lock.applies_to(engine),
