@@ -13,7 +13,7 @@ use crate::{
         locks::stop_on,
     },
     history::NodeHistory,
-    model::{Lock, Severity, code},
+    model::{Failure, Lock, Severity, code},
     sources::{errors, errors::CountedError},
     sql::quote,
 };
@@ -74,20 +74,27 @@ impl Rule for PartWorkFailing {
     }
 }
 
+/// For a source in which every row is a fault of the table that it names.
+fn file_each<'a>(
+    kind: Kind,
+    inquiry: &Inquiry<'a>,
+    docket: &mut Docket<'a>,
+    failures: fn(&NodeHistory) -> &[Failure],
+) {
+    for node in inquiry.history.nodes() {
+        for failure in failures(node) {
+            docket.file(&Cause::of_name(kind, node, &failure.table, failure));
+        }
+    }
+}
+
 pub struct RefreshFailing;
 
 impl Rule for RefreshFailing {
     fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
-        for node in inquiry.history.nodes() {
-            for failure in node.view_refreshes().fresh_rows() {
-                docket.file(&Cause::of_name(
-                    Kind::ViewRefreshFailing,
-                    node,
-                    &failure.table,
-                    failure,
-                ));
-            }
-        }
+        file_each(Kind::ViewRefreshFailing, inquiry, docket, |node| {
+            node.view_refreshes().fresh_rows()
+        });
     }
 
     fn summary(&self, finding: &Finding) -> String {
@@ -107,16 +114,9 @@ pub struct DictionaryFailing;
 
 impl Rule for DictionaryFailing {
     fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
-        for node in inquiry.history.nodes() {
-            for failure in node.dictionaries().fresh_rows() {
-                docket.file(&Cause::of_name(
-                    Kind::DictionaryFailing,
-                    node,
-                    &failure.table,
-                    failure,
-                ));
-            }
-        }
+        file_each(Kind::DictionaryFailing, inquiry, docket, |node| {
+            node.dictionaries().fresh_rows()
+        });
     }
 
     fn summary(&self, finding: &Finding) -> String {
@@ -135,11 +135,7 @@ pub struct LoadFailed;
 
 impl Rule for LoadFailed {
     fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
-        for node in inquiry.history.nodes() {
-            for failure in node.failed_loads().fresh_rows() {
-                docket.file(&Cause::of_name(Kind::TableLoadFailed, node, &failure.table, failure));
-            }
-        }
+        file_each(Kind::TableLoadFailed, inquiry, docket, |node| node.failed_loads().fresh_rows());
     }
 
     fn severity(&self, _: &Finding) -> Severity {
