@@ -50,17 +50,23 @@ impl Settling {
 
     /// The sources that are too slow for a watch to keep as fresh as a wait needs them.
     pub fn wanted(&self, snapshot: &Snapshot) -> Vec<(NodeId, Source)> {
-        let mut wanted = Vec::new();
-        for node in self.chosen(snapshot) {
-            let replicas = node.all_tables().filter(|replica| {
-                replica.table.engine.is_replicated() && self.tables.contains(replica.name())
-            });
-            let own = replicas.map(|replica| Source::Peers(replica.name().clone()));
-            let ddl = node.has_answered(&Source::DdlQueue).then_some(Source::DdlQueue);
-            let all = self.tables.is_empty().then_some(Source::Keeper);
-            wanted.extend(own.chain(ddl).chain(all).map(|source| (node.id.clone(), source)));
-        }
-        wanted
+        let of_node = |node: &NodeHistory| {
+            self.wanted_on(node)
+                .into_iter()
+                .map(|source| (node.id.clone(), source))
+                .collect::<Vec<_>>()
+        };
+        self.chosen(snapshot).into_iter().flat_map(of_node).collect()
+    }
+
+    fn wanted_on(&self, node: &NodeHistory) -> Vec<Source> {
+        let replicas = node.all_tables().filter(|replica| {
+            replica.table.engine.is_replicated() && self.tables.contains(replica.name())
+        });
+        let own = replicas.map(|replica| Source::Peers(replica.name().clone()));
+        let ddl = node.has_answered(&Source::DdlQueue).then_some(Source::DdlQueue);
+        let all = self.tables.is_empty().then_some(Source::Keeper);
+        own.chain(ddl).chain(all).collect()
     }
 
     pub fn progress(&mut self, snapshot: &Snapshot) -> Progress {
@@ -77,10 +83,11 @@ impl Settling {
             if let Some(unknown) = states.into_iter().find_map(|state| state.complete().err()) {
                 progress.concerns.push(Concern::unread(&node.id, unknown));
             }
-            let keeper_reads = self.wanted(snapshot).into_iter().filter(|(id, _)| *id == node.id);
-            let failed =
-                keeper_reads.filter(|(_, source)| node.is_up() && node.error(source).is_some());
-            progress.concerns.extend(failed.filter_map(|(_, source)| {
+            let failed = self
+                .wanted_on(node)
+                .into_iter()
+                .filter(|source| node.is_up() && node.error(source).is_some());
+            progress.concerns.extend(failed.filter_map(|source| {
                 Some(Concern::unread(&node.id, node.state_of(&source).complete().err()?))
             }));
             if !node.is_up() {
