@@ -123,6 +123,8 @@ impl Sandbox {
             process
                 .until(async || server.sql(condition).await.is_ok_and(|answer| answer == "1"))
                 .await?;
+            // A log table exists only from its first flush on. Until then a server seems to keep none.
+            let _ = server.sql("SYSTEM FLUSH LOGS").await;
         }
         Ok(())
     }
