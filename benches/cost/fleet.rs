@@ -1,9 +1,12 @@
 //! A cluster of any size. Like a real one, it builds every reading anew and groups its queue.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use chtriage::harness::*;
-use tokio::{sync::watch, time::Instant};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 
 use crate::common::rig::NOON;
 
@@ -80,6 +83,8 @@ impl Cluster for Fleet {
     }
 
     async fn read(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
+        // Real answers do not all arrive in the same instant.
+        sleep(Duration::from_millis(node[3..6].parse().unwrap())).await;
         sources.iter().map(|source| self.reading(node, source).into()).collect()
     }
 }

@@ -90,14 +90,9 @@ pub fn merge_lock(replica: Replica<'_>) -> LockState<'_> {
 
 /// The latest STOP or START that covers the table, or reload of it, since the server started.
 pub fn last_order(replica: Replica<'_>, lock: Lock) -> Option<&Logged> {
+    let log = Some(replica.node.query_log().fresh_rows()).filter(|log| !log.is_empty())?;
     let started = replica.node.pulse().last_known()?.started().minus(Duration::from_secs(1));
-    let mut since_start = replica
-        .node
-        .query_log()
-        .fresh_rows()
-        .iter()
-        .rev()
-        .take_while(|logged| logged.at >= started);
+    let mut since_start = log.iter().rev().take_while(|logged| logged.at >= started);
     since_start.find(|Logged { query, .. }| {
         [QueryKind::Stop(lock), QueryKind::Start(lock), QueryKind::Reload, QueryKind::Drop]
             .contains(&query.kind)

@@ -21,6 +21,8 @@ use crate::{
 const LONG_STATEMENT: Duration = Duration::from_secs(2);
 const LONG_MERGE: Duration = Duration::from_secs(60);
 
+const QUORUM_SOURCES: [Source; 2] = [Source::KeeperRole, Source::InsertQuorums];
+
 pub struct Stopping<'a> {
     pub snapshot: &'a Snapshot,
     pub nodes: &'a [NodeId],
@@ -53,6 +55,9 @@ impl<'a> Stopping<'a> {
     /// What has to be read beside the standing sources. The peers' part lists come last, to be the newer.
     pub fn wanted(&self) -> [Vec<(NodeId, Source)>; 2] {
         let (mut own, mut of_peers) = (Vec::new(), Vec::new());
+        for node in self.history().nodes() {
+            own.extend(QUORUM_SOURCES.map(|source| (node.id.clone(), source)));
+        }
         for replica in self.replicas() {
             if !stops(replica).is_empty() {
                 own.extend(release::wanted(self.history(), &[&restart(replica)]));
@@ -168,9 +173,7 @@ impl<'a> Stopping<'a> {
     fn quorums(&self) -> Vec<Concern> {
         let (history, mut concerns) = (self.history(), Vec::new());
         for node in history.nodes().filter(|node| node.is_up()) {
-            for source in [Source::KeeperRole, Source::InsertQuorums]
-                .into_iter()
-                .filter(|source| node.absence(source).is_none())
+            for source in QUORUM_SOURCES.into_iter().filter(|source| node.absence(source).is_none())
             {
                 concerns.extend(
                     node.state_of(&source)

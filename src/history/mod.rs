@@ -1,15 +1,21 @@
 //! The latest reading of every source on every node: a fold over events. Cloning one is cheap.
 
 mod event;
+mod keeper_paths;
 mod node;
 mod replica;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 pub use event::{Event, Sample, Update};
 pub use node::NodeHistory;
 pub use replica::Replica;
 
+use self::keeper_paths::KeeperPaths;
 use crate::{
     model::{Attempt, KeeperPath, Member, Moment, NodeId, Run, Step, Table, TableName, Topology},
     sources::{Answer, Source},
@@ -30,8 +36,8 @@ pub struct History {
     /// In the order of the topology's members.
     nodes: Vec<Arc<NodeHistory>>,
     positions: Arc<HashMap<NodeId, usize>>,
-    /// Each table's replicas, as positions of a node and of its table, kept so that no diagnosis searches.
-    by_keeper_path: Arc<foldhash::HashMap<KeeperPath, Vec<(u32, u32)>>>,
+    /// Made when it is first needed, and again after a node's replicas change.
+    keeper_paths: Arc<OnceLock<KeeperPaths>>,
     /// The tables that lately lost a replica to a DROP or DETACH.
     departures: Arc<HashMap<KeeperPath, Moment>>,
 }
@@ -49,7 +55,7 @@ impl History {
     fn fold(&mut self, event: &Event, is_tracked: bool) {
         self.now = event.at;
         match &event.update {
-            Update::Topology(topology) => self.regroup(topology, is_tracked),
+            Update::Topology(topology) => self.regroup(topology),
             Update::Sample(sample) => self.note(sample, is_tracked),
             Update::Journal(runs) => self.runs = runs.clone(),
             Update::Expected(sources) => self.expected = sources.clone(),
@@ -158,13 +164,10 @@ impl History {
     }
 
     fn replicas_at(&self, path: &KeeperPath) -> Vec<Replica<'_>> {
-        let positions = self.by_keeper_path.get(path).into_iter().flatten();
-        positions
-            .filter_map(|&(node, table)| self.node_at(node as usize)?.replica_at(table as usize))
-            .collect()
+        self.keeper_paths.get_or_init(|| KeeperPaths::of(self.nodes())).replicas(&self.nodes, path)
     }
 
-    fn regroup(&mut self, topology: &Arc<Topology>, is_tracked: bool) {
+    fn regroup(&mut self, topology: &Arc<Topology>) {
         let known = |member: &Member| self.node(&member.id).cloned().unwrap_or_default();
         let mut nodes: Vec<_> = topology.members.iter().map(known).collect();
         for (position, (node, member)) in nodes.iter_mut().zip(&topology.members).enumerate() {
@@ -174,12 +177,7 @@ impl History {
             Arc::new(nodes.iter().map(|node| (node.id.clone(), node.position)).collect());
         self.nodes = nodes.into_iter().map(Arc::new).collect();
         self.topology = topology.clone();
-        self.by_keeper_path = Arc::default();
-        if is_tracked {
-            for node in self.nodes.clone() {
-                self.reindex(node.position, &[], node.tables().last_rows());
-            }
-        }
+        self.keeper_paths = Arc::default();
     }
 
     fn note(&mut self, sample: &Sample, is_tracked: bool) {
@@ -191,41 +189,22 @@ impl History {
         Arc::make_mut(node).note(self.now, &sample.source, &sample.answer, is_tracked);
         if let Some(before) = before {
             let after = node.clone();
-            self.reindex(position, before.tables().last_rows(), after.tables().last_rows());
+            self.follow_tables(before.tables().last_rows(), after.tables().last_rows());
         }
     }
 
-    fn reindex(&mut self, node: usize, before: &[Table], after: &[Table]) {
-        if before
-            .iter()
-            .map(|table| &table.registration)
-            .eq(after.iter().map(|table| &table.registration))
-        {
+    fn follow_tables(&mut self, before: &[Table], after: &[Table]) {
+        fn paths(tables: &[Table]) -> impl Iterator<Item = Option<&KeeperPath>> {
+            tables.iter().map(|table| Some(&table.registration.as_ref()?.path))
+        }
+        if paths(before).eq(paths(after)) {
             return;
         }
-        let (node, index) = (node as u32, Arc::make_mut(&mut self.by_keeper_path));
-        let old_paths =
-            || before.iter().filter_map(|table| Some(&table.registration.as_ref()?.path));
-        for path in old_paths() {
-            index.entry(path.clone()).or_default().retain(|&(other, _)| other != node);
-        }
-        for (position, table) in (0..).zip(after) {
-            if let Some(registration) = &table.registration {
-                let replicas = index.entry(registration.path.clone()).or_default();
-                replicas.push((node, position));
-                replicas.sort_unstable();
-            }
-        }
+        self.keeper_paths = Arc::default();
         let (now, departures) = (self.now, Arc::make_mut(&mut self.departures));
         departures.retain(|_, at| now.since(*at) < DEPARTURES_FOR);
-        for path in old_paths() {
-            match index.get(path).map(Vec::as_slice) {
-                Some([]) => _ = index.remove(path),
-                Some(replicas) if replicas.iter().all(|&(other, _)| other != node) => {
-                    _ = departures.insert(path.clone(), now)
-                }
-                _ => {}
-            }
-        }
+        let kept: HashSet<_> = paths(after).flatten().collect();
+        let departed = paths(before).flatten().filter(|path| !kept.contains(path));
+        departures.extend(departed.map(|path| (path.clone(), now)));
     }
 }

@@ -4,6 +4,7 @@ mod activity;
 pub mod code;
 mod error;
 mod export;
+mod interned;
 mod names;
 mod part;
 mod queue;

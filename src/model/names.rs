@@ -4,6 +4,8 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+use super::interned::{self, intern};
+
 macro_rules! names {
     ($($(#[$doc:meta])* $name:ident),+ $(,)?) => {$(
         $(#[$doc])*
@@ -67,13 +69,15 @@ names! {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableName {
+    #[serde(deserialize_with = "interned::deserialize")]
     pub database: Arc<str>,
+    #[serde(deserialize_with = "interned::deserialize")]
     pub table: Arc<str>,
 }
 
 impl TableName {
     pub fn new(database: &str, table: &str) -> Self {
-        Self { database: database.into(), table: table.into() }
+        Self { database: intern(database), table: intern(table) }
     }
 }
 

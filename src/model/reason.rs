@@ -31,7 +31,7 @@ pub enum Reason {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub struct ReasonText {
-    text: String,
+    text: Box<str>,
     /// `None` for no reason at all.
     family: Option<Reason>,
 }
@@ -44,13 +44,13 @@ impl ReasonText {
 
 impl From<String> for ReasonText {
     fn from(text: String) -> Self {
-        Self { family: (!text.is_empty()).then(|| Reason::of(&text)), text }
+        Self { family: (!text.is_empty()).then(|| Reason::of(&text)), text: text.into() }
     }
 }
 
 impl From<ReasonText> for String {
     fn from(reason: ReasonText) -> Self {
-        reason.text
+        reason.text.into()
     }
 }
 

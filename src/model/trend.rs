@@ -4,33 +4,33 @@ use std::{sync::Arc, time::Duration};
 
 use super::time::Moment;
 
-/// The last few changes of a gauge. A flat one costs a single point.
+/// The last few changes of a gauge.
 #[derive(Clone, Debug)]
 pub struct Trend {
     first_seen: Moment,
     last_seen: Moment,
-    /// Shared with earlier snapshots for as long as nothing changes.
-    changes: Arc<[(Moment, u64)]>,
+    latest: (Moment, u64),
+    /// Oldest first. Most gauges never change, and so need no allocation.
+    earlier: Option<Arc<[(Moment, u64)]>>,
 }
 
 impl Trend {
     pub fn new(at: Moment, value: u64) -> Self {
-        Self { first_seen: at, last_seen: at, changes: [(at, value)].into() }
+        Self { first_seen: at, last_seen: at, latest: (at, value), earlier: None }
     }
 
     /// This trend after one more reading, keeping the last `kept` changes.
     pub fn extended(&self, at: Moment, value: u64, kept: usize) -> Self {
-        let changes = if value == self.latest() {
-            self.changes.clone()
-        } else {
-            let dropped = (self.changes.len() + 1).saturating_sub(kept);
-            self.changes[dropped..].iter().copied().chain([(at, value)]).collect()
-        };
-        Self { first_seen: self.first_seen, last_seen: at, changes }
+        if value == self.latest() {
+            return Self { last_seen: at, ..self.clone() };
+        }
+        let dropped = (self.earlier().len() + 2).saturating_sub(kept);
+        let earlier = Some(self.changes().skip(dropped).collect());
+        Self { first_seen: self.first_seen, last_seen: at, latest: (at, value), earlier }
     }
 
     pub fn latest(&self) -> u64 {
-        self.changes.last().map_or(0, |&(_, value)| value)
+        self.latest.1
     }
 
     pub fn watched(&self) -> Duration {
@@ -39,8 +39,7 @@ impl Trend {
 
     /// How long ago it last changed; `None` if it has never been seen to.
     pub fn since_change(&self) -> Option<Duration> {
-        let &(at, _) = self.changes.last()?;
-        (self.changes.len() > 1).then(|| self.last_seen.since(at))
+        self.earlier.is_some().then(|| self.last_seen.since(self.latest.0))
     }
 
     /// How long it has been seen to stand still.
@@ -63,14 +62,24 @@ impl Trend {
         earlier.chain([self.latest()]).collect()
     }
 
+    fn earlier(&self) -> &[(Moment, u64)] {
+        self.earlier.as_deref().unwrap_or_default()
+    }
+
+    fn changes(&self) -> impl DoubleEndedIterator<Item = (Moment, u64)> {
+        self.earlier().iter().copied().chain([self.latest])
+    }
+
+    fn oldest(&self) -> (Moment, u64) {
+        self.earlier().first().copied().unwrap_or(self.latest)
+    }
+
     fn start_of(&self, window: Duration) -> Moment {
-        let oldest = self.changes.first().map_or(self.last_seen, |&(at, _)| at);
-        oldest.max(self.last_seen.minus(window))
+        self.oldest().0.max(self.last_seen.minus(window))
     }
 
     fn value_at(&self, moment: Moment) -> u64 {
-        let before = self.changes.iter().rev().find(|&&(at, _)| at <= moment);
-        before.or(self.changes.first()).map_or(0, |&(_, value)| value)
+        self.changes().rfind(|&(at, _)| at <= moment).unwrap_or(self.oldest()).1
     }
 }
 
@@ -95,7 +104,7 @@ mod tests {
     fn memory_is_bounded() {
         let mut trend = Trend::new(Moment(0), 0);
         (1..1000).for_each(|n| trend = trend.extended(Moment(n * 1000), n as u64, 24));
-        assert_eq!(trend.changes.len(), 24);
+        assert_eq!(trend.changes().count(), 24);
         assert_eq!(trend.watched(), Duration::from_secs(999));
     }
 }

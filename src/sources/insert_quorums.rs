@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::support::{
-    declaration::{Declaration, Lane},
+    declaration::Declaration,
     server::{Read, Server},
 };
 
 pub type Output = Vec<InsertQuorum>;
-pub const SOURCE: Declaration<Output> = Declaration::list("system.query_log").every(600).lane(Lane::Slow);
+pub const SOURCE: Declaration<Output> = Declaration::list("system.query_log").on_request();
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InsertQuorum {

@@ -1,12 +1,12 @@
 //! Whether a Keeper that votes runs inside this server: one row if it does.
 
 use super::support::{
-    declaration::{Declaration, Lane},
+    declaration::Declaration,
     server::{Read, Server},
 };
 
 pub type Output = Vec<String>;
-pub const SOURCE: Declaration<Output> = Declaration::list("system.asynchronous_metrics").every(300).lane(Lane::Slow);
+pub const SOURCE: Declaration<Output> = Declaration::list("system.asynchronous_metrics").on_request();
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     server.require("asynchronous_metrics").await?;

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::{
     Source,
     support::{
-        declaration::{Declaration, Gauge},
+        declaration::{Declaration, Gauge, by_tables},
         server::{Read, Request, Server, TAG},
     },
 };
@@ -15,7 +15,7 @@ use crate::{
 };
 
 pub type Output = Vec<Process>;
-pub const SOURCE: Declaration<Output> = Declaration::list("system.processes")
+pub const SOURCE: Declaration<Output> = Declaration::list("system.processes").stretched(|node| by_tables(node, 250, 4))
     .gauges(|all, note| all.iter().for_each(|process| note(progress(process), process.rows)));
 
 const MOST: usize = 1000;

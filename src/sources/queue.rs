@@ -38,6 +38,11 @@ pub fn head(table: &TableName, kind: &EntryType) -> Gauge {
     Gauge::new(&Source::Queue, ("head", table, kind)).without_rate()
 }
 
+/// How many fetches are queued on the node.
+pub fn fetches() -> Gauge {
+    Gauge::new(&Source::Queue, "fetches")
+}
+
 /// Moves whenever the first fetch of any table is done.
 pub fn first_fetches() -> Gauge {
     Gauge::new(&Source::Queue, "first fetches").without_rate()
@@ -47,7 +52,7 @@ pub fn postponements(table: &TableName, entry: &EntryName) -> Gauge {
     Gauge::new(&Source::Queue, ("postponements", table, entry))
 }
 
-fn no_replica_has_a_queue(node: &Readings) -> bool {
+pub fn no_replica_has_a_queue(node: &Readings) -> bool {
     node.replicas().complete().is_ok_and(|states| states.iter().all(|state| state.queue_size == 0))
 }
 
@@ -64,8 +69,10 @@ fn gauges(all: &Output, note: &mut dyn FnMut(Gauge, u64)) {
             note(head(&groups[0].table, kind), first);
         }
     }
-    let fetches = all.iter().filter_map(QueueGroup::oldest).filter(|entry| entry.kind.is_fetch());
-    note(first_fetches(), fetches.fold(0, |sum, entry| entry.sequence().wrapping_add(sum)));
+    let fetching = || all.iter().filter(|group| group.oldest().is_some_and(|entry| entry.kind.is_fetch()));
+    note(fetches(), fetching().fold(0, |sum, group| group.count.saturating_add(sum)));
+    let firsts = fetching().filter_map(QueueGroup::oldest);
+    note(first_fetches(), firsts.fold(0, |sum, entry| entry.sequence().wrapping_add(sum)));
     let listed = all.iter().flat_map(|group| group.entries.iter().map(|entry| (&group.table, entry)));
     for (table, entry) in listed.filter(|(_, entry)| entry.postponements > 0).take(MOST_POSTPONEMENT_TRENDS) {
         note(postponements(table, &entry.name), entry.postponements.into());

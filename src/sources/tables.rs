@@ -1,6 +1,6 @@
 //! Tables of every engine, with their own settings. Sorted by name.
 
-use std::sync::Arc;
+
 
 use serde::Deserialize;
 
@@ -18,7 +18,7 @@ use crate::{
 
 pub type Output = Vec<Table>;
 pub const SOURCE: Declaration<Output> =
-    Declaration::list("system.tables").stretched(|node| by_tables(node, 50, 30));
+    Declaration::list("system.tables").stretched(|node| by_tables(node, 30, 30));
 
 /// Naming the databases keeps the system tables from calling out to external catalogs.
 pub const LOCAL_DATABASES: &str = "database IN (SELECT name FROM system.databases
@@ -73,18 +73,12 @@ impl Row {
     }
 }
 
-/// Sorts the tables, and keeps one copy of the names that they repeat.
+/// Sorts the tables, and keeps one copy of the replica name that they repeat.
 pub fn sorted(mut tables: Vec<Table>) -> Vec<Table> {
-    fn share<T: Clone + PartialEq>(own: &mut T, last: &mut T) {
-        if own == last { own.clone_from(last) } else { last.clone_from(own) }
-    }
-    tables.sort_by(|a, b| a.name.cmp(&b.name));
-    let (mut database, mut replica) = (Arc::<str>::default(), ReplicaName::default());
-    for table in &mut tables {
-        share(&mut table.name.database, &mut database);
-        if let Some(registration) = &mut table.registration {
-            share(&mut registration.replica, &mut replica);
-        }
+    tables.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    let mut last = ReplicaName::default();
+    for Registration { replica, .. } in tables.iter_mut().filter_map(|table| table.registration.as_mut()) {
+        if *replica == last { replica.clone_from(&last) } else { last.clone_from(replica) }
     }
     tables.shrink_to_fit();
     tables

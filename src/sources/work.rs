@@ -1,17 +1,24 @@
 //! The merges, mutations and fetches that are running. Sorted by table.
 
-use super::{
-    Source, queue,
-    support::{
-        declaration::{Declaration, Gauge},
+use std::time::Duration;
+
+use super::{ Readings, Source, queue, support::{ declaration::{Declaration, Gauge, by_tables},
         server::{Read, Server},
     },
 };
 use crate::model::Work;
 
 pub type Output = Vec<Work>;
-pub const SOURCE: Declaration<Output> = Declaration::list("system.merges")
+pub const SOURCE: Declaration<Output> = Declaration::list("system.merges").stretched(rest_while_idle)
     .gauges(|all, note| all.iter().for_each(|work| note(progress(work), work.bytes)));
+
+/// Work that matters starts from a queue entry or a mutation, and those are read this often.
+fn rest_while_idle(node: &Readings) -> Duration {
+    let is_idle = queue::no_replica_has_a_queue(node)
+        && node.mutations().last_rows().is_empty()
+        && node.work().last_rows().is_empty();
+    if is_idle { by_tables(node, 150, 6) } else { Duration::ZERO }
+}
 
 pub fn progress(work: &Work) -> Gauge {
     Gauge::new(&Source::Work, (&work.table, &work.part))

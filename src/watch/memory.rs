@@ -9,25 +9,29 @@ use crate::{
 
 const SPAN: Duration = Duration::from_secs(3600);
 /// Bounds the memory on a large cluster, where it covers less than `SPAN`.
-const MOST_ROWS: usize = 200_000;
+const MOST_BYTES: usize = 32 << 20;
+/// Rough sizes, with what they point to.
+const EVENT_BYTES: usize = 100;
+const ROW_BYTES: usize = 500;
 
 #[derive(Default)]
 pub struct Memory {
     /// What the forgotten events add up to.
     before: History,
     events: VecDeque<Event>,
-    rows: usize,
+    bytes: usize,
 }
 
 impl Memory {
     pub fn push(&mut self, event: Event) {
         let horizon = event.at.minus(SPAN);
-        self.rows += rows(&event);
+        self.bytes += bytes(&event);
         self.events.push_back(event);
-        while self.rows > MOST_ROWS || self.events.front().is_some_and(|oldest| oldest.at < horizon)
+        while self.bytes > MOST_BYTES
+            || self.events.front().is_some_and(|oldest| oldest.at < horizon)
         {
             let Some(oldest) = self.events.pop_front() else { break };
-            self.rows -= rows(&oldest);
+            self.bytes -= bytes(&oldest);
             self.before.apply_untracked(&oldest);
         }
     }
@@ -42,11 +46,11 @@ impl Memory {
     }
 }
 
-fn rows(event: &Event) -> usize {
+fn bytes(event: &Event) -> usize {
     match &event.update {
         Update::Sample(Sample {
             answer: Answer::Read(reading) | Answer::Cut(reading, _), ..
-        }) => 1 + reading.rows(),
-        _ => 1,
+        }) => EVENT_BYTES + ROW_BYTES * reading.rows(),
+        _ => EVENT_BYTES,
     }
 }

@@ -101,6 +101,11 @@ impl Watch {
         let _ = self.commands.send(Command::Refresh);
     }
 
+    /// Keeps these details current for the next few seconds.
+    pub fn want(&self, details: BTreeSet<(NodeId, Source)>) {
+        let _ = self.commands.send(Command::Want(details));
+    }
+
     /// Adds a reading that was not read by watching.
     pub fn supply(&self, node: NodeId, source: Source, reading: Reading) {
         let _ = self.commands.send(Command::Supply(node, source, reading));

@@ -151,10 +151,7 @@ impl Schedule {
         for (source, item) in &mut self.items {
             let terms = source.terms();
             let is_lane_free = self.busy.iter().all(|&(lane, _)| lane != terms.lane);
-            if item.is_due
-                && item.in_flight.is_none()
-                && is_lane_free
-                && (terms.is_known_empty)(node)
+            if item.is_due && item.in_flight.is_none() && is_lane_free && terms.is_known_empty(node)
             {
                 (item.is_due, item.sent) = (false, Some(Instant::now()));
                 empty.push(source.clone());
@@ -202,13 +199,14 @@ impl Schedule {
 
 impl Item {
     fn is_ready(&self, source: &Source, node: &Readings) -> bool {
-        // A node that is down is only asked whether it is back, and a new one for the routine first.
-        let is_new = !node.has_answered(&Source::Pulse);
+        // A node that is down is only asked whether it is back. A new one is asked for the routine
+        // first, less what its answer may prove empty.
+        let (is_new, terms) = (!node.has_answered(&Source::Pulse), source.terms());
         let is_askable = self.in_flight.is_none()
             && (*source == Source::Pulse
                 || node.is_up()
-                || (is_new && source.terms().lane == Lane::Routine));
-        is_askable && (self.is_urgent || (self.is_due && !(source.terms().is_known_empty)(node)))
+                || (is_new && terms.lane == Lane::Routine && !terms.has_summary()));
+        is_askable && (self.is_urgent || (self.is_due && !terms.is_known_empty(node)))
     }
 
     fn fits(&self, source: &Source, lane: Lane) -> bool {

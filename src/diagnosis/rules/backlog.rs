@@ -9,7 +9,7 @@ use crate::{
         trace::{LONG_QUEUE, Pace},
     },
     model::{
-        EntryType, Severity,
+        Severity,
         text::{count, span},
     },
     sources::queue,
@@ -35,9 +35,7 @@ impl Rule for Backlog {
     }
 
     fn summary(&self, finding: &Finding) -> String {
-        let trends = finding.replicas().into_iter().filter_map(|replica| {
-            replica.node.trend(queue::backlog(replica.name(), &EntryType::GetPart))
-        });
+        let trends = finding.sites().take(1).filter_map(|(node, _)| node.trend(queue::fetches()));
         format!(
             "slow, not stuck: {} queued, {}",
             count(finding.entry_count(), "fetch"),

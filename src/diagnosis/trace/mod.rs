@@ -146,9 +146,14 @@ pub struct EntryReport {
 
 impl EntryReport {
     /// `history` must be the one that was diagnosed.
+    pub fn replica<'a>(&self, history: &'a History) -> Option<Replica<'a>> {
+        history.node_at(self.positions[0] as usize)?.replica_at(self.positions[1] as usize)
+    }
+
+    /// Like `replica`, with the entry.
     pub fn resolve<'a>(&self, history: &'a History) -> Option<(Replica<'a>, &'a Entry)> {
-        let [node, table, group, entry] = self.positions.map(|position| position as usize);
-        let replica = history.node_at(node)?.replica_at(table)?;
+        let [.., group, entry] = self.positions.map(|position| position as usize);
+        let replica = self.replica(history)?;
         Some((replica, replica.queue().last_rows().get(group)?.entries.get(entry)?))
     }
 }
@@ -192,8 +197,8 @@ pub fn everything<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) -> Traced 
     // Worst first, without sorting what may be a hundred thousand.
     let mut by_rank: [Vec<EntryReport>; 4] = Default::default();
     for replica in inquiry.history.nodes().flat_map(NodeHistory::queued_replicas) {
-        let keeps_blockers = waited_on.contains(replica.name());
-        for (group_index, group) in replica.queue().last_rows().iter().enumerate() {
+        let (keeps_blockers, queue) = (waited_on.contains(replica.name()), replica.queue());
+        for (group_index, group) in queue.last_rows().iter().enumerate() {
             for (index, (entry, stands_for)) in group.weighted().enumerate() {
                 let positions = [replica.node.position, replica.index, group_index, index]
                     .map(|position| position as u32);
@@ -204,7 +209,7 @@ pub fn everything<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) -> Traced 
                     why: "it cannot be read now".into(),
                     cause: None,
                 };
-                if replica.queue().fresh().is_some() {
+                if queue.fresh().is_some() {
                     let trace = judge_entry(inquiry, docket, replica, entry, &mut report);
                     if keeps_blockers && report.verdict == Verdict::Stuck {
                         blockers.add(
@@ -219,7 +224,9 @@ pub fn everything<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) -> Traced 
     }
     let mutations = mutation::trace_all(inquiry, &mut blockers, docket);
     let waits = statement::trace_all(inquiry, &blockers, docket);
-    Traced { entries: by_rank.into_iter().flatten().collect(), mutations, waits }
+    let [mut entries, others @ ..] = by_rank;
+    others.into_iter().for_each(|mut reports| entries.append(&mut reports));
+    Traced { entries, mutations, waits }
 }
 
 /// The tables of statements and mutations. No cap may hide what those wait for, so where a node's

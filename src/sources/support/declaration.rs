@@ -26,7 +26,7 @@ pub struct Terms {
     /// How much longer than `period` to wait on a node where the read costs more.
     pub stretch: fn(&Readings) -> Duration,
     /// True when a cheaper source proves that this one has nothing to show.
-    pub is_known_empty: fn(&Readings) -> bool,
+    summary: Option<fn(&Readings) -> bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +55,14 @@ pub enum Lane {
 impl Terms {
     pub fn period(&self, node: &Readings) -> Option<Duration> {
         Some(self.period? + (self.stretch)(node))
+    }
+
+    pub fn has_summary(&self) -> bool {
+        self.summary.is_some()
+    }
+
+    pub fn is_known_empty(&self, node: &Readings) -> bool {
+        self.summary.is_some_and(|is_empty| is_empty(node))
     }
 
     /// Whether a plan or a check reads it anew. The rest changes slowly, or costs too much.
@@ -104,7 +112,7 @@ impl<Output> Declaration<Output> {
             lane: Lane::Routine,
             period: Some(Duration::ZERO),
             stretch: |_| Duration::ZERO,
-            is_known_empty: |_| false,
+            summary: None,
         };
         Self { terms, rows: |_| 1, nothing: || None, gauges: |_, _| {} }
     }
@@ -141,7 +149,7 @@ impl<Output> Declaration<Output> {
     }
 
     pub const fn known_empty_when(mut self, is_known_empty: fn(&Readings) -> bool) -> Self {
-        self.terms.is_known_empty = is_known_empty;
+        self.terms.summary = Some(is_known_empty);
         self
     }
 

@@ -45,21 +45,39 @@ struct Latest {
     reading: Option<(Moment, Arc<Reading>)>,
     cut: Option<String>,
     error: Option<(Moment, RequestError)>,
-    /// Sorted by key.
-    trends: Arc<[(u64, Trend)]>,
+    trends: Arc<Trends>,
+}
+
+/// Sorted by key. The keys are apart, so that a search touches little memory.
+#[derive(Debug, Default)]
+struct Trends {
+    keys: Box<[u64]>,
+    trends: Box<[Trend]>,
 }
 
 impl Readings {
+    #[inline]
     pub(in crate::sources) fn seen<'a, T>(
         &'a self,
         source: &Source,
         pick: impl FnOnce(&'a Reading) -> Option<T>,
     ) -> Seen<'a, T> {
-        let unknown = |why| Unknown { what: source.terms().reads, why };
         let latest = self.latest(source);
-        let error = self.error(&Source::Pulse).or(latest.and_then(Latest::error));
         let value = latest.and_then(Latest::reading).and_then(pick);
-        match (value, error, latest.and_then(|latest| latest.cut.as_deref())) {
+        // A diagnosis asks this a million times, and nearly always of a node that never failed.
+        let is_sound = self.lost_at.is_none()
+            && latest.is_some_and(|latest| latest.error.is_none() && latest.cut.is_none());
+        match value {
+            Some(value) if is_sound => Seen::Complete(value),
+            value => self.qualified(source, value),
+        }
+    }
+
+    #[cold]
+    fn qualified<T>(&self, source: &Source, value: Option<T>) -> Seen<'_, T> {
+        let unknown = |why| Unknown { what: source.terms().reads, why };
+        let error = self.error(&Source::Pulse).or(self.error(source));
+        match (value, error, self.latest(source).and_then(|latest| latest.cut.as_deref())) {
             (Some(value), None, _) if self.read_at(source) < self.lost_at => {
                 Seen::Stale(value, unknown("it has not been read since the node was down"))
             }
@@ -119,7 +137,7 @@ impl Readings {
     }
 
     pub fn trend(&self, gauge: Gauge) -> Option<&Trend> {
-        find(&self.plain.get(gauge.source)?.as_ref()?.trends, gauge.key)
+        self.plain.get(gauge.source)?.as_ref()?.trends.get(gauge.key)
     }
 
     /// `Answer::Same` if this answer says nothing new.
@@ -162,7 +180,7 @@ impl Readings {
             }
         };
         if with_trends {
-            latest.trends = extended_trends(&latest.trends, at, &reading);
+            latest.trends = latest.trends.extended(at, &reading).into();
         }
         self.put(source, Some(Latest { reading: Some((at, reading)), cut, error: None, ..latest }));
     }
@@ -183,6 +201,7 @@ impl Readings {
         self.plain.iter().flatten().chain(self.details.values()).map(Arc::as_ref)
     }
 
+    #[inline]
     fn latest(&self, source: &Source) -> Option<&Latest> {
         match self.plain.get(source.number()) {
             Some(Some(latest)) => Some(latest),
@@ -212,21 +231,24 @@ impl Latest {
     }
 }
 
-fn find(trends: &[(u64, Trend)], key: u64) -> Option<&Trend> {
-    trends.binary_search_by_key(&key, |&(key, _)| key).ok().map(|index| &trends[index].1)
-}
+impl Trends {
+    fn get(&self, key: u64) -> Option<&Trend> {
+        self.trends.get(self.keys.binary_search(&key).ok()?)
+    }
 
-/// A gauge that the reading no longer has is forgotten.
-fn extended_trends(earlier: &[(u64, Trend)], at: Moment, reading: &Reading) -> Arc<[(u64, Trend)]> {
-    let mut trends = Vec::with_capacity(earlier.len());
-    reading.gauges(&mut |gauge, value| {
-        let trend = match find(earlier, gauge.key) {
-            Some(trend) => trend.extended(at, value, gauge.kept),
-            None => Trend::new(at, value),
-        };
-        trends.push((gauge.key, trend));
-    });
-    trends.sort_by_key(|&(key, _)| key);
-    trends.dedup_by_key(|&mut (key, _)| key);
-    trends.into()
+    /// A gauge that the reading no longer has is forgotten.
+    fn extended(&self, at: Moment, reading: &Reading) -> Self {
+        let mut all = Vec::with_capacity(self.keys.len());
+        reading.gauges(&mut |gauge, value| {
+            let trend = match self.get(gauge.key) {
+                Some(trend) => trend.extended(at, value, gauge.kept),
+                None => Trend::new(at, value),
+            };
+            all.push((gauge.key, trend));
+        });
+        all.sort_by_key(|&(key, _)| key);
+        all.dedup_by_key(|&mut (key, _)| key);
+        let (keys, trends): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+        Self { keys: keys.into(), trends: trends.into() }
+    }
 }
