@@ -14,6 +14,6 @@ pub use crate::{
     simulator::*,
     sources::{Answer, Lane, Reading, Scope, Source, failpoints::WITHHELD, tables::sorted},
     sql::{parse_query, sql},
-    ui::{Appearance, Console, Effect},
+    ui::{Appearance, Console, Context, Demo, Effect},
     watch::*,
 };

@@ -7,8 +7,12 @@ use crate::model::{Moment, Severity};
 pub trait Playback: Send + Sync {
     /// What the header shows, so that nobody takes it for a real cluster.
     fn label(&self) -> String;
-    fn narration(&self) -> Option<String>;
     fn steer(&self, steering: Steering);
+
+    /// What happened at this point of a recording.
+    fn caption(&self) -> Option<String> {
+        None
+    }
 
     /// Only a recording knows its whole span.
     fn track(&self) -> Option<Track> {

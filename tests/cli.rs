@@ -282,9 +282,13 @@ async fn a_full_disk_stops_the_recording_and_not_the_console() {
 async fn the_console_copies_saves_and_ignores_a_paste() {
     let home = Home::new();
     let mut terminal = Terminal::open(&home, "demo merge-freeze-deadlock", (80, 24));
-    terminal.shows("hangs on frozen merge").await;
+    terminal.shows("disabled merges block").await;
     terminal.press("y");
     terminal.shows("Copied").await;
+    // A click on the tab of the queue, as a terminal reports it.
+    terminal.press("\x1b[<0;16;2M");
+    terminal.shows("Selected row").await;
+    terminal.press("1");
     assert!(terminal.bytes().contains("\x1b]52;c;"));
     terminal.press("mwf");
     terminal.shows("To run this, type").await;
@@ -321,10 +325,11 @@ async fn signals_restore_the_terminal_and_no_color_is_obeyed() {
     let mut home = Home::new();
     home.variables.push(("NO_COLOR", "1".into()));
     for stop in [Signal::TERM, Signal::HUP] {
-        let mut terminal = Terminal::open(&home, "demo --ascii", (80, 24));
+        let mut terminal = Terminal::open(&home, "demo --ascii --no-mouse", (80, 24));
         terminal.shows("X app.observations").await;
         signal(terminal.pid(), stop);
         assert_eq!(terminal.ends().await, 0);
         assert!(terminal.bytes().is_ascii() && !terminal.bytes().contains("38;"));
+        assert!(!terminal.bytes().contains("?1000h"), "the mouse was taken");
     }
 }

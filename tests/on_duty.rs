@@ -142,7 +142,7 @@ async fn old_pieces_go_and_other_files_stay_and_each_piece_opens_alone() {
         assert_eq!(output.report().alarms(), ["export-parts-gone", DEADLOCK]);
     }
     let whole = home.run("check --replay tape --format markdown").await.exits(2);
-    whole.says("2 incidents, 0 cleared").never_says("watching broke off");
+    whole.says("2 incidents, 0 cleared").never_says("watching has stopped");
 }
 
 #[tokio::test]
@@ -170,11 +170,11 @@ async fn a_recording_goes_on_after_kill_9_and_the_incident_stays_one() {
     assert_eq!(service.stop(Signal::TERM).await, Some(0));
     assert_eq!(pieces(&home).len(), 2);
     let whole = home.run("check --replay tape --format markdown").await.exits(2);
-    whole.says("1 incident, 0 cleared").never_says("watching broke off");
+    whole.says("1 incident, 0 cleared").never_says("watching has stopped");
     let mut terminal = Terminal::open(&home, "replay tape --at +0s", (120, 30));
     terminal.shows("PAUSED").await;
     terminal.press("nn");
-    terminal.shows("watching broke off").await;
+    terminal.shows("watching has stopped").await;
 }
 
 #[tokio::test]
@@ -213,9 +213,9 @@ async fn replay_opens_on_the_incident_and_jumps_from_mark_to_mark() {
         .await
         .exits(0);
     let mut terminal = Terminal::open(&home, "replay cure", (120, 30));
-    terminal.shows("hangs on frozen merge").await;
+    terminal.shows("disabled merges block").await;
     terminal.press("nnnNNN");
-    terminal.shows("Here: app.observations: a strict sync hangs").await;
+    terminal.shows("Here: app.observations: disabled merges block").await;
     terminal.press("n");
     terminal.shows("Here: tester as demo ran drain-keep-freeze").await;
     terminal.press("n");

@@ -120,7 +120,7 @@ async fn a_commit_that_landed_is_never_exported_again() {
     let (rig, cluster) = stranded_export([Commit::NotLanded, Commit::Landed], None).await;
     let run = rig.run(&rig.plan_fix("kill-then-re-export").await, true).await.unwrap();
     assert_eq!((run.state, cluster.sent.lock().unwrap().len()), (RunState::Failed, 1));
-    assert!(last_outcome(&run).contains("has landed"));
+    assert!(last_outcome(&run).contains("has committed"));
 }
 
 #[tokio::test(start_paused = true)]

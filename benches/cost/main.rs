@@ -4,6 +4,7 @@
 
 #[path = "../../tests/common/mod.rs"]
 mod common;
+#[path = "../../tests/common/fleet.rs"]
 mod fleet;
 mod load;
 mod real;

@@ -54,7 +54,7 @@ pub fn report() {
 pub fn measure(size: [usize; 4]) {
     fast_forward(async {
         let watch = Watch::start(Arc::new(Fleet::new(size)), Options::default());
-        let mut console = Console::new(Appearance::new(None, false).unwrap(), None, None);
+        let mut console = Console::new(Appearance::new(None, false).unwrap(), Context::default());
         let (mut shown, mut presses, mut passes) =
             (Buffer::empty(Rect::new(0, 0, 200, 50)), Vec::new(), Vec::new());
         for _ in 0..30 {
@@ -62,8 +62,10 @@ pub fn measure(size: [usize; 4]) {
             let began = Instant::now();
             black_box(diagnose(&watch.latest().history, DEFAULT_STUCK_AFTER));
             passes.push(began.elapsed());
-            // Every pane, with a sort and a filter. The first key also waits for a new snapshot.
-            for (index, key) in "jj\r\rk2jGs/04\x1b3456789j1".chars().enumerate() {
+            // Every pane and kind of page, with a sort and a filter. The first key also waits for a new snapshot.
+            for (index, key) in
+                "jj\r\r\x1b\x1bk2jGs/04\x1b3\r\x1b456789j\r\x1b0000:04\x1b1".chars().enumerate()
+            {
                 let began = Instant::now();
                 if index == 0 {
                     console.show(watch.latest());

@@ -17,27 +17,27 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, clap::ValueEnum)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Action {
-    /// Lift STOP MERGES
+    /// SYSTEM START MERGES
     StartMerges,
-    /// Reset the freeze settings that the table overrides
+    /// Reset the table's own settings that disable merges
     ResetSettings,
     /// Wait until the queue is empty
     SyncStrict,
     /// Wait for fetches and drops only
     SyncLightweight,
-    /// Lift STOP FETCHES
+    /// SYSTEM START FETCHES
     StartFetches,
-    /// Lift STOP REPLICATION QUEUES
+    /// SYSTEM START REPLICATION QUEUES
     StartReplicationQueues,
-    /// Lift STOP TTL MERGES
+    /// SYSTEM START TTL MERGES
     StartTtlMerges,
-    /// Lift STOP REPLICATED SENDS
+    /// SYSTEM START REPLICATED SENDS
     StartReplicatedSends,
-    /// Lift STOP PULLING REPLICATION LOG
+    /// SYSTEM START PULLING REPLICATION LOG
     StartPullingReplicationLog,
-    /// Lift STOP MOVES
+    /// SYSTEM START MOVES
     StartMoves,
-    /// Lift STOP DISTRIBUTED SENDS
+    /// SYSTEM START DISTRIBUTED SENDS
     StartDistributedSends,
     /// SYSTEM RESTART REPLICA: reload the table's state from Keeper
     RestartReplica,

@@ -91,7 +91,6 @@ impl Confirmed {
         Self { force, ..self }
     }
 
-    #[cfg(feature = "harness")]
     pub fn plan(&self) -> &Plan {
         &self.plan
     }

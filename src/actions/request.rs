@@ -23,6 +23,21 @@ pub enum Request {
 }
 
 impl Request {
+    /// The arguments that make the same request on the command line.
+    pub fn arguments(&self) -> Vec<String> {
+        match self {
+            Self::Fix { finding, remedy } => {
+                let remedy = remedy.iter().flat_map(|name| ["--remedy".into(), name.clone()]);
+                ["fix".into(), finding.to_string()].into_iter().chain(remedy).collect()
+            }
+            Self::Act { order, nodes } => {
+                let (action, target) = order.arguments();
+                let nodes = nodes.iter().flat_map(|node| ["--node".into(), node.to_string()]);
+                ["act".into(), action, target].into_iter().chain(nodes).collect()
+            }
+        }
+    }
+
     /// The nodes whose state the plan may rest on.
     pub(super) fn scope(&self, snapshot: &Snapshot, history: &History) -> Vec<NodeId> {
         let table = match self {
@@ -220,7 +235,7 @@ impl<'a> Targets<'a> {
             } else {
                 format!("give one of {} as DATABASE.TABLE/ID", list(unfinished))
             };
-            return Err(format!("that singles out no failing or unfinished mutation; {others}"));
+            return Err(format!("that names no failing or unfinished mutation; {others}"));
         }
         // Each shard numbers its own, so one id can be two different commands.
         if id.is_some() && chosen.windows(2).any(|two| two[0].1.command != two[1].1.command) {
@@ -256,7 +271,7 @@ impl<'a> Targets<'a> {
             .filter(|node| node.absence(&Source::Failpoints) == Some(failpoints::WITHHELD));
         let nodes: Vec<_> = withholding.map(|node| node.id.clone()).collect();
         if nodes.is_empty() {
-            Err("no server withholds its list of failpoints".into())
+            Err("every server lists its failpoints already".into())
         } else {
             Ok(Cure::ListFailpoints(nodes))
         }

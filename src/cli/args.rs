@@ -89,11 +89,14 @@ pub enum Command {
     Serve(ServeArgs),
     /// Open the console on a staged incident
     Demo {
-        /// With none, a hung migration and a stranded export at once
+        /// With none, a hung migration and a stuck export at once
         scenario: Option<String>,
         /// Stage it on a throwaway cluster of real servers; needs a clickhouse binary
         #[arg(long)]
         real: bool,
+        /// Start on a healthy cluster, and let the fault form a few seconds later
+        #[arg(long)]
+        before_fault: bool,
         /// List the scenarios
         #[arg(long)]
         list: bool,
@@ -180,6 +183,9 @@ pub struct ConnectionArgs {
     /// A recording, in place of a server
     #[arg(long, value_name = "FILE|FOLDER", conflicts_with_all = ["urls", "profile", "record"])]
     pub replay: Option<PathBuf>,
+    /// Set by `demo --before-fault`.
+    #[arg(skip)]
+    pub before_fault: bool,
 }
 
 #[derive(Args, Default)]
@@ -221,6 +227,9 @@ pub struct AppearanceArgs {
     /// Draw with ASCII characters only
     #[arg(long)]
     pub ascii: bool,
+    /// Leave the mouse to the terminal, for selecting text
+    #[arg(long)]
+    pub no_mouse: bool,
 }
 
 #[derive(Args)]

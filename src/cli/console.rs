@@ -16,7 +16,7 @@ use crate::{
     config::Config,
     recording::{Player, Position},
     ui,
-    ui::{Appearance, Session},
+    ui::{Appearance, Context, Session},
 };
 
 pub async fn open(
@@ -47,15 +47,24 @@ pub async fn open_at(
     })?;
     let Some((recording, stuck_after)) = recording else {
         let live = open::live(connection, &config, authority).await?;
-        return show(live, appearance, &mut Signals::catch()?).await;
+        return show(live, appearance, Signals::catch()?.next()).await;
     };
     let (player, snapshots) = Player::start(recording, stuck_after, at);
-    let session = Session { snapshots, gate: None, playback: Some(player), recorder: None };
+    let session = Session {
+        snapshots,
+        gate: None,
+        recorder: None,
+        context: Context { playback: Some(player), ..Context::default() },
+    };
     ui::run(session, appearance, Signals::catch()?.next()).await?;
     Ok(ExitCode::SUCCESS)
 }
 
-pub async fn show(live: Live, appearance: Appearance, signals: &mut Signals) -> Result<ExitCode> {
+pub async fn show(
+    live: Live,
+    appearance: Appearance,
+    stop: impl Future<Output = ()>,
+) -> Result<ExitCode> {
     if let Some(why) = &live.unreachable {
         bail!("{why}");
     }
@@ -63,10 +72,15 @@ pub async fn show(live: Live, appearance: Appearance, signals: &mut Signals) -> 
     let session = Session {
         snapshots,
         gate,
-        playback: live.playback.clone(),
         recorder: live.recorder.as_ref(),
+        context: Context {
+            permission: Some(live.gate.permission()),
+            flags_to_act: live.flags_to_act.clone(),
+            playback: live.playback.clone(),
+            demo: live.demo,
+        },
     };
-    let last_run = ui::run(session, appearance, signals.next()).await;
+    let last_run = ui::run(session, appearance, stop).await;
     live.close();
     if let Some(run) = last_run?.filter(|run| run.leftovers().next().is_some()) {
         complain(&crate::report::topics::left_changed(&run).plain());
@@ -75,10 +89,10 @@ pub async fn show(live: Live, appearance: Appearance, signals: &mut Signals) -> 
 }
 
 pub fn appearance_of(args: &AppearanceArgs, config: &Config) -> Result<Appearance> {
-    Ok(Appearance::for_terminal(
-        args.theme.as_deref().or(config.theme.as_deref()),
-        args.ascii || config.ascii,
-    )?)
+    let theme = args.theme.as_deref().or(config.theme.as_deref());
+    let mut appearance = Appearance::for_terminal(theme, args.ascii || config.ascii)?;
+    appearance.uses_mouse = !(args.no_mouse || config.no_mouse);
+    Ok(appearance)
 }
 
 pub fn need_terminal(instead: &str) -> Result<()> {

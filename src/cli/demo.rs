@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
-use color_eyre::eyre::{Result, bail};
+use color_eyre::eyre::{Report, Result, bail};
 use strum::{EnumMessage, IntoEnumIterator};
 
 use super::{
@@ -19,7 +19,11 @@ use crate::{
     diagnosis::DEFAULT_STUCK_AFTER,
     sandbox::{Incident, Layout, Sandbox},
     simulator::Scenario,
+    ui::Demo,
 };
+
+/// How long an audience sees the healthy cluster.
+const CALM: Duration = Duration::from_secs(6);
 
 pub fn list() -> String {
     let line = |name: String, about: Option<&str>| Some(format!("  {name:30}{}\n", about?.trim()));
@@ -36,6 +40,7 @@ pub fn list() -> String {
 
 pub async fn real(
     name: Option<&str>,
+    is_before_fault: bool,
     record: Option<PathBuf>,
     appearance: &AppearanceArgs,
 ) -> Result<ExitCode> {
@@ -48,8 +53,15 @@ pub async fn real(
     console::need_terminal("chtriage check --demo SCENARIO")?;
     let mut signals = Signals::catch()?;
     complain("Starting a throwaway cluster on loopback…");
-    let sandbox = tokio::select! {
-        sandbox = stage(incident) => sandbox?,
+    let prepare = async {
+        let (mut sandbox, incident) = start(incident).await?;
+        if !is_before_fault {
+            stage(&mut sandbox, incident).await?;
+        }
+        Ok::<_, Report>((sandbox, incident))
+    };
+    let (mut sandbox, incident) = tokio::select! {
+        prepared = prepare => prepared?,
         () = signals.next() => bail!("interrupted; the cluster is removed"),
     };
     // Incidents spare the second server, where there is one.
@@ -65,18 +77,32 @@ pub async fn real(
     };
     let cluster = Arc::new(ClickHouse::connect(&connection).await?);
     let subject = Subject::throwaway(cluster.clone(), cluster.writer(), DEFAULT_STUCK_AFTER);
-    console::show(
-        subject.watch(&ConnectionArgs { record, ..ConnectionArgs::default() }, None)?,
-        appearance,
-        &mut signals,
-    )
-    .await
+    let mut live = subject.watch(&ConnectionArgs { record, ..ConnectionArgs::default() }, None)?;
+    live.demo = Some(Demo { is_before_fault, is_simulated: false });
+    let mut failure = None;
+    let form_fault = async {
+        if is_before_fault {
+            tokio::time::sleep(CALM).await;
+            failure = stage(&mut sandbox, incident).await.err();
+        }
+        if failure.is_none() {
+            std::future::pending().await
+        }
+    };
+    let stop = async {
+        tokio::select! {
+            () = signals.next() => {}
+            () = form_fault => {}
+        }
+    };
+    let code = console::show(live, appearance, stop).await?;
+    failure.map_or(Ok(code), Err)
 }
 
 /// `None` stands for the export scenarios.
-async fn stage(incident: Option<Incident>) -> Result<Sandbox> {
+async fn start(incident: Option<Incident>) -> Result<(Sandbox, Incident)> {
     let layout = incident.map_or_else(|| Layout::new(1, 1), Incident::layout);
-    let mut sandbox = Sandbox::start(&layout).await?;
+    let sandbox = Sandbox::start(&layout).await?;
     let Some(incident) = incident else {
         let has_exports = sandbox.servers[0].sql("EXISTS TABLE system.exports").await? == "1";
         let lack = if has_exports {
@@ -86,10 +112,13 @@ async fn stage(incident: Option<Incident>) -> Result<Sandbox> {
         };
         bail!("{lack}. Run the scenario without --real");
     };
+    Ok((sandbox, incident))
+}
+
+async fn stage(sandbox: &mut Sandbox, incident: Incident) -> Result<()> {
     if incident == Incident::MergeFreezeDeadlock {
-        sandbox.hang_migration_on_cluster(&incident.table()).await?;
+        sandbox.hang_migration_on_cluster(&incident.table()).await.map(drop)
     } else {
-        incident.stage(&mut sandbox).await?;
+        incident.stage(sandbox).await.map(drop)
     }
-    Ok(sandbox)
 }

@@ -10,6 +10,7 @@ mod ok_to_stop;
 mod open;
 mod output;
 mod preflight;
+mod relaunch;
 mod scenario;
 mod serve;
 mod signals;
@@ -70,14 +71,14 @@ async fn run(cli: Cli) -> Result<ExitCode> {
         }
         Some(Command::Serve(args)) => serve::run(args).await,
         Some(Command::Demo { list: true, .. }) => say(&demo::list()),
-        Some(Command::Demo { scenario, real: true, record, appearance, .. }) => {
-            demo::real(scenario.as_deref(), record, &appearance).await
+        Some(Command::Demo { scenario, real: true, before_fault, record, appearance, .. }) => {
+            demo::real(scenario.as_deref(), before_fault, record, &appearance).await
         }
-        Some(Command::Demo { scenario, record, appearance, .. }) => {
+        Some(Command::Demo { scenario, before_fault, record, appearance, .. }) => {
             let demo =
                 Some(scenario.unwrap_or_else(|| crate::simulator::Scenario::default().to_string()));
             console::open(
-                &ConnectionArgs { demo, record, ..ConnectionArgs::default() },
+                &ConnectionArgs { demo, before_fault, record, ..ConnectionArgs::default() },
                 &AuthorityArgs::default(),
                 &appearance,
             )

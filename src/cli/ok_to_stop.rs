@@ -39,8 +39,9 @@ pub async fn run(args: OkToStopArgs) -> Result<ExitCode> {
         .iter()
         .map(|name| open::node_called(name, &seen.history))
         .collect::<Result<Vec<_>>>()?;
-    let [own, of_peers] = Stopping { snapshot: &seen, nodes: &nodes }.wanted();
-    watch.read_where_up(own).await;
+    let stopping = Stopping { snapshot: &seen, nodes: &nodes };
+    let [own, of_peers] = stopping.wanted_of_tables();
+    watch.read_where_up([stopping.wanted_of_quorums(), own].concat()).await;
     let snapshot = watch.judge(watch.read_where_up(of_peers).await).await;
     live.close();
     let concerns = Stopping { snapshot: &snapshot, nodes: &nodes }.concerns();

@@ -3,6 +3,7 @@
 use super::args::AuthorityArgs;
 use super::args::ConnectionArgs;
 use super::output::complain;
+use super::relaunch;
 use super::scenario::scenario;
 use crate::actions::Gate;
 use crate::actions::GateOptions;
@@ -26,6 +27,7 @@ use crate::playback::Playback;
 use crate::recording::Recorder;
 use crate::recording::Recording;
 use crate::simulator::Simulator;
+use crate::ui::Demo;
 use crate::watch::Options;
 use crate::watch::Watch;
 use color_eyre::eyre::Result;
@@ -49,6 +51,9 @@ pub struct Live {
     pub recorder: Option<Recorder>,
     /// Why no address answered, if none did.
     pub unreachable: Option<String>,
+    /// While actions are off: the flags with which another terminal may act.
+    pub flags_to_act: Option<Vec<String>>,
+    pub demo: Option<Demo>,
 }
 
 /// What is to be watched, and on what terms.
@@ -91,13 +96,18 @@ pub async fn live(
 ) -> Result<Live> {
     args.log.as_deref().map(super::log::start).transpose()?;
     if let Some(name) = &args.demo {
-        let simulator = simulate(name)?;
+        let simulator = simulate(name, args)?;
         let subject = Subject::throwaway(
             simulator.clone(),
             simulator.clone(),
             args.stuck_after.unwrap_or(DEFAULT_STUCK_AFTER),
         );
-        return Ok(Live { playback: Some(simulator), ..subject.watch(args, authority.wait)? });
+        let demo = Some(Demo { is_before_fault: args.before_fault, is_simulated: true });
+        return Ok(Live {
+            playback: Some(simulator),
+            demo,
+            ..subject.watch(args, authority.wait)?
+        });
     }
     let (cluster, settings, unreachable) = reach(args, config).await?;
     let unreachable = unreachable.map(|why| {
@@ -112,6 +122,8 @@ pub async fn live(
         (false, false) => Err("Actions are off. To run this, add --allow-actions.".into()),
         (false, true) => Ok(cluster.writer()),
     };
+    let flags_to_act =
+        (!settings.forbid_actions).then(|| relaunch::flags(args, authority, &settings.connection));
     let journal = Journal::at(authority.journal.clone().unwrap_or_else(config::default_journal));
     let subject = Subject {
         cluster: Arc::new(cluster),
@@ -121,7 +133,7 @@ pub async fn live(
         user: settings.connection.user,
         stuck_after: settings.stuck_after,
     };
-    Ok(Live { unreachable, ..subject.watch(args, authority.wait)? })
+    Ok(Live { unreachable, flags_to_act, ..subject.watch(args, authority.wait)? })
 }
 
 /// Like `live`, with no writer and no gate.
@@ -135,7 +147,7 @@ pub async fn watch_only(
     if let Some(name) = &args.demo {
         let stuck_after = args.stuck_after.unwrap_or(DEFAULT_STUCK_AFTER);
         let watch =
-            start_watch(simulate(name)?, args, stuck_after, &Journal::in_memory(), recorder);
+            start_watch(simulate(name, args)?, args, stuck_after, &Journal::in_memory(), recorder);
         return Ok(Watched { watch, round: refresh, unreachable: None });
     }
     let (cluster, settings, unreachable) = reach(args, config).await?;
@@ -151,8 +163,9 @@ pub fn recorder(args: &ConnectionArgs) -> Result<Option<Recorder>> {
     args.record.as_ref().map(start).transpose()
 }
 
-fn simulate(name: &str) -> Result<Arc<Simulator>> {
-    Ok(Simulator::new(scenario(name)?, Moment(chrono::Utc::now().timestamp_millis())))
+fn simulate(name: &str, args: &ConnectionArgs) -> Result<Arc<Simulator>> {
+    let start = if args.before_fault { Simulator::before_fault } else { Simulator::new };
+    Ok(start(scenario(name)?, Moment(chrono::Utc::now().timestamp_millis())))
 }
 
 /// The cluster, the settings that led to it, and why no address answered, if none did.
@@ -222,7 +235,14 @@ impl Subject {
         let operator = format!("{} as {user}", account());
         let wait = wait.unwrap_or(DEFAULT_WAIT);
         let gate = Gate::new(watch, GateOptions { writer, journal, wait, operator, warnings });
-        Ok(Live { gate, playback: None, recorder, unreachable: None })
+        Ok(Live {
+            gate,
+            playback: None,
+            recorder,
+            unreachable: None,
+            flags_to_act: None,
+            demo: None,
+        })
     }
 }
 

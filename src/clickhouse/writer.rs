@@ -69,7 +69,7 @@ async fn execute(
         // Nothing else ends a hung sync: not KILL QUERY, nor a closed connection.
         parameters.push(("receive_timeout", &seconds));
     } else if matches!(statement, Statement::Configure(..)) {
-        // In a Replicated database it would wait three minutes for a replica that is away.
+        // In a Replicated database it would wait three minutes for a replica that is not active.
         parameters.push(("distributed_ddl_task_timeout", &seconds));
     }
     let (text, mut tries_left) = (sql(statement), 20);

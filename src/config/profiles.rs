@@ -25,6 +25,7 @@ pub struct Config {
     default_profile: Option<String>,
     pub theme: Option<String>,
     pub ascii: bool,
+    pub no_mouse: bool,
     profiles: BTreeMap<String, Profile>,
 }
 

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     history::{History, NodeHistory, Replica},
-    model::{FindingId, NodeId, Severity, TableName, short_hash},
+    model::{FindingId, Hop, NodeId, Referent, Severity, TableName, short_hash},
 };
 
 /// A finding keeps this many victims of each urgency, and counts the rest.
@@ -91,9 +91,22 @@ impl<'a> Cause<'a> {
         Self { age: Some(age), ..self }
     }
 
-    /// The last link of a wait chain.
     pub fn text(&self) -> String {
         self.detail.text(&self.node.id)
+    }
+
+    /// The last link of a wait chain.
+    pub fn hop(&self) -> Hop {
+        let referent = match (&self.detail, &self.subject) {
+            (Detail::Holder(holder), _) => {
+                Referent::Statement(self.node.id.clone(), holder.query_id.clone())
+            }
+            (_, &Subject::Table(table)) => Referent::Table(table.clone()),
+            (_, Subject::Node(_) | Subject::Other(_)) => {
+                Referent::Node(self.sits_on.first().copied().unwrap_or(&self.node.id).clone())
+            }
+        };
+        Hop::new(self.text(), referent)
     }
 }
 
@@ -158,7 +171,7 @@ impl<'a> Docket<'a> {
         harm: Harm<'a>,
         node: &NodeHistory,
         age: Option<Duration>,
-        path: impl FnOnce() -> Vec<String>,
+        path: impl FnOnce() -> Vec<Hop>,
     ) -> &mut Case<'a> {
         let case = self.file(cause);
         case.harmed.add(cause.table);
@@ -169,7 +182,7 @@ impl<'a> Docket<'a> {
         let seen = &mut case.facts.victim_counts[harm.urgency()];
         *seen += 1;
         if *seen <= MOST_SHOWN {
-            let path = path().into_iter().chain([cause.text()]).collect();
+            let path = path().into_iter().chain([cause.hop()]).collect();
             case.facts.victims.push(Victim {
                 harm: harm.into_owned(),
                 node: node.id.clone(),

@@ -94,7 +94,7 @@ pub const KNOWN_ERRORS: &[(u32, &str, &str, &str)] = &[
     (319, "UNKNOWN_STATUS_OF_INSERT", "the insert may or may not have been written",
         "Check Keeper and the other replicas. Sending the same block again is safe."),
     (341, "UNFINISHED", "a mutation or ALTER did not finish on every replica",
-        "Look at system.mutations, and for a replica that is away."),
+        "Look at system.mutations, and for a replica that is not active."),
     (342, "METADATA_MISMATCH", "the table's definition differs from that in Keeper",
         "Create the table as its other replicas have it."),
     (349, "CANNOT_INSERT_NULL_IN_ORDINARY_COLUMN", "a NULL goes into a column that is not Nullable",

@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use super::exports::ExportReport;
 use crate::model::{
-    Entry, Failure, Lock, Mutation, NodeId, Process, ReplicaName, ServerError,
+    Entry, Failure, Hop, Lock, Mutation, NodeId, Process, ReplicaName, ServerError,
     text::{brief, count, span},
 };
 
@@ -47,7 +47,7 @@ pub struct Victim {
     pub node: NodeId,
     pub age: Option<Duration>,
     /// From the victim down to the cause.
-    pub path: Vec<String>,
+    pub path: Vec<Hop>,
 }
 
 #[derive(Clone, Debug)]
@@ -153,10 +153,12 @@ impl Victim {
                 format!("{who} has waited {age} on {node} in: {}", brief(&process.query.text, 300))
             }
             Harm::Tasks(tasks) => format!(
-                "{} held up on {node}, the first for {age}",
+                "{} waiting on {node}, the first for {age}",
                 count(*tasks, "ON CLUSTER task")
             ),
-            Harm::Refused | Harm::Backlog(_) => self.path.first().cloned().unwrap_or_default(),
+            Harm::Refused | Harm::Backlog(_) => {
+                self.path.first().map(|hop| hop.text.clone()).unwrap_or_default()
+            }
             Harm::Mutation(mutation) => format!(
                 "mutation {} is unfinished on {node} after {age}: {}",
                 mutation.id,

@@ -1,34 +1,24 @@
 //! A finding: typed facts, and the history that they were drawn from. Its rule words it, and
 //! names its cures, only when somebody asks.
 
-use super::cure::Cure;
-use super::docket::MOST_SHOWN;
-use super::error_codes;
-use super::exports::ExportReport;
-use super::facts::Detail;
-use super::facts::Facts;
-use super::facts::Harm;
-use super::facts::Site;
-use super::facts::Victim;
-use super::rules::Kind;
-use crate::history::History;
-use crate::history::NodeHistory;
-use crate::history::Replica;
-use crate::model::ChainLink;
-use crate::model::Entry;
-use crate::model::FindingId;
-use crate::model::NodeId;
-use crate::model::Process;
-use crate::model::ServerError;
-use crate::model::Severity;
-use crate::model::Step;
-use crate::model::TableName;
-use crate::model::text::count;
-use crate::sources::Source;
-use std::collections::HashSet;
-use std::fmt;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
+
+use super::{
+    cure::Cure,
+    docket::MOST_SHOWN,
+    error_codes,
+    exports::ExportReport,
+    facts::{Detail, Facts, Harm, Site, Victim},
+    rules::Kind,
+};
+use crate::{
+    history::{History, NodeHistory, Replica},
+    model::{
+        ChainLink, Entry, FindingId, Hop, NodeId, Process, ServerError, Severity, Step, TableName,
+        text::count,
+    },
+    sources::Source,
+};
 
 #[derive(Clone)]
 pub struct Finding {
@@ -54,6 +44,10 @@ impl Finding {
     /// The table's name, or the kind where the cause is wider than a table.
     pub fn title(&self) -> String {
         self.table.as_ref().map_or_else(|| self.kind.to_string(), TableName::to_string)
+    }
+
+    pub fn tells_of_an_absent_replica(&self) -> bool {
+        self.facts.sites.iter().any(|site| matches!(site.detail, Detail::AbsentReplica(_)))
     }
 
     pub fn summary(&self) -> String {
@@ -207,6 +201,15 @@ impl Finding {
         self.victims().iter().any(|victim| matches!(victim.harm, Harm::Refused))
     }
 
+    /// A summary that puts the cause first, so that a short line still has it.
+    pub(super) fn because(&self, cause: impl fmt::Display) -> String {
+        if self.victims().is_empty() {
+            cause.to_string()
+        } else {
+            format!("{cause}, so {}", self.worst_effect())
+        }
+    }
+
     /// The worst consequence, in a few words.
     pub(super) fn worst_effect(&self) -> String {
         if let Some(process) = self.statement() {
@@ -217,13 +220,15 @@ impl Finding {
             Some(Harm::Refused) => "writes are refused".into(),
             Some(Harm::Backlog(what)) => what.to_string(),
             Some(Harm::Mutation(_)) => "a mutation waits".into(),
-            Some(Harm::Entries(..)) => format!("{} held up", count(self.entry_count(), "entry")),
+            Some(Harm::Entries(..)) => {
+                format!("{} cannot run", count(self.entry_count(), "queue entry"))
+            }
             None => "nothing waits yet".into(),
         }
     }
 
     pub(super) fn victim_chain(&self) -> Vec<ChainLink> {
-        let (mut chain, mut drawn) = (Vec::new(), Vec::<&[String]>::new());
+        let (mut chain, mut drawn) = (Vec::new(), Vec::<&[Hop]>::new());
         for Victim { path, .. } in self.victims() {
             if drawn.len() < MOST_SHOWN && !drawn.iter().any(|longer| longer.ends_with(path)) {
                 ChainLink::graft(&mut chain, path);
@@ -243,7 +248,7 @@ impl Finding {
         if entries > 0
             && (felt + behind + entries > MOST_SHOWN || self.entry_count() > entries as u64)
         {
-            lines.push(format!("{} held up in all", count(self.entry_count(), "queue entry")));
+            lines.push(format!("{} waiting in all", count(self.entry_count(), "queue entry")));
         }
         lines
     }

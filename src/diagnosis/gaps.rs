@@ -36,16 +36,16 @@ pub fn find(inquiry: &Inquiry<'_>) -> Vec<Gap> {
     let unseen = replicas_out_of_view(history);
     if !unseen.is_empty() {
         note(
-            "replicas are out of view",
+            "some replicas are not watched",
             &format!(
-                "Keeper lists {}, which no node in view is; name their cluster with --cluster, or add a --url",
+                "Keeper lists {}, which is none of the watched nodes; name their cluster with --cluster, or add a --url",
                 list(unseen)
             ),
             &[],
         );
     }
     if let Some(why) = &history.interruption {
-        note("watching broke off", why, &[]);
+        note("watching has stopped", why, &[]);
     }
     if let Some(doubt) = &history.topology.doubt {
         note("other nodes may exist", doubt, &[]);

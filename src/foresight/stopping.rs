@@ -52,12 +52,15 @@ impl<'a> Stopping<'a> {
         peers
     }
 
-    /// What has to be read beside the standing sources. The peers' part lists come last, to be the newer.
-    pub fn wanted(&self) -> [Vec<(NodeId, Source)>; 2] {
+    /// What has to be read of every node, beside the standing sources.
+    pub fn wanted_of_quorums(&self) -> Vec<(NodeId, Source)> {
+        let of_node = |node: &NodeHistory| QUORUM_SOURCES.map(|source| (node.id.clone(), source));
+        self.history().nodes().flat_map(of_node).collect()
+    }
+
+    /// The same of the chosen nodes' tables. The peers' part lists come last, to be the newer.
+    pub fn wanted_of_tables(&self) -> [Vec<(NodeId, Source)>; 2] {
         let (mut own, mut of_peers) = (Vec::new(), Vec::new());
-        for node in self.history().nodes() {
-            own.extend(QUORUM_SOURCES.map(|source| (node.id.clone(), source)));
-        }
         for replica in self.replicas() {
             if !stops(replica).is_empty() {
                 own.extend(release::wanted(self.history(), &[&restart(replica)]));
@@ -164,7 +167,7 @@ impl<'a> Stopping<'a> {
             let advice = finding.advice_against(&restart(replica))?;
             Some(
                 Concern::of(finding)
-                    .because(Outlook::Blocked, "it would strand an export")
+                    .because(Outlook::Blocked, "an export could then never commit")
                     .advise(advice),
             )
         })

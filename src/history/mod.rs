@@ -31,7 +31,7 @@ pub struct History {
     /// The journal's recent and unfinished runs, oldest first.
     pub runs: Arc<[Run]>,
     pub expected: Arc<[Source]>,
-    /// Why nothing is known past `now`, if watching broke off.
+    /// Why nothing is known past `now`, if watching has stopped.
     pub interruption: Option<Arc<str>>,
     /// In the order of the topology's members.
     nodes: Vec<Arc<NodeHistory>>,

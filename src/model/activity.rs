@@ -45,22 +45,28 @@ pub struct Query {
 }
 
 impl Query {
-    /// What to call it in a sentence.
-    pub fn noun(&self) -> String {
+    /// The words that say what kind of statement it is, as SQL has them.
+    pub fn verb(&self) -> String {
         match &self.kind {
-            QueryKind::Sync(SyncMode::Default) => "a sync".into(),
-            QueryKind::Sync(mode) => format!("a {mode} sync"),
+            QueryKind::Sync(SyncMode::Default) => "SYNC REPLICA".into(),
+            QueryKind::Sync(mode) => format!("SYNC REPLICA {mode}").to_uppercase(),
             _ => {
                 let text = self.text.split_once("*/").map_or(&*self.text, |(_, text)| text);
                 let verb = text
                     .split_whitespace()
                     .find(|word| word.chars().all(|c| c.is_ascii_alphabetic()));
-                let verb = verb.map_or("statement".into(), str::to_ascii_uppercase);
-                format!(
-                    "{} {verb}",
-                    if verb.starts_with(['A', 'E', 'I', 'O', 'U']) { "an" } else { "a" }
-                )
+                verb.map_or("statement".into(), str::to_ascii_uppercase)
             }
+        }
+    }
+
+    /// What to call it in a sentence.
+    pub fn noun(&self) -> String {
+        match (&self.kind, self.verb()) {
+            (QueryKind::Sync(SyncMode::Default), _) => "a sync".into(),
+            (QueryKind::Sync(mode), _) => format!("a {mode} sync"),
+            (_, verb) if verb.starts_with(['A', 'E', 'I', 'O', 'U']) => format!("an {verb}"),
+            (_, verb) => format!("a {verb}"),
         }
     }
 }

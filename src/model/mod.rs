@@ -1,6 +1,7 @@
 //! Plain data. Nothing here does IO or imports another folder.
 
 mod activity;
+mod chain;
 pub mod code;
 mod error;
 mod export;
@@ -23,6 +24,7 @@ mod topology;
 mod trend;
 
 pub use activity::*;
+pub use chain::*;
 pub use error::*;
 pub use export::*;
 pub use names::*;

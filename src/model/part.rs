@@ -27,6 +27,11 @@ impl PartName {
         self.blocks().is_some()
     }
 
+    /// How many inserts went into it, at most.
+    pub fn block_count(&self) -> u64 {
+        self.blocks().map_or(1, |blocks| blocks.last.saturating_sub(blocks.first).saturating_add(1))
+    }
+
     pub fn partition(&self) -> Option<PartitionId> {
         self.blocks().map(|blocks| blocks.partition.into())
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
+use strum::{AsRefStr, Display, EnumString};
 
 use super::{EntryName, PartName, Reason, ReasonText, ReplicaName, ServerTime, TableName};
 
@@ -20,6 +20,7 @@ use super::{EntryName, PartName, Reason, ReasonText, ReplicaName, ServerTime, Ta
     Deserialize,
     Display,
     EnumString,
+    AsRefStr,
 )]
 #[serde(from = "String", into = "String")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
@@ -50,6 +51,10 @@ impl From<EntryType> for String {
 }
 
 impl EntryType {
+    pub fn name(&self) -> &str {
+        if let Self::Other(name) = self { name } else { self.as_ref() }
+    }
+
     pub fn is_fetch(&self) -> bool {
         matches!(self, Self::GetPart | Self::AttachPart)
     }
@@ -60,19 +65,6 @@ impl EntryType {
 
     pub fn is_drop(&self) -> bool {
         matches!(self, Self::DropRange | Self::DropPart | Self::ReplaceRange)
-    }
-
-    pub fn noun(&self) -> &str {
-        match self {
-            Self::GetPart => "fetch",
-            Self::AttachPart => "attach",
-            Self::MergeParts => "merge",
-            Self::MutatePart => "mutation",
-            Self::DropRange | Self::DropPart => "drop",
-            Self::ReplaceRange => "replace",
-            Self::AlterMetadata => "alter",
-            Self::Other(name) => name,
-        }
     }
 }
 
@@ -112,7 +104,7 @@ impl Entry {
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let subject: &str = if self.part.is_empty() { &self.name } else { &self.part };
-        write!(f, "{} {subject}", self.kind.noun())
+        write!(f, "{} {subject}", self.kind)
     }
 }
 

@@ -87,6 +87,11 @@ pub fn exception(text: &str) -> String {
     brief(&text[..cut.unwrap_or(text.len())].replace("DB::Exception: ", ""), 1000)
 }
 
+/// `+1 more row`, `+3 more rows`.
+pub fn more(number: usize, noun: &str) -> String {
+    format!("+{}", count(number, &format!("more {noun}")))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -91,19 +91,19 @@ impl Playback for Player {
         )
     }
 
-    fn narration(&self) -> Option<String> {
+    fn caption(&self) -> Option<String> {
         let (at, tempo) = *self.position.borrow();
         let here: Vec<_> =
             self.marks.iter().filter(|mark| mark.at == at).map(|mark| mark.text.as_str()).collect();
         if tempo.is_paused() && !here.is_empty() {
-            return Some(format!("Marks: n N   Here: {}", here.join("; ")));
+            return Some(format!("Next, previous event: n N   Here: {}", here.join("; ")));
         }
         let ending = match (at >= self.recording.end(), self.recording.is_cut) {
             (false, _) => "A recording.",
             (true, false) => "The end.",
             (true, true) => "The end: the file was cut short here.",
         };
-        Some(format!("{ending} Marks: n N   Pause: space   Step: , .   Seek: [ ]   Speed: + -"))
+        Some(format!("{ending} Events: n N   Pause: space   Step: , .   Seek: [ ]   Speed: + -"))
     }
 
     fn steer(&self, steering: Steering) {

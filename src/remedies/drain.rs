@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub fn keep_freeze(sets: &[Vec<Replica<'_>>]) -> Remedy {
-    let summary = "Let the queued merges finish, then put the freeze back as it was.";
+    let summary = "Let the queued merges finish, then disable merges again as before.";
     let mut remedy = Remedy::new(target(&sets.concat()), summary).approach(Approach::Drain);
     let mut turns = Vec::new();
     for set in sets {
@@ -55,7 +55,7 @@ pub fn keep_freeze(sets: &[Vec<Replica<'_>>]) -> Remedy {
             "The part has to be made where a sync waits, which returns before the peers have it.",
         );
     }
-    remedy.risk("The freeze may be deliberate. The queued merge replaces its source parts.")
+    remedy.risk("Merges may be disabled on purpose. The queued merge replaces its source parts.")
 }
 
 pub fn let_one_merge(sets: &[Vec<Replica<'_>>]) -> Remedy {

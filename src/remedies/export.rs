@@ -24,7 +24,7 @@ pub fn re_export(export: &ExportReport) -> Remedy {
         key.partition
     );
     Remedy::new(&key.source, summary)
-        .steps([kill(export), Step::new(&export.reporter, again, "export the partition anew")])
+        .steps([kill(export), Step::new(&export.reporter, again, "export the partition again")])
         .risk("Today's rows of the partition are exported, not those of the first attempt.")
         .risk("The old task's file list is erased on the server. The journal keeps it.")
 }

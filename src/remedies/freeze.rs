@@ -8,10 +8,10 @@ use crate::{
 };
 
 const DELIBERATE: &str =
-    "The freeze may be deliberate: once it is lifted, parts merge and lose their names.";
+    "Merges may be disabled on purpose. Once they run, parts merge and get new names.";
 
 pub fn reset_settings(replicas: &[Replica<'_>]) -> Remedy {
-    let summary = "Reset the freeze settings that the table overrides.";
+    let summary = "Reset the table's own settings that disable merges.";
     let remedy = Remedy::new(target(replicas), summary).steps(resets(replicas)).risk(DELIBERATE);
     with_settings_risks(remedy, replicas)
 }
@@ -28,7 +28,7 @@ pub fn lift_freeze(replicas: &[Replica<'_>]) -> Remedy {
     let replicated = replicas.iter().filter(|replica| replica.table.engine.is_replicated());
     let remedy = Remedy::new(
         target(replicas),
-        "End the freeze on every replica. The journal can restore it.",
+        "Enable merges on every replica, for good. The journal can take this back.",
     )
     .approach(Approach::Lift)
     .steps(resets(replicas))
@@ -57,7 +57,7 @@ fn with_settings_risks(mut remedy: Remedy, replicas: &[Replica<'_>]) -> Remedy {
         let nodes = list(replicas.iter().filter(halts).map(|replica| replica.id()));
         if !nodes.is_empty() {
             remedy = remedy.risk(format!(
-                "The server config of {nodes} sets {setting} too, and keeps the table frozen."
+                "The server config of {nodes} sets {setting} too, so merges stay disabled."
             ));
         }
     }

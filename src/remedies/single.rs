@@ -7,10 +7,11 @@ use crate::{
 };
 
 pub fn start(lock: Lock, replicas: &[Replica<'_>]) -> Remedy {
-    let steps = each(replicas, |table| Statement::Start(table, lock), "lift the STOP");
-    let remedy = Remedy::new(target(replicas), format!("Lift STOP {lock}."))
-        .steps(steps)
-        .risk("The STOP may be deliberate. Whatever it holds back runs at once.");
+    let steps = each(replicas, |table| Statement::Start(table, lock), "end the STOP");
+    let remedy =
+        Remedy::new(target(replicas), format!("End STOP {lock}, with SYSTEM START {lock}."))
+            .steps(steps)
+            .risk("The STOP may be deliberate. Whatever it holds back runs at once.");
     if lock == Lock::Merges
         && replicas.iter().all(|replica| replica.is_halted_by(Setting::AlwaysFetchMergedPart))
     {
@@ -26,8 +27,11 @@ pub fn sync(mode: SyncMode, replicas: &[Replica<'_>]) -> Remedy {
         SyncMode::Default => "wait for what is queued now",
         SyncMode::Pull => "pull the log",
     };
-    Remedy::new(target(replicas), format!("Run a bounded {mode} sync. It cures nothing."))
-        .steps(each(replicas, |table| Statement::Sync(table, mode), purpose))
+    Remedy::new(
+        target(replicas),
+        format!("Run a {mode} sync, with a time limit. It cures nothing."),
+    )
+    .steps(each(replicas, |table| Statement::Sync(table, mode), purpose))
 }
 
 pub fn restart_replica(replicas: &[Replica<'_>]) -> Remedy {

@@ -1,6 +1,6 @@
 //! A short document, built once and shown as plain text, as Markdown or in the console.
 
-use crate::model::{ChainLink, text::printable};
+use crate::model::{ChainLine, ChainLink, text::printable};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Doc(pub(super) Vec<Block>);
@@ -104,9 +104,7 @@ impl Doc {
                 Block::Field(name, value) => {
                     lines.push(Line::new(Role::Text, &format!("{name:width$}  "), value))
                 }
-                Block::Chain(links) => {
-                    links.iter().for_each(|link| branch(link, "", "", &mut lines))
-                }
+                Block::Chain(links) => lines.extend(ChainLink::lines(links).iter().map(Line::from)),
             }
         }
         lines
@@ -137,18 +135,8 @@ impl Line {
     }
 }
 
-fn branch(link: &ChainLink, lead: &str, stem: &str, lines: &mut Vec<Line>) {
-    lines.push(Line::new(
-        if link.waits_for.is_empty() { Role::Root } else { Role::Text },
-        lead,
-        &link.text,
-    ));
-    for (index, next) in link.waits_for.iter().enumerate() {
-        let (fork, line) = if index + 1 == link.waits_for.len() {
-            ("└─ ", "   ")
-        } else {
-            ("├─ ", "│  ")
-        };
-        branch(next, &format!("{stem}{fork}"), &format!("{stem}{line}"), lines);
+impl From<&ChainLine<'_>> for Line {
+    fn from(ChainLine { lead, text, link }: &ChainLine<'_>) -> Self {
+        Self::new(if link.is_root_cause() { Role::Root } else { Role::Text }, lead, text)
     }
 }

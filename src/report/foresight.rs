@@ -51,7 +51,7 @@ pub fn preflight(predictions: &[Prediction], overall: Outlook) -> Doc {
     let unjudged = predictions.iter().filter(|prediction| prediction.outlook.is_none()).count();
     let meaning = match overall {
         Outlook::Clear => "Nothing stands in the way",
-        Outlook::Risk => "There is a risk: look first",
+        Outlook::Risk => "There is a risk: read it first",
         Outlook::Blocked => "A statement will hang or be refused",
         Outlook::Unknown => "Cannot tell",
     };

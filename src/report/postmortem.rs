@@ -105,7 +105,7 @@ fn story(episode: &Episode, now: Moment) -> Doc {
         None => doc.field("Last seen", episode.last_seen.date_and_time()),
     };
     doc.field("Outcome", lasted(episode, now))
-        .field("Told as at its worst", worst.at.date_and_time())
+        .field("Described at its worst", worst.at.date_and_time())
         .section("What waited", worst.waited.iter().cloned());
     if !worst.chain.is_empty() {
         doc.heading("Who waited for what").chain(&worst.chain);

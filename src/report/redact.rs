@@ -90,7 +90,7 @@ mod tests {
         for line in [
             "For the migration's author: lift the freeze",
             "ALTER TABLE app.t2 DROP COLUMN c1 on 127.0.0.2:8123",
-            "an INSERT hangs on frozen merge 202606_0_153_4",
+            "an INSERT disabled merges block 202606_0_153_4",
             "ch-1:8123 has max_replicated_merges_in_queue = 0",
         ] {
             assert_eq!(without_literals(line), line);

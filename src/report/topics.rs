@@ -18,14 +18,24 @@ use crate::{
 const MOST_DANGERS: usize = 12;
 
 pub fn finding(finding: &Finding) -> Doc {
-    let mut doc = Doc::default();
-    doc.field("Finding", format!("{} ({}, {})", finding.id, finding.kind, finding.severity));
-    doc.field("Where", list(finding.nodes.iter()))
-        .field("For", finding.age.map(span).unwrap_or_default());
-    let chain = finding.chain();
+    let (mut doc, chain) = (finding_fields(finding), finding.chain());
     if !chain.is_empty() {
         doc.heading("Who waits for what").chain(&chain);
     }
+    doc.append(evidence_and_cures(finding));
+    doc
+}
+
+pub fn finding_fields(finding: &Finding) -> Doc {
+    let mut doc = Doc::default();
+    doc.field("Finding", format!("{} ({}, {})", finding.id, finding.kind, finding.severity));
+    doc.field("Where", list(finding.nodes.iter()))
+        .field("Age", finding.age.map(span).unwrap_or_default());
+    doc
+}
+
+pub fn evidence_and_cures(finding: &Finding) -> Doc {
+    let mut doc = Doc::default();
     doc.section("Evidence", finding.evidence());
     doc.section("What to do", finding.advice());
     let recommended =

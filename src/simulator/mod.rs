@@ -46,7 +46,15 @@ struct State {
 impl Simulator {
     /// It opens at `now` with the scenario's fault already present.
     pub fn new(scenario: Scenario, now: Moment) -> Arc<Self> {
-        let world = scenario.stage(ServerTime((now.0 / 1000).try_into().unwrap_or(0)));
+        Self::of(scenario.stage(server_time(now)), now)
+    }
+
+    /// It opens at `now` with nothing wrong, and the fault forms as time passes.
+    pub fn before_fault(scenario: Scenario, now: Moment) -> Arc<Self> {
+        Self::of(scenario.stage_before_fault(server_time(now)), now)
+    }
+
+    fn of(world: World, now: Moment) -> Arc<Self> {
         let member = |node: &node::Node| Member {
             id: node.id.clone(),
             shard: node.shard,
@@ -150,10 +158,6 @@ impl Playback for Simulator {
         format!("SIMULATED{}", self.state().tempo)
     }
 
-    fn narration(&self) -> Option<String> {
-        Some(scenario::narrate(&self.state().world).into())
-    }
-
     fn steer(&self, steering: Steering) {
         let mut state = self.state();
         state.tempo.steer(steering);
@@ -161,4 +165,8 @@ impl Playback for Simulator {
             state.now = state.now + Duration::from_secs(seconds.try_into().unwrap_or(0));
         }
     }
+}
+
+fn server_time(now: Moment) -> ServerTime {
+    ServerTime((now.0 / 1000).try_into().unwrap_or(0))
 }

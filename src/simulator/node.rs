@@ -7,9 +7,9 @@ use crate::model::{
     Setting, Settings, SyncMode, TableName,
 };
 
-const ROWS_IN_A_PART: u64 = 1_000_000;
-const BYTES_IN_A_PART: u64 = 64 << 20;
-const MERGE_SECONDS: u32 = 2;
+const ROWS_IN_A_BLOCK: u64 = 100_000;
+const BYTES_IN_A_BLOCK: u64 = 1 << 20;
+pub const MERGE_SECONDS: u32 = 4;
 
 pub struct Node {
     pub id: NodeId,
@@ -52,8 +52,8 @@ impl Store {
         self.parts.iter().map(|(name, outdated)| Part {
             name: name.clone(),
             active: outdated.is_none(),
-            rows: ROWS_IN_A_PART,
-            bytes: BYTES_IN_A_PART,
+            rows: name.block_count() * ROWS_IN_A_BLOCK,
+            bytes: name.block_count() * BYTES_IN_A_BLOCK,
         })
     }
 

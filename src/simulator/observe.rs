@@ -3,7 +3,7 @@
 use super::{
     export,
     export::FAILPOINT,
-    node::{Node, Store},
+    node::{MERGE_SECONDS, Node, Store},
     world::{Migration, World, observations},
 };
 use crate::{
@@ -13,7 +13,7 @@ use crate::{
         Registration, ReplicaState, ServerTime, Setting, Settings, Table, TableName, TimeoutOrigin,
         Upload, Work, WorkKind,
     },
-    sources::{Reading, Source, expired_parts::ExpiredPart},
+    sources::{Reading, Source, expired_parts::ExpiredPart, table_size::TableSize},
     sql::parse_query,
 };
 
@@ -150,6 +150,15 @@ impl View<'_> {
                     })
                     .collect(),
             )
+        } else if let Source::TableSize(table) = source {
+            let active = || {
+                store(table).into_iter().flat_map(Store::listed_parts).filter(|part| part.active)
+            };
+            Reading::TableSize(TableSize {
+                part_count: active().count() as u64,
+                row_count: active().map(|part| part.rows).sum(),
+                byte_count: active().map(|part| part.bytes).sum(),
+            })
         } else if let Source::Parts(table, partition) = source {
             let is_listed = |part: &Part| {
                 if partition.is_some() { part.name.partition() == *partition } else { part.active }
@@ -223,7 +232,7 @@ fn merge(table: TableName, entry: &Entry, now: ServerTime) -> Work {
         part: entry.part.clone(),
         is_ttl: false,
         elapsed,
-        progress: elapsed / 2.0,
+        progress: elapsed / f64::from(MERGE_SECONDS),
         bytes,
         sender: String::new(),
     }

@@ -1,4 +1,4 @@
-//! How each incident comes about, and what to tell someone who is watching it.
+//! How each incident comes about.
 
 use std::time::Duration;
 
@@ -7,10 +7,10 @@ use strum::{Display, EnumIter, EnumMessage, EnumString};
 use super::{
     export::{Export, FAILPOINT},
     node::{Node, Store},
-    world::{Migration, World, events, observations},
+    world::{Migration, Move, World, events, observations},
 };
 use crate::model::{
-    Entry, EntryType, ExportStatus, Lock, PartName, ServerTime, Setting, Statement, TableName,
+    ASSIGN_NO_MERGES, Entry, EntryType, Lock, ServerTime, Setting, Statement, TableName,
 };
 
 const MERGED_OBSERVATIONS: &str = "202606_0_153_4";
@@ -21,10 +21,10 @@ const MERGED_EVENTS: &str = "202403_0_3_1";
 )]
 #[strum(serialize_all = "kebab-case")]
 pub enum Scenario {
-    /// A hung migration and a stranded export at once
+    /// A hung migration and an export that can never commit, at once
     #[default]
     Both,
-    /// A strict sync hangs behind a frozen merge; a peer has the merged part
+    /// A strict sync hangs on a queued merge while merges are disabled; a peer has the merged part
     MergeFreezeDeadlock,
     /// The same, but no replica has the merged part
     MergeFreezeNobodyHasPart,
@@ -40,40 +40,53 @@ pub enum Scenario {
     Healthy,
 }
 
+/// One incident's moves, each with how many seconds before the present it was made.
+type Story = Vec<(u32, Move)>;
+
 impl Scenario {
     /// Plays the incident's history, so that it ends at `now`.
     pub(super) fn stage(self, now: ServerTime) -> World {
-        let mut world = quiet_cluster(now.minus(Duration::from_secs(2460)));
-        if matches!(self, Self::Both | Self::ExportPartsGone) {
-            hold_export(&mut world);
-            run_until(&mut world, now.minus(Duration::from_secs(1800)));
-            release_export(&mut world);
+        let mut world = quiet_cluster(now.minus(Duration::from_secs(2461)));
+        let moves = self.stories().into_iter().flatten();
+        world.script =
+            moves.map(|(ago, play)| (now.minus(Duration::from_secs(ago.into())), play)).collect();
+        while world.now < now {
+            world.tick();
         }
-        run_until(&mut world, now.minus(Duration::from_secs(372)));
-        match self {
-            Self::Both | Self::MergeFreezeDeadlock => freeze(&mut world, true),
-            Self::MergeFreezeNobodyHasPart | Self::MergeFreezeAfterRestart => {
-                freeze(&mut world, false)
-            }
-            _ => {}
-        }
-        run_until(&mut world, now.minus(Duration::from_secs(121)));
-        match self {
-            Self::MergeFreezeAfterRestart => {
-                let then = world.now;
-                world.nodes.iter_mut().for_each(|node| node.restart(then));
-                world.migration = Migration::Waiting(1, then);
-            }
-            Self::ExportHeldByFailpoint | Self::ExportPeerCanCommit => hold_export(&mut world),
-            _ => {}
-        }
-        run_until(&mut world, now.minus(Duration::from_secs(2)));
-        if self == Self::ExportPeerCanCommit {
-            world.nodes[2].restart(world.now);
-            release_export(&mut world);
-        }
-        run_until(&mut world, now);
         world
+    }
+
+    /// A healthy cluster at `now`, on which the same moves begin a few seconds later.
+    pub(super) fn stage_before_fault(self, now: ServerTime) -> World {
+        let mut world = quiet_cluster(now);
+        for (story, delay) in self.stories().into_iter().zip([6, 40]) {
+            let first = story.first().map_or(0, |&(ago, _)| ago);
+            let shifted =
+                |(ago, play): (u32, Move)| (ServerTime(now.0 + delay + first - ago), play);
+            world.script.extend(story.into_iter().map(shifted));
+        }
+        world
+    }
+
+    fn stories(self) -> Vec<Story> {
+        let migration =
+            |stop: Move| -> Story { vec![(382, stop), (377, disable_merges), (372, sync)] };
+        let stranded: Story =
+            vec![(2460, hold_export), (2440, merge_exported_parts), (1800, release_export)];
+        let held: Story = vec![(121, hold_export), (101, merge_exported_parts)];
+        let then = |story: Story, ago: u32, play: Move| [story, vec![(ago, play)]].concat();
+        match self {
+            Self::Both => vec![migration(stop_after_a_peer_has_merged), stranded],
+            Self::MergeFreezeDeadlock => vec![migration(stop_after_a_peer_has_merged)],
+            Self::MergeFreezeNobodyHasPart => vec![migration(stop_with_a_merge_queued)],
+            Self::MergeFreezeAfterRestart => {
+                vec![then(migration(stop_with_a_merge_queued), 121, restart_all)]
+            }
+            Self::ExportPartsGone => vec![stranded],
+            Self::ExportHeldByFailpoint => vec![held],
+            Self::ExportPeerCanCommit => vec![then(held, 2, restart_one_exporter)],
+            Self::Healthy => Vec::new(),
+        }
     }
 }
 
@@ -100,12 +113,7 @@ fn quiet_cluster(now: ServerTime) -> World {
         nodes: [(1, 1), (1, 2), (2, 1), (2, 2)].map(node).into(),
         export: None,
         migration: Migration::None,
-    }
-}
-
-fn run_until(world: &mut World, end: ServerTime) {
-    while world.now < end {
-        world.tick();
+        script: Vec::new(),
     }
 }
 
@@ -117,89 +125,67 @@ fn stores(world: &mut World, shard: u32, table: TableName) -> impl Iterator<Item
         .filter_map(move |node| node.tables.get_mut(&table))
 }
 
-/// A merge is assigned in shard 1, and then a migration freezes the table and syncs it.
-fn freeze(world: &mut World, peer_merges_first: bool) {
-    let (now, part) = (world.now, PartName::from(MERGED_OBSERVATIONS));
-    for (store, is_first) in stores(world, 1, observations()).zip([true, false]) {
-        if is_first && peer_merges_first {
-            store.replace(&part, now);
-            continue;
-        }
-        let source_parts = store.parts.keys().cloned().collect();
-        let (name, kind) = ("queue-0000010131".into(), EntryType::MergeParts);
+/// A merge is assigned in shard 1, just before a migration stops merges everywhere.
+fn stop_with_a_merge_queued(world: &mut World) {
+    let now = world.now;
+    for store in stores(world, 1, observations()) {
         store.queue.push(Entry {
-            name,
-            kind,
-            part: part.clone(),
-            source_parts,
+            name: "queue-0000010131".into(),
+            kind: EntryType::MergeParts,
+            part: MERGED_OBSERVATIONS.into(),
+            source_parts: store.parts.keys().cloned().collect(),
             source_replica: "ch-1-1".into(),
             created: now,
             ..Entry::default()
         });
     }
-    let settings = vec![
-        (Setting::MaxReplicatedMergesInQueue, Some(0)),
-        (Setting::AlwaysFetchMergedPart, Some(1)),
-    ];
-    for index in 0..world.nodes.len() {
-        world.obey(index, &Statement::Stop(observations(), Lock::Merges), "migration");
-        world.obey(index, &Statement::Configure(observations(), settings.clone()), "migration");
-    }
-    world.migration = Migration::Waiting(1, now);
+    migrate(world, &Statement::Stop(observations(), Lock::Merges));
 }
 
-/// An export uploads, a failpoint holds its commit, and an ordinary merge replaces its parts.
+fn stop_after_a_peer_has_merged(world: &mut World) {
+    stop_with_a_merge_queued(world);
+    let now = world.now;
+    if let Some(first) = stores(world, 1, observations()).next() {
+        first.queue.clear();
+        first.replace(&MERGED_OBSERVATIONS.into(), now);
+    }
+}
+
+fn disable_merges(world: &mut World) {
+    let settings = vec![ASSIGN_NO_MERGES, (Setting::AlwaysFetchMergedPart, Some(1))];
+    migrate(world, &Statement::Configure(observations(), settings));
+}
+
+fn migrate(world: &mut World, statement: &Statement) {
+    (0..world.nodes.len()).for_each(|index| _ = world.obey(index, statement, "migration"));
+}
+
+fn sync(world: &mut World) {
+    world.migration = Migration::Waiting(1, world.now);
+}
+
+fn restart_all(world: &mut World) {
+    world.nodes.iter_mut().for_each(|node| node.restart(world.now));
+    sync(world);
+}
+
+/// An export uploads, and a failpoint holds its commit.
 fn hold_export(world: &mut World) {
     let now = world.now;
     world.nodes[2..].iter_mut().for_each(|node| _ = node.failpoints.insert(FAILPOINT.into()));
     world.export = world.nodes[2].tables.get(&events()).map(|store| Export::begin(store, now));
-    run_until(world, ServerTime(now.0 + 20));
-    stores(world, 2, events())
-        .for_each(|store| store.replace(&MERGED_EVENTS.into(), ServerTime(now.0 + 20)));
+}
+
+fn merge_exported_parts(world: &mut World) {
+    let now = world.now;
+    stores(world, 2, events()).for_each(|store| store.replace(&MERGED_EVENTS.into(), now));
 }
 
 fn release_export(world: &mut World) {
     world.nodes.iter_mut().for_each(|node| node.failpoints.clear());
 }
 
-pub(super) fn narrate(world: &World) -> &'static str {
-    let stores = |table| world.nodes.iter().filter_map(move |node| node.tables.get(&table));
-    if let Migration::Waiting(..) = world.migration {
-        let entry = || stores(observations()).flat_map(|store| &store.queue);
-        return match entry().find(|entry| entry.executing || entry.attempted == world.now) {
-            Some(entry) if entry.executing => {
-                "The merge is running. The migration's sync will return with it."
-            }
-            Some(_) => "No STOP holds the merge now, but nobody will make its part. Press f.",
-            None => {
-                "A migration hangs on a merge that it froze itself. Enter says why; f cures it."
-            }
-        };
-    }
-    let Some(Export { task, .. }) = &world.export else {
-        return match world.migration {
-            Migration::Resumed => "The migration's sync has returned. Press 7 for the journal.",
-            _ => "Nothing is wrong. `chtriage demo --list` names the incidents.",
-        };
-    };
-    let has_parts = stores(events())
-        .skip(2)
-        .any(|store| task.parts.iter().any(|part| store.parts.contains_key(part)));
-    let is_held = world.nodes.iter().any(|node| !node.failpoints.is_empty());
-    match task.status {
-        ExportStatus::Completed => "The export has committed. Press 4 to see it.",
-        ExportStatus::Pending if is_held && has_parts => {
-            "Disable the failpoint with f, or press + and let clean-up take the parts."
-        }
-        ExportStatus::Pending if is_held => {
-            "The parts are gone. Disabling the failpoint no longer helps: try it."
-        }
-        ExportStatus::Pending if has_parts => {
-            "The export goes on. A replica that holds a part will commit it."
-        }
-        ExportStatus::Pending => {
-            "This export can never commit. Cure it with f, or press + to see it time out."
-        }
-        _ => "The export is dead, and its files are orphans. Press f to export again.",
-    }
+fn restart_one_exporter(world: &mut World) {
+    world.nodes[2].restart(world.now);
+    release_export(world);
 }

@@ -20,7 +20,11 @@ pub struct World {
     pub nodes: Vec<Node>,
     pub export: Option<Export>,
     pub migration: Migration,
+    /// What has yet to happen, and when.
+    pub script: Vec<(ServerTime, Move)>,
 }
+
+pub type Move = fn(&mut World);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Migration {
@@ -72,6 +76,8 @@ impl World {
         if let Some(export) = &mut self.export {
             export.tick(&self.nodes, now);
         }
+        let due: Vec<_> = self.script.extract_if(.., |(at, _)| *at <= now).collect();
+        due.into_iter().for_each(|(_, play)| play(self));
     }
 
     pub fn obey(&mut self, index: usize, statement: &Statement, user: &str) -> Reply {

@@ -58,6 +58,7 @@ support::registry::sources! {
     UnpulledMutations(table: TableName) => unpulled_mutations,
     Deduplications(table: TableName) => deduplications,
     Columns(table: TableName) => columns,
+    TableSize(table: TableName) => table_size,
     Parts(table: TableName, partition: Option<PartitionId>) => parts,
     ExpiredParts(table: TableName) => expired_parts,
     PartReads(table: TableName) => part_reads,

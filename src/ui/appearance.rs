@@ -10,6 +10,7 @@ pub struct Appearance {
     /// The first is in use. There is always one.
     themes: Vec<Theme>,
     ascii: bool,
+    pub uses_mouse: bool,
 }
 
 impl Appearance {
@@ -19,7 +20,7 @@ impl Appearance {
             .into_iter()
             .filter(|theme| theme.name != chosen.name)
             .collect::<Vec<_>>();
-        Ok(Self { themes: [chosen].into_iter().chain(others).collect(), ascii })
+        Ok(Self { themes: [chosen].into_iter().chain(others).collect(), ascii, uses_mouse: true })
     }
 
     /// As `new`, within what the environment says of the terminal.
@@ -72,7 +73,8 @@ fn to_ascii(symbol: char) -> char {
         '●' | '▇' | '█' => '#',
         '○' => 'o',
         '▶' | '→' => '>',
-        '←' => '<',
+        '›' => ':',
+        '←' | '◀' => '<',
         '↑' => '^',
         '↓' => 'v',
         '…' => '~',

@@ -1,10 +1,11 @@
-//! The way from a plan to its run. No single key, repeat or paste gets through it.
+//! The way from a plan to its run. No single key, repeat, paste or click gets through it.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use crossterm::event::KeyEvent;
 
-use super::effect::Effect;
+use super::{effect::Effect, input::Input, keys::Layer, run_status::RunStatus, scene::Scene};
 use crate::{
     actions::{Confirmed, Halt, Permission, Plan, Progress, RunReport},
+    model::{Moment, Remedy, text::printable},
     report::{Doc, Role, topics},
 };
 
@@ -14,70 +15,109 @@ pub struct Dialog {
     pub title: String,
     pub body: Doc,
     pub scroll: usize,
-    pub stage: Stage,
+    /// The plan's statements, to be copied.
+    pub sql: String,
+    stage: Stage,
 }
 
-pub enum Stage {
+enum Stage {
     Planning,
-    /// It cannot run, for this reason. Its SQL can still be copied.
-    Barred(String, String),
+    /// It cannot run here, for this reason.
+    Barred {
+        why: String,
+        command: Option<String>,
+    },
     Confirming {
         plan: Box<Plan>,
-        typed: String,
+        typed: Input,
         /// Set once the name has been typed, while a danger waits for the second word.
         confirmed: Option<Confirmed>,
         was_wrong: bool,
     },
-    Running,
-    /// The operator has asked to stop the run, and has yet to confirm.
-    AskingToStop,
-    Stopping,
-    Ended(Role, String),
+    Running {
+        status: RunStatus,
+        is_asking_to_stop: bool,
+    },
+    Ended {
+        role: Role,
+        verdict: String,
+        has_run: bool,
+    },
 }
 
 impl Dialog {
     pub fn planning() -> Self {
-        Self { title: "Plan".into(), body: Doc::default(), scroll: 0, stage: Stage::Planning }
+        Self {
+            title: "Plan".into(),
+            body: Doc::default(),
+            scroll: 0,
+            sql: String::new(),
+            stage: Stage::Planning,
+        }
     }
 
-    pub fn review(plan: Plan, permission: &Permission) -> Self {
-        let (title, body) =
-            (format!("{} on {}", plan.remedy.name, plan.remedy.target), topics::plan(&plan));
+    pub fn of_recording(remedy: &Remedy) -> Self {
+        let why = "This is a recording: nothing can be run.".into();
+        Self::of(remedy, topics::steps(remedy), Stage::Barred { why, command: None })
+    }
+
+    /// `flags` are those with which another terminal may act.
+    pub fn review(plan: Plan, permission: &Permission, flags: Option<&[String]>) -> Self {
+        let (remedy, body) = (plan.remedy.clone(), topics::plan(&plan));
+        let command = flags.and_then(|flags| command_line(&plan, flags));
         let stage = match permission {
             _ if !plan.refusals.is_empty() => {
-                Stage::Barred("It cannot run: see above.".into(), topics::script(&plan.remedy))
+                Stage::Barred { why: "It cannot run: see above.".into(), command: None }
             }
-            Permission::Denied(why) => Stage::Barred(why.clone(), topics::script(&plan.remedy)),
+            Permission::Denied(_) if command.is_some() => Stage::Barred {
+                why: "Actions are off here. To go ahead, run this in another terminal:".into(),
+                command,
+            },
+            Permission::Denied(why) => Stage::Barred { why: why.clone(), command: None },
             Permission::Granted => Stage::Confirming {
                 plan: plan.into(),
-                typed: String::new(),
+                typed: Input::default(),
                 confirmed: None,
                 was_wrong: false,
             },
         };
-        Self { title, body, scroll: 0, stage }
+        Self::of(&remedy, body, stage)
     }
 
-    pub fn halt(&mut self, halt: Halt, permission: &Permission) {
+    fn of(remedy: &Remedy, body: Doc, stage: Stage) -> Self {
+        Self {
+            title: format!("{} on {}", remedy.name, remedy.target),
+            body,
+            scroll: 0,
+            sql: topics::script(remedy),
+            stage,
+        }
+    }
+
+    pub fn halt(&mut self, halt: Halt) {
         match halt {
+            // Only a plan that was confirmed can turn out to have changed.
             Halt::Changed(plan) => {
-                *self = Self::review(*plan, permission);
+                *self = Self::review(*plan, &Permission::Granted, None);
                 let plan = std::mem::take(&mut self.body);
-                self.body
-                    .line(
-                        Role::Warning,
-                        "The cluster has changed, so nothing was sent. This is the new plan.",
-                    )
-                    .append(plan);
+                let notice = "The cluster has changed, so nothing was sent. This is the new plan.";
+                self.body.line(Role::Warning, notice).append(plan);
             }
             Halt::Refused(_) | Halt::Journal(_) => {
                 self.body.line(Role::Failure, halt.to_string());
-                self.stage = Stage::Ended(Role::Failure, "Nothing was sent.".into());
+                self.stage = Stage::Ended {
+                    role: Role::Failure,
+                    verdict: "Nothing was sent.".into(),
+                    has_run: false,
+                };
             }
         }
     }
 
     pub fn progress(&mut self, progress: &Progress) {
+        if let Stage::Running { status, .. } = &mut self.stage {
+            status.follow(progress);
+        }
         self.body.append(topics::progress(progress));
         self.scroll = usize::MAX;
     }
@@ -86,94 +126,123 @@ impl Dialog {
         self.body.append(topics::run_end(report));
         self.scroll = usize::MAX;
         let (role, verdict) = topics::aftermath(&report.aftermath);
-        self.stage = Stage::Ended(role, verdict);
+        self.stage = Stage::Ended { role, verdict, has_run: true };
+    }
+
+    pub fn layer(&self) -> Layer {
+        match self.stage {
+            Stage::Planning | Stage::Ended { .. } => Layer::Notice,
+            Stage::Barred { command: None, .. } => Layer::Barred,
+            Stage::Barred { .. } => Layer::BarredHere,
+            Stage::Confirming { .. } => Layer::Confirm,
+            Stage::Running { is_asking_to_stop: false, .. } => Layer::Run,
+            Stage::Running { .. } => Layer::AskToStop,
+        }
+    }
+
+    pub fn is_planning(&self) -> bool {
+        matches!(self.stage, Stage::Planning)
     }
 
     pub fn is_running(&self) -> bool {
-        matches!(self.stage, Stage::Running | Stage::AskingToStop | Stage::Stopping)
+        matches!(self.stage, Stage::Running { .. })
     }
 
-    /// Any key but those that scroll, and Esc.
-    pub fn press(&mut self, key: KeyEvent) -> Option<Effect> {
-        let is_chord = key.modifiers.intersects(KeyModifiers::CONTROL | KeyModifiers::ALT);
-        match (&mut self.stage, key.code) {
-            _ if key.kind != KeyEventKind::Press => {}
-            (Stage::Barred(_, script), KeyCode::Char('y')) => {
-                return Some(Effect::Copy(script.clone()));
+    pub fn has_run(&self) -> bool {
+        matches!(self.stage, Stage::Ended { has_run: true, .. })
+    }
+
+    pub fn command(&self) -> Option<&str> {
+        if let Stage::Barred { command, .. } = &self.stage { command.as_deref() } else { None }
+    }
+
+    pub fn type_key(&mut self, key: KeyEvent) {
+        if let Stage::Confirming { typed, .. } = &mut self.stage {
+            typed.edit(key);
+        }
+    }
+
+    /// Says whether it was asking before.
+    pub fn ask_to_stop(&mut self, is_asking: bool) -> bool {
+        match &mut self.stage {
+            Stage::Running { is_asking_to_stop, .. } => {
+                std::mem::replace(is_asking_to_stop, is_asking)
             }
-            (Stage::Confirming { plan, .. }, KeyCode::Char('y')) if is_chord => {
-                return Some(Effect::Copy(topics::script(&plan.remedy)));
-            }
-            (Stage::Confirming { typed, .. }, KeyCode::Char(c))
-                if !is_chord && typed.len() < 1000 =>
-            {
-                typed.push(c)
-            }
-            (Stage::Confirming { typed, .. }, KeyCode::Backspace) => _ = typed.pop(),
-            (Stage::Confirming { plan, typed, confirmed, was_wrong }, KeyCode::Enter) => {
+            _ => false,
+        }
+    }
+
+    /// Enter after the typed word, or `y` after the question whether to stop.
+    pub fn accept(&mut self, now: Moment) -> Option<Effect> {
+        match &mut self.stage {
+            Stage::Confirming { plan, typed, confirmed, was_wrong } => {
                 let typed = std::mem::take(typed);
-                let is_forced = confirmed.is_some() && typed == FORCE;
-                *confirmed = confirmed.take().or_else(|| plan.confirm(&typed));
+                let is_forced = confirmed.is_some() && typed.text() == FORCE;
+                *confirmed = confirmed.take().or_else(|| plan.confirm(typed.text()));
                 *was_wrong = confirmed.is_none();
                 let confirmed = confirmed.clone()?;
                 self.scroll = 0;
-                if is_forced || plan.dangers.is_empty() {
-                    (self.stage, self.body) = (Stage::Running, Doc::default());
-                    return Some(Effect::Run(confirmed.forced(is_forced)));
+                if !is_forced && !plan.dangers.is_empty() {
+                    return None;
                 }
+                let status = RunStatus::new(&plan.remedy, now);
+                (self.stage, self.body) =
+                    (Stage::Running { status, is_asking_to_stop: false }, Doc::default());
+                Some(Effect::Run(confirmed.forced(is_forced)))
             }
-            (Stage::Running, KeyCode::Char('x')) => self.stage = Stage::AskingToStop,
-            (Stage::AskingToStop, KeyCode::Char('y')) => {
-                self.stage = Stage::Stopping;
-                return Some(Effect::Interrupt);
+            Stage::Running { status, is_asking_to_stop } => {
+                std::mem::take(is_asking_to_stop).then(|| {
+                    status.begin_undo();
+                    Effect::Interrupt
+                })
             }
-            (Stage::AskingToStop, _) => self.stage = Stage::Running,
-            _ => {}
+            Stage::Planning | Stage::Barred { .. } | Stage::Ended { .. } => None,
         }
-        None
     }
 
-    /// The line under the body.
-    pub fn prompt(&self) -> (Role, String) {
+    /// What stands under the body, and never scrolls away.
+    pub fn foot(&self, scene: &Scene) -> Doc {
+        const TYPED_WIDTH: usize = 200;
+        let mut doc = Doc::default();
         match &self.stage {
-            Stage::Planning => (Role::Text, "Reading the cluster afresh…".into()),
-            Stage::Barred(why, _) => (Role::Warning, why.clone()),
-            Stage::Confirming { typed, confirmed: Some(_), .. } => {
-                (Role::Failure, format!("To accept the danger above, type {FORCE}: {typed}█"))
+            Stage::Planning => doc.text("Reading the cluster again, to make the plan…"),
+            Stage::Barred { why, command: None } => doc.line(Role::Warning, why),
+            Stage::Barred { why, command: Some(command) } => {
+                doc.line(Role::Warning, why).code(command)
             }
-            Stage::Confirming { plan, typed, was_wrong: true, .. } => {
-                (Role::Warning, format!("That was not it. Type {}: {typed}█", plan.confirmation()))
+            Stage::Confirming { plan, typed, confirmed, was_wrong } => {
+                let (role, question) = match (confirmed, was_wrong) {
+                    (Some(_), _) => {
+                        (Role::Failure, format!("To accept the danger above, type {FORCE}"))
+                    }
+                    (None, true) => (
+                        Role::Warning,
+                        format!("That does not match. Type {}", plan.confirmation()),
+                    ),
+                    (None, false) => {
+                        (Role::Heading, format!("To run this, type {}", plan.confirmation()))
+                    }
+                };
+                doc.line(role, format!("{question}: {}", typed.shown(TYPED_WIDTH)))
             }
-            Stage::Confirming { plan, typed, .. } => {
-                (Role::Heading, format!("To run this, type {}: {typed}█", plan.confirmation()))
-            }
-            Stage::Running => (Role::Text, "Running…".into()),
-            Stage::AskingToStop => (
+            Stage::Running { is_asking_to_stop: true, .. } => doc.line(
                 Role::Warning,
-                "Stop this run, and undo what it has changed? Press y to stop it.".into(),
+                "Stop this run, and undo what it has changed? Press y to stop it.",
             ),
-            Stage::Stopping => {
-                (Role::Warning, "Stopping: it is undoing what it has changed…".into())
+            Stage::Running { status, .. } => {
+                doc.heading(status.headline(scene));
+                status.merges(scene).into_iter().fold(&mut doc, Doc::text)
             }
-            Stage::Ended(role, text) => (*role, text.clone()),
-        }
+            Stage::Ended { role, verdict, .. } => doc.line(*role, verdict),
+        };
+        doc
     }
+}
 
-    pub fn hints(&self) -> Vec<(&'static str, &'static str)> {
-        match self.stage {
-            Stage::Barred(..) => vec![("y", "copy the SQL"), ("↑↓", "scroll"), ("esc", "close")],
-            Stage::Confirming { .. } => vec![
-                ("enter", "confirm"),
-                ("↑↓", "scroll"),
-                ("ctrl-y", "copy the SQL"),
-                ("esc", "cancel"),
-            ],
-            Stage::Running => {
-                vec![("esc", "hide; it goes on"), ("x", "stop the run"), ("↑↓", "scroll")]
-            }
-            Stage::AskingToStop => vec![("y", "stop, and undo"), ("n", "go on")],
-            Stage::Stopping => vec![("esc", "hide")],
-            Stage::Planning | Stage::Ended(..) => vec![("esc", "close")],
-        }
-    }
+/// `None` if a name has characters that cannot be shown as they are.
+fn command_line(plan: &Plan, flags: &[String]) -> Option<String> {
+    let arguments = [&["chtriage".into()], &plan.request.arguments()[..], flags].concat();
+    shlex::try_join(arguments.iter().map(String::as_str))
+        .ok()
+        .filter(|line| printable(line) == *line)
 }

@@ -1,16 +1,19 @@
 //! A snapshot, with what every pane needs to word it.
 
 use std::{
+    cell::OnceCell,
     collections::{HashMap, HashSet},
     sync::Arc,
-    time::Duration,
 };
 
 use super::{cell::Cell, theme::Tone};
 use crate::{
-    diagnosis::{Snapshot, Verdict},
+    diagnosis::{Finding, Snapshot},
     history::NodeHistory,
-    model::{NodeId, Severity, Trend, text::span},
+    model::{
+        NodeId, ReplicaName,
+        text::{list, span},
+    },
     sources::Source,
 };
 
@@ -18,6 +21,8 @@ use crate::{
 pub struct Scene {
     pub snapshot: Arc<Snapshot>,
     short_names: HashMap<NodeId, String>,
+    /// The position of each node's worst finding.
+    worst: OnceCell<foldhash::HashMap<NodeId, usize>>,
 }
 
 impl std::ops::Deref for Scene {
@@ -48,7 +53,7 @@ impl Scene {
             .find(|way| ids().map(|id| way(id)).collect::<HashSet<_>>().len() == ids().count());
         let short_names =
             ids().map(|id| (id.clone(), way.map_or(&**id, |way| way(id)).into())).collect();
-        Self { snapshot, short_names }
+        Self { snapshot, short_names, worst: OnceCell::new() }
     }
 
     pub fn short<'a>(&'a self, id: &'a NodeId) -> &'a str {
@@ -71,27 +76,52 @@ impl Scene {
             .map_or("never read".into(), |at| format!("{} old", span(self.history.now.since(at))))
     }
 
-    /// Why a pane that rests on these sources may be out of date or short.
-    pub fn trouble(&self, sources: &[Source]) -> Option<String> {
-        let errors = self.history.nodes().filter_map(|node| {
-            let source = [&Source::Pulse]
-                .into_iter()
-                .chain(sources)
-                .find(|source| node.error(source).is_some())?;
-            Some((node, source, node.error(source)?))
+    /// The worst fault whose cause sits on this node. An export's belongs to its whole shard.
+    pub fn worst_on(&self, id: &NodeId) -> Option<&Finding> {
+        let worst = self.worst.get_or_init(|| {
+            let mut worst = foldhash::HashMap::default();
+            for (position, finding) in self.alarms().enumerate() {
+                if finding.export().is_none() && worst.len() < self.short_names.len() {
+                    finding
+                        .nodes
+                        .iter()
+                        .for_each(|node| _ = worst.entry(node.clone()).or_insert(position));
+                }
+            }
+            worst
         });
-        let errors: Vec<_> = errors.collect();
-        let &(node, source, error) = errors.first()?;
-        let others = if errors.len() > 1 {
-            format!(" and {} more", errors.len() - 1)
-        } else {
-            String::new()
+        self.diagnosis.findings.get(*worst.get(id)?)
+    }
+
+    /// Worst first.
+    pub fn alarms(&self) -> impl Iterator<Item = &Finding> {
+        self.diagnosis.findings.iter().take_while(|finding| finding.is_alarm())
+    }
+
+    /// Why a pane that rests on these sources is out of date or short, on the nodes that are up.
+    pub fn trouble(&self, sources: &[Source]) -> Option<String> {
+        let up = self.history.nodes().filter(|node| node.is_up());
+        let mut troubles = up.filter_map(|node| {
+            let present = sources.iter().filter(|source| node.absence(source).is_none());
+            Some((
+                node,
+                present.filter_map(|source| node.state_of(source).complete().err()).next()?,
+            ))
+        });
+        let (node, unknown) = troubles.next()?;
+        let others = match troubles.count() {
+            0 => String::new(),
+            more => format!(" and {more} more"),
         };
-        Some(format!(
-            "? {}{others} ({}): {error}",
-            self.short(&node.id),
-            self.staleness(node, source)
-        ))
+        Some(format!("? not complete on {}{others}: {}", self.short(&node.id), unknown.why))
+    }
+
+    /// Says which nodes a pane has nothing new from.
+    pub fn down_note(&self) -> Option<String> {
+        let down = list(
+            self.history.nodes().filter(|node| node.is_down()).map(|node| self.short(&node.id)),
+        );
+        (!down.is_empty()).then(|| format!("? nothing new from {down}"))
     }
 
     /// What the servers say in place of a source, if none of them has it.
@@ -101,43 +131,7 @@ impl Scene {
     }
 }
 
-pub fn severity_mark(severity: Severity) -> (&'static str, Tone) {
-    match severity {
-        Severity::Critical => ("✖", Tone::Critical),
-        Severity::Warning => ("▲", Tone::Warning),
-        Severity::Info => ("○", Tone::Info),
-    }
-}
-
-pub fn verdict_cell(verdict: Verdict) -> Cell {
-    let (mark, tone) = match verdict {
-        Verdict::Stuck => ("✖", Tone::Critical),
-        Verdict::Slow(_) => ("▲", Tone::Warning),
-        Verdict::Harmless => ("·", Tone::Muted),
-        Verdict::Unknown => ("?", Tone::Unknown),
-    };
-    Cell::toned(format!("{mark} {}", verdict.word()), tone).ranked(verdict.rank())
-}
-
-/// The reason, with the pace where the wait is only slow.
-pub fn with_pace(why: &str, verdict: Verdict) -> String {
-    match verdict {
-        Verdict::Slow(pace) => format!("{why}; {pace}"),
-        _ => why.into(),
-    }
-}
-
-pub fn age_cell(age: Duration) -> Cell {
-    Cell::from(span(age)).ranked(age.as_secs_f64())
-}
-
-pub fn sparkline(trend: Option<&Trend>, window: Duration) -> String {
-    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-    let values = trend.map(|trend| trend.values(window, 6)).unwrap_or_default();
-    let (low, high) =
-        (values.iter().min().copied().unwrap_or(0), values.iter().max().copied().unwrap_or(0));
-    values
-        .iter()
-        .map(|value| BARS[(u128::from(value - low) * 7 / u128::from((high - low).max(1))) as usize])
-        .collect()
+/// What the node is called in Keeper. Nearly always, all its tables agree.
+pub fn replica_name(node: &NodeHistory) -> Option<&ReplicaName> {
+    node.all_tables().find_map(|replica| replica.replica_name())
 }

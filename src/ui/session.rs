@@ -2,19 +2,23 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
-use crossterm::event::{Event, EventStream, KeyEventKind};
+use crossterm::event::{Event, EventStream, KeyEventKind, MouseEvent, MouseEventKind};
 use futures_util::StreamExt;
 use tokio::{
     sync::{mpsc, watch},
     task::JoinHandle,
 };
 
-use super::{appearance::Appearance, effect::Effect, state::Console, terminal::Screen};
+use super::{
+    appearance::Appearance,
+    console::{Console, Context},
+    effect::Effect,
+    terminal::Screen,
+};
 use crate::{
     actions::{Gate, Halt, Plan, Progress, RunReport, Supervision},
     diagnosis::Snapshot,
     model::Run,
-    playback::Playback,
     recording,
     recording::Recorder,
     report,
@@ -24,7 +28,7 @@ pub struct Session<'a> {
     pub snapshots: watch::Receiver<Arc<Snapshot>>,
     /// `None` for a recording.
     pub gate: Option<Gate>,
-    pub playback: Option<Arc<dyn Playback>>,
+    pub context: Context,
     pub recorder: Option<&'a Recorder>,
 }
 
@@ -68,32 +72,36 @@ async fn show(
     worker: &mut Worker,
     mut inbox: mpsc::UnboundedReceiver<Report>,
 ) -> io::Result<()> {
-    let mut console = Console::new(
-        appearance,
-        session.gate.as_ref().map(|gate| gate.permission()),
-        session.playback.clone(),
-    );
+    let mut console = Console::new(appearance, session.context.clone());
     let (mut screen, mut events) = (Screen::enter()?, EventStream::new());
     session.snapshots.mark_changed();
     loop {
         tokio::select! {
             biased;
-            event = events.next() => match event.transpose()? {
-                Some(Event::Key(key)) if key.kind != KeyEventKind::Release => match console.press(key) {
+            event = events.next() => {
+                let effect = match event.transpose()? {
+                    Some(Event::Key(key)) if key.kind != KeyEventKind::Release => console.press(key),
+                    // A terminal reports every movement, and none is worth a frame.
+                    Some(Event::Mouse(MouseEvent { kind: MouseEventKind::Moved | MouseEventKind::Drag(_), .. })) => continue,
+                    Some(Event::Mouse(event)) => console.point(event),
+                    Some(Event::Paste(text)) => {
+                        console.paste(&text);
+                        None
+                    }
+                    Some(_) => None,
+                    None => return Ok(()),
+                };
+                match effect {
                     Some(Effect::Quit) => return Ok(()),
                     Some(effect) => worker.start(effect),
                     None => {}
-                },
-                Some(Event::Paste(_)) => console.message = Some("A paste is ignored here: type it.".into()),
-                Some(_) => {}
-                None => return Ok(()),
-            },
-            Some(report) = inbox.recv() => match (report, console.dialog()) {
-                (Report::Planned(plan), _) => console.planned(*plan),
-                (Report::Progress(progress), Some(dialog)) => dialog.progress(&progress),
-                (Report::Ended(report), _) => console.run_ended(&report),
-                (Report::Message(message), _) => console.message = Some(message),
-                _ => {}
+                }
+            }
+            Some(report) = inbox.recv() => match report {
+                Report::Planned(plan) => console.planned(*plan),
+                Report::Progress(progress) => console.run_progressed(&progress),
+                Report::Ended(report) => console.run_ended(&report),
+                Report::Message(message) => console.tell(message),
             },
             Ok(()) = session.snapshots.changed() => {
                 let snapshot = session.snapshots.borrow_and_update().clone();
@@ -104,10 +112,14 @@ async fn show(
             let word = if recorder.failure().is_some() { "REC STOPPED" } else { "● REC" };
             let is_news = console.recording.replace(word.into()).as_deref() != Some(word);
             if let Some(why) = recorder.failure().filter(|_| is_news) {
-                console.message = Some(format!("The recording has stopped: {why}"));
+                console.tell(format!("The recording has stopped: {why}"));
             }
         }
         screen.draw(&mut console)?;
+        let wanted = console.wanted();
+        if let Some(gate) = session.gate.as_ref().filter(|_| !wanted.is_empty()) {
+            gate.watch().want(wanted);
+        }
     }
 }
 
@@ -117,7 +129,9 @@ impl Worker {
         let tell = move |report| _ = reports.send(report);
         match (effect, self.gate.clone()) {
             (Effect::Copy(text), _) => tell(Report::Message(match Screen::copy(&text) {
-                Ok(()) => "Copied, if this terminal takes OSC 52.".into(),
+                Ok(()) => {
+                    "Copied, if this terminal lets a program set the clipboard (OSC 52).".into()
+                }
                 Err(error) => format!("Cannot copy: {error}"),
             })),
             (Effect::SaveReport(snapshot), _) => {

@@ -1,20 +1,26 @@
 //! The terminal, which is put back as it was on every way out, a panic included.
 
-use std::io::{self, BufWriter, Stdout};
+use std::{
+    io::{self, BufWriter, Stdout},
+    mem::ManuallyDrop,
+};
 
 use crossterm::{
     clipboard::CopyToClipboard,
     cursor::Show,
-    event::{DisableBracketedPaste, EnableBracketedPaste},
+    event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture},
     execute,
     terminal::{EnterAlternateScreen, LeaveAlternateScreen, disable_raw_mode, enable_raw_mode},
 };
 use ratatui::{Terminal, backend::CrosstermBackend};
 
-use super::state::Console;
+use super::console::Console;
 
 /// ratatui's own drop prints when it fails, which panics on a terminal that has hung up.
-pub struct Screen(std::mem::ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>);
+pub struct Screen {
+    terminal: ManuallyDrop<Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    has_mouse: bool,
+}
 
 impl Screen {
     pub fn enter() -> io::Result<Self> {
@@ -30,7 +36,7 @@ impl Screen {
         }));
         let terminal =
             Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?;
-        let screen = Self(std::mem::ManuallyDrop::new(terminal));
+        let screen = Self { terminal: ManuallyDrop::new(terminal), has_mouse: false };
         enable_raw_mode()?;
         // With brackets a paste arrives as one event, and cannot pass for typing.
         execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
@@ -38,7 +44,12 @@ impl Screen {
     }
 
     pub fn draw(&mut self, console: &mut Console) -> io::Result<()> {
-        self.0.draw(|frame| console.draw(frame.buffer_mut())).map(drop)
+        match (std::mem::replace(&mut self.has_mouse, console.uses_mouse()), self.has_mouse) {
+            (false, true) => execute!(io::stdout(), EnableMouseCapture)?,
+            (true, false) => execute!(io::stdout(), DisableMouseCapture)?,
+            _ => {}
+        }
+        self.terminal.draw(|frame| console.draw(frame.buffer_mut())).map(drop)
     }
 
     pub fn copy(text: &str) -> io::Result<()> {
@@ -54,5 +65,11 @@ impl Drop for Screen {
 
 fn restore() {
     let _ = disable_raw_mode();
-    let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, Show);
+    let _ = execute!(
+        io::stdout(),
+        DisableMouseCapture,
+        DisableBracketedPaste,
+        LeaveAlternateScreen,
+        Show
+    );
 }

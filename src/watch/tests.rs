@@ -98,7 +98,7 @@ async fn a_healthy_node_gets_under_a_request_a_second_and_its_empty_queue_is_not
     let watch = Watch::start(stub.clone(), Options::default());
     sleep(10 * MINUTE).await;
     assert!(stub.requests.lock().unwrap().len() <= 450);
-    assert_eq!(stub.reads_of(&Source::Queue), 1);
+    assert_eq!(stub.reads_of(&Source::Queue), 0);
     assert_eq!(watch.latest().diagnosis.status(), Status::Ok);
 }
 

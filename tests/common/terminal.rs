@@ -82,8 +82,10 @@ impl Terminal {
         until(async || {
             let (parser, _) = &*self.output.lock().unwrap();
             let screen = parser.screen();
-            let is_restored =
-                !screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste();
+            let is_restored = !screen.alternate_screen()
+                && !screen.hide_cursor()
+                && !screen.bracketed_paste()
+                && screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None;
             is_restored.then_some(()).ok_or("the terminal was not restored".to_string())
         })
         .await;

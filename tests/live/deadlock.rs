@@ -17,7 +17,7 @@ async fn an_operator_cures_a_hung_migration_from_the_console() {
     for words in [
         "4/4 up",
         "✖ app.observations",
-        &format!("merge all_0_2_1 on {}", lab.id(1)),
+        &format!("MERGE_PARTS all_0_2_1 on {}", lab.id(1)),
         "SYSTEM SYNC REPLICA app.observations STRICT",
     ] {
         terminal.shows(words).await;
@@ -95,16 +95,12 @@ async fn it_is_a_warning_before_anything_waits_and_a_failed_sync_is_evidence() {
         .sql_with("system sync replica app.observations strict", &[("receive_timeout", "1")]);
     assert!(sync.await.is_err());
     lab.everywhere("SYSTEM FLUSH LOGS").await.unwrap();
-    let output = lab
-        .run("check --observe 0s")
-        .await
-        .exits(1)
-        .says(&id)
-        .says("a strict sync would hang here");
+    let output =
+        lab.run("check --observe 0s").await.exits(1).says(&id).says("would block a strict sync");
     output
         .says("failed after 1s")
         .says("default sent STOP MERGES")
-        .says("lift the freeze, sync, and only then freeze");
+        .says("enable merges, sync, and only then disable them");
 
     lab.act("sync-strict app.observations")
         .await

@@ -18,7 +18,7 @@ async fn nothing_runs_without_permission_confirmation_a_target_and_a_journal() {
     lab.act("start-merges app.observations --journal file/journal")
         .await
         .exits(1)
-        .says("No journal, no action");
+        .says("Nothing is changed without one");
     lab.act("start-merges app.typo --force").await.exits(1).says("no node has a table");
     lab.act("start-merges app.observations --node typo:1").await.exits(1).says("there is no node");
     lab.act("disable-failpoint typo --force").await.exits(1).says("no node has a failpoint");
@@ -157,7 +157,7 @@ async fn a_reset_says_when_the_server_config_keeps_the_table_frozen() {
         .await
         .exits(0)
         .says("RESET SETTING always_fetch_merged_part\n")
-        .says("keeps the table frozen");
+        .says("so merges stay disabled");
     lab.act("reset-settings app.observations").await.exits(0).says("nothing to change");
     assert!(
         lab.sees(&[]).await.finding("table-frozen")["evidence"]

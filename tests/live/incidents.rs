@@ -166,7 +166,10 @@ async fn a_thousand_fetches_behind_one_cause_and_then_catching_up_62943() {
     lab.servers[1].until("SELECT queue_size = 1500 FROM system.replicas").await.unwrap();
     let report = lab.sees(&["fetches-stopped"]).await;
     assert!(
-        report.finding("fetches-stopped")["summary"].as_str().unwrap().starts_with("1500 entries")
+        report.finding("fetches-stopped")["summary"]
+            .as_str()
+            .unwrap()
+            .contains("so 1500 queue entries")
     );
     lab.fix(&report.id("fetches-stopped"), "").await.exits(0);
     let report = lab.sees_with("--observe 2s --stuck-after 1s", &["fetch-backlog"]).await;

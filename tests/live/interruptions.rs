@@ -76,7 +76,7 @@ async fn sigterm_undoes_and_meanwhile_a_second_run_is_kept_off_the_table() {
 async fn a_hangup_of_the_console_undoes() {
     let (lab, _) = doomed().await;
     let mut terminal = Terminal::open(&lab.home, &lab.at("--allow-actions"), (80, 24));
-    terminal.shows("hangs on frozen merge").await;
+    terminal.shows("disabled merges block").await;
     terminal.press("f");
     terminal.shows("To run this").await;
     terminal.press("observations\r");

@@ -9,6 +9,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod connecting;
+mod console;
 mod ddl;
 mod deadlock;
 mod exports;

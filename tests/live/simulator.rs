@@ -132,9 +132,17 @@ async fn a_real_demo_leaves_nothing_behind_however_it_ends() {
     assert_eq!(terminal.ends().await, 0);
     until(is_clean).await;
 
-    let mut terminal = Terminal::open(&home, "demo merge-freeze-deadlock --real", (160, 50));
-    terminal.shows("4/4 up").await;
-    terminal.shows("SYNC REPLICA ON CLUSTER").await;
+    let mut terminal =
+        Terminal::open(&home, "demo merge-freeze-deadlock --real --before-fault", (160, 50));
+    for words in
+        ["4/4 up", "Nothing is wrong yet", "SYNC REPLICA ON CLUSTER", "A migration stopped merges"]
+    {
+        terminal.shows(words).await;
+    }
+    terminal.press("f");
+    terminal.shows("To run this").await;
+    terminal.press("observations\r");
+    terminal.shows("merges are disabled again as before").await;
     terminal.press("\x03");
     assert_eq!(terminal.ends().await, 0);
     until(is_clean).await;

@@ -97,7 +97,7 @@ fn obstacle<'a>(replica: Replica<'a>, task: &ExportKey) -> Result<Option<String>
     if is_completed || node.export_commit(task.clone().into()).last_known() == Some(&Commit::Landed)
     {
         return Ok(Some(format!(
-            "The commit of transaction {} has landed. Exporting again would double the rows.",
+            "Transaction {} has committed. Exporting again would double the rows.",
             task.transaction
         )));
     }
@@ -119,8 +119,8 @@ pub fn commit_in_doubt(node: &NodeHistory, task: &ExportKey) -> Option<Danger> {
     };
     let ExportKey { transaction, partition, source, destination } = task;
     let danger = Danger::new(format!(
-        "Whether the commit already landed cannot be established: {why}. If it did, this doubles the rows. \
-         It landed if the Iceberg table's newest metadata.json has {transaction} as a snapshot's {}, or, in plain object storage, \
+        "It is not known whether it has committed already: {why}. If it did, this doubles the rows. \
+         It has committed if the Iceberg table's newest metadata.json has {transaction} as a snapshot's {}, or, in plain object storage, \
          if a file commit_{partition}_{transaction} exists. Finding neither proves nothing once snapshots have expired, \
          so also compare the partition's row count in {source} and in {destination}.",
         export_commit::SNAPSHOT_KEY,

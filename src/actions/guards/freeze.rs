@@ -55,7 +55,7 @@ pub fn check(history: &History, remedy: &Remedy, risks: &mut Vec<String>) -> Vec
         if matches!(remedy.approach, Approach::Restore(_))
             && history.replica_set(replica).into_iter().any(is_frozen)
         {
-            dangers.push(Danger::new(format!("{} would assign merges again while its shard stays frozen, which deadlocks the table.", step.node)));
+            dangers.push(Danger::new(format!("{} would assign merges again while its shard cannot run them, which deadlocks the table.", step.node)));
         }
         if remedy.approach == Approach::Plain && replica.is_seen_awaited() {
             risks.push(format!("Another client's sync waits on {}. Once no STOP holds it, it resumes while its parts merge away.", step.node));

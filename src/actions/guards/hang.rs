@@ -26,7 +26,7 @@ pub fn predict(snapshot: &Snapshot, remedy: &Remedy, step: &Step) -> Option<Dang
         None => "Deal with that first; `chtriage check` says how.".into(),
     };
     Some(Danger::new(format!(
-        "A {mode} sync on {} is bound to hang: {blocker}. {instead}",
+        "A {mode} sync on {} is certain to hang: {blocker}. {instead}",
         step.node
     )))
 }

@@ -55,13 +55,13 @@ pub fn check(
         if let Some(replica) = node.target_of(&step).filter(|_| needs_whole_shard(remedy)) {
             let seen = note_unfit_peers(history, replica, &mut unfit);
             dangers.extend(seen.err().map(|unknown| {
-                Danger::unknown("Whether every replica is in view", &node.id, unknown)
+                Danger::unknown("Whether every replica is watched", &node.id, unknown)
             }));
         }
     }
     if !unfit.is_empty() {
         refusals.push(format!(
-            "Every replica of the shard has to be up, writable and in view, and this is not: {}.",
+            "Every replica of the shard has to be up, writable and watched, and this one is not: {}.",
             list(&unfit)
         ));
     }
@@ -76,7 +76,7 @@ fn obstacle<'a>(
     let id = &node.id;
     if let Some(Route::Through(entry)) = history.topology.member(id).map(|member| &member.route) {
         return Ok(Some(format!(
-            "{id} is reached only through {entry}, so a statement cannot be confirmed to land on it. Copy the SQL, and run it there."
+            "{id} is reached only through {entry}, so a statement cannot be confirmed to reach it. Copy the SQL, and run it there."
         )));
     }
     // A login that is not known to be read-only finds out at the first step, with nothing changed.

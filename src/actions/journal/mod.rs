@@ -24,7 +24,7 @@ const SHOWN_RUNS: usize = 100;
 
 #[derive(Debug, thiserror::Error)]
 pub enum JournalError {
-    #[error("cannot use the journal {path}: {1}. No journal, no action: name a writable file with --journal", path = .0.display())]
+    #[error("cannot use the journal {path}: {1}. Nothing is changed without one: name a writable file with --journal", path = .0.display())]
     Io(PathBuf, io::Error),
     #[error("the journal {path} has version {1}, which needs a newer chtriage", path = .0.display())]
     Newer(PathBuf, u32),

@@ -125,7 +125,7 @@ fn effect<'a>(step: &Step, before: &'a History, now: &'a History) -> Result<Effe
         }
         Statement::DisableFailpoint(_) if node.absence(&Source::Failpoints).is_some() => {
             Effect::Final(Outcome::Unverifiable(
-                "this server's failpoints cannot be listed harmlessly".into(),
+                "this server's failpoints cannot be listed without disarming some".into(),
             ))
         }
         Statement::DisableFailpoint(name) => {
@@ -187,7 +187,7 @@ fn started<'a>(lock: Lock, before: Replica<'a>, now: Replica<'a>) -> Result<Effe
     Ok(if entry.executing {
         done(format!("{held} is running"))
     } else if entry.tries > held.tries && !entry.exception.is_empty() {
-        done(format!("the STOP is lifted, but {held} now fails: {}", brief(&entry.exception, 120)))
+        done(format!("the STOP has ended, but {held} now fails: {}", brief(&entry.exception, 120)))
     } else if entry.tries > held.tries {
         done(format!("{held} is being tried"))
     } else if is_still_postponed {

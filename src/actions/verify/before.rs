@@ -94,7 +94,7 @@ fn is_safe_to_undo<'a>(
         }
         if *approach == Approach::Drain && !replica.is_halted_by(ASSIGN_NO_MERGES.0) {
             return Ok(needless(
-                "someone else has lifted the freeze, and a STOP would deadlock the next merge",
+                "someone else has reset the merge settings, and a STOP would deadlock the next merge",
             ));
         }
         if let Some(entry) = queued(replica)?.find(|entry| lock.holds(entry)) {
@@ -124,7 +124,7 @@ fn is_safe_to_undo<'a>(
         if ends_a_lift
             && let Some(entry) = queued(replica)?.find(|entry| entry.kind == EntryType::MergeParts)
         {
-            return Ok(refuse(format!("{entry} is queued, and the freeze would deadlock it")));
+            return Ok(refuse(format!("{entry} is queued, and these settings would deadlock it")));
         }
     }
     Ok(Decision::Send)

@@ -13,7 +13,7 @@ use crate::{
         locks::stop_on,
     },
     history::NodeHistory,
-    model::{Failure, Lock, Severity, code},
+    model::{Failure, Hop, Lock, Severity, code},
     sources::{errors, errors::CountedError},
     sql::quote,
 };
@@ -48,7 +48,12 @@ impl Rule for PartWorkFailing {
                             Harm::Backlog("merges and moves fail"),
                             node,
                             None,
-                            || vec![Detail::from(failure).text(&node.id)],
+                            || {
+                                vec![Hop::on_table(
+                                    Detail::from(failure).text(&node.id),
+                                    &failure.table,
+                                )]
+                            },
                         )
                     }
                     None => {

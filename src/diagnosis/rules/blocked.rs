@@ -10,10 +10,10 @@ use crate::{
         facts::{Detail, Harm},
         finding::Finding,
         inquiry::Inquiry,
-        trace::{Verdict, WaitReport, has_nothing_under_way},
+        trace::{Verdict, WaitReport, has_nothing_under_way, statement_hop},
     },
     history::NodeHistory,
-    model::{Process, QueryKind, text::brief},
+    model::{Process, QueryKind},
     sources::processes,
     sql::quote,
 };
@@ -23,13 +23,11 @@ pub struct Blocked;
 impl Rule for Blocked {
     fn summary(&self, finding: &Finding) -> String {
         match finding.holders().first() {
-            Some((_, holder)) => format!(
-                "{}: query {} of user {} holds the table",
-                finding.worst_effect(),
-                holder.query_id,
-                holder.user
-            ),
-            None => format!("{}: {}", finding.worst_effect(), finding.detail()),
+            Some((_, holder)) => finding.because(format!(
+                "a query of user {} holds the table ({})",
+                holder.user, holder.query_id
+            )),
+            None => finding.because(finding.detail()),
         }
     }
 
@@ -75,7 +73,7 @@ impl Rule for Stuck {
                 );
                 let cause = Cause { table: process.query.table.as_ref(), ..cause }
                     .about(&*process.query_id);
-                let path = || vec![format!("{} on {}", brief(&process.query.text, 100), node.id)];
+                let path = || vec![statement_hop(node, process)];
                 docket.file_victim(
                     &cause,
                     Harm::Statement(Cow::Borrowed(process)),
@@ -88,7 +86,7 @@ impl Rule for Stuck {
     }
 
     fn summary(&self, finding: &Finding) -> String {
-        format!("{}, for no cause that can be seen", finding.worst_effect())
+        format!("{}, and the cause is not known", finding.worst_effect())
     }
 
     fn evidence(&self, finding: &Finding) -> Vec<String> {

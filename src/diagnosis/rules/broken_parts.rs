@@ -11,7 +11,7 @@ use crate::{
         inquiry::Inquiry,
     },
     model::{
-        ServerError, Severity,
+        Hop, ServerError, Severity,
         text::{bytes, count},
     },
     sql::quote,
@@ -44,7 +44,12 @@ impl Rule for Broken {
                         Harm::Backlog("rows are missing"),
                         node,
                         None,
-                        || vec![format!("reads of {} miss their rows", broken.table)],
+                        || {
+                            vec![Hop::on_table(
+                                format!("reads of {} miss their rows", broken.table),
+                                &broken.table,
+                            )]
+                        },
                     );
                 } else {
                     docket.file(&cause);
@@ -58,12 +63,7 @@ impl Rule for Broken {
     }
 
     fn summary(&self, finding: &Finding) -> String {
-        let effect = if finding.victims().is_empty() {
-            String::new()
-        } else {
-            format!("{}: ", finding.worst_effect())
-        };
-        format!("{effect}parts were detached as broken or unexpected")
+        finding.because("parts were detached as broken or unexpected")
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {

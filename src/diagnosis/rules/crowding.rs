@@ -11,7 +11,7 @@ use crate::{
         trace::{disk_cause, lock_cause, pulling_cause, read_only_cause},
     },
     history::Replica,
-    model::{Crowding, Lock, Setting},
+    model::{Crowding, Hop, Lock, Setting},
 };
 
 /// Few parts may well stay unmerged on a disk with room to spare.
@@ -58,23 +58,25 @@ impl Rule for TooManyParts {
                         })
                 };
                 let harm = if is_refused { Harm::Refused } else { Harm::Backlog("parts pile up") };
-                docket.file_victim(&cause, harm, node, None, || vec![text]);
+                docket.file_victim(&cause, harm, node, None, || {
+                    vec![Hop::on_table(text, replica.name())]
+                });
             }
         }
     }
 
     fn summary(&self, finding: &Finding) -> String {
         let effect = if finding.refuses_writes() {
-            "too many parts, so inserts are refused"
+            "inserts are refused for too many parts"
         } else {
-            "close to too many parts"
+            "it is close to too many parts"
         };
         let cause = match Why::of(finding) {
             Why::FinePartitions => "the partition key is too fine",
             Why::SmallInserts => "inserts are too small for merges to keep up",
             Why::NoMerges => "no merge is running",
         };
-        format!("{effect}: {cause}")
+        format!("{cause}, so {effect}")
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {

@@ -7,7 +7,7 @@ use crate::{
     diagnosis::{
         docket::{Cause, Docket},
         error_codes,
-        facts::Detail,
+        facts::{Detail, Victim},
         finding::Finding,
         inquiry::{Inquiry, RATE_WINDOW},
         trace::WaitReport,
@@ -29,7 +29,10 @@ impl Rule for QueueBlocked {
     }
 
     fn evidence(&self, finding: &Finding) -> Vec<String> {
-        finding.victims().iter().map(|victim| victim.path.join(" → ")).collect()
+        let in_a_line = |victim: &Victim| {
+            victim.path.iter().map(|hop| &*hop.text).collect::<Vec<_>>().join(" → ")
+        };
+        finding.victims().iter().map(in_a_line).collect()
     }
 
     fn advice(&self, _: &Finding) -> Vec<String> {

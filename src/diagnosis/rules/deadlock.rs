@@ -35,12 +35,13 @@ impl Rule for Deadlock {
     }
 
     fn summary(&self, finding: &Finding) -> String {
-        let what = finding.entries().next().map_or("merge".into(), Entry::to_string);
-        match finding.statement() {
-            Some(process) => format!("{} hangs on frozen {what}", process.query.noun()),
-            None if finding.refuses_writes() => format!("inserts are refused: {what} is frozen"),
-            None => format!("a strict sync would hang here: {what} is frozen"),
-        }
+        let effect = match finding.statement() {
+            Some(process) => format!("block {}", process.query.noun()),
+            None if finding.refuses_writes() => "make inserts fail".into(),
+            None => "would block a strict sync".into(),
+        };
+        let queued = finding.entries().next().map_or("a merge".into(), Entry::to_string);
+        format!("disabled merges {effect}: {queued} cannot run")
     }
 
     fn evidence(&self, finding: &Finding) -> Vec<String> {
@@ -72,8 +73,8 @@ impl Rule for Deadlock {
     }
 
     fn advice(&self, _: &Finding) -> Vec<String> {
-        vec!["For the migration's author: lift the freeze, sync, and only then freeze. \
-          A lightweight sync returns at once, but leaves the merge queued and only postpones the failure.".into()]
+        vec!["For the migration's author: enable merges, sync, and only then disable them. \
+          A LIGHTWEIGHT sync returns at once, but it leaves the merge queued, so the failure only comes later.".into()]
     }
 
     fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {

@@ -72,11 +72,7 @@ impl Rule for Full {
             .filter(|_| finding.facts.sites.last().is_some_and(|site| site.table.is_none()));
         let cause = own
             .map_or("the disk is too full to merge".into(), |(node, detail)| detail.text(&node.id));
-        if finding.victims().is_empty() {
-            cause
-        } else {
-            format!("{}: {cause}", finding.worst_effect())
-        }
+        finding.because(cause)
     }
 
     fn evidence(&self, finding: &Finding) -> Vec<String> {

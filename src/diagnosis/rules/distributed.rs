@@ -13,7 +13,7 @@ use crate::{
     },
     history::{History, NodeHistory},
     model::{
-        Lock, ServerError, Severity,
+        Hop, Lock, ServerError, Severity,
         text::{bytes, count, error_code},
     },
     sources::{distribution, distribution::SendQueue},
@@ -43,7 +43,7 @@ impl Rule for SendsStopped {
                     Harm::Backlog("rows are not delivered"),
                     node,
                     None,
-                    || vec![backlog(node, queue)],
+                    || vec![Hop::on_table(backlog(node, queue), &queue.table)],
                 );
             } else {
                 docket.file(&cause);
@@ -112,7 +112,7 @@ impl Rule for SendsFailing {
                 continue;
             };
             docket.file_victim(&cause, Harm::Backlog("rows are not delivered"), node, None, || {
-                vec![backlog(node, queue)]
+                vec![Hop::on_table(backlog(node, queue), &queue.table)]
             });
         }
     }
@@ -120,7 +120,7 @@ impl Rule for SendsFailing {
     fn summary(&self, finding: &Finding) -> String {
         let cause =
             if finding.failure().is_some() { finding.failure_summary() } else { finding.detail() };
-        format!("rows are not delivered: {cause}")
+        format!("{cause}, so rows are not delivered")
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {

@@ -6,7 +6,7 @@ use crate::{
         cure::Cure, docket::Docket, finding::Finding, inquiry::Inquiry, trace::pulling_cause,
     },
     model::{
-        Entry, Lock, code,
+        Lock, code,
         text::{brief, error_code},
     },
 };
@@ -15,11 +15,11 @@ pub struct QueueIdle;
 
 impl Rule for QueueIdle {
     fn summary(&self, finding: &Finding) -> String {
-        format!("{}: the queue is stopped, or its scheduler sleeps", finding.worst_effect())
+        finding.because("the queue is stopped, or is never scheduled")
     }
 
     fn advice(&self, _: &Finding) -> Vec<String> {
-        vec!["Either someone sent STOP REPLICATION QUEUES, or the background scheduler is asleep. START \
+        vec!["Either someone sent STOP REPLICATION QUEUES, or the background pool no longer schedules the queue. START \
           REPLICATION QUEUES tells them apart: if the queue then moves, it was the STOP. If it does \
           not, run SYSTEM RESTART REPLICA.".into()]
     }
@@ -36,11 +36,11 @@ pub struct AlterOrphaned;
 
 impl Rule for AlterOrphaned {
     fn summary(&self, finding: &Finding) -> String {
-        format!("{}: it waits for an earlier ALTER that exists nowhere", finding.worst_effect())
+        finding.because("the queue waits for an ALTER that no longer exists")
     }
 
     fn advice(&self, _: &Finding) -> Vec<String> {
-        vec!["The replica's order of ALTERs is stale in memory. SYSTEM RESTART REPLICA reloads it from Keeper.".into()]
+        vec!["The replica's list of ALTERs in memory is out of date. SYSTEM RESTART REPLICA reloads it from Keeper.".into()]
     }
 
     fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
@@ -84,7 +84,7 @@ pub struct MergeLimit;
 
 impl Rule for MergeLimit {
     fn summary(&self, finding: &Finding) -> String {
-        format!("{}: {}", finding.worst_effect(), finding.detail())
+        finding.because(finding.detail())
     }
 
     fn advice(&self, _: &Finding) -> Vec<String> {
@@ -99,7 +99,7 @@ impl Rule for Failing {
         let failing = finding.entries().find(|entry| !entry.exception.is_empty());
         format!(
             "{} keeps failing: {}",
-            failing.map_or("an entry".into(), Entry::to_string),
+            failing.map_or("an entry".into(), |entry| entry.kind.to_string()),
             brief(&finding.detail(), 100)
         )
     }
@@ -124,12 +124,12 @@ pub struct Stuck;
 
 impl Rule for Stuck {
     fn summary(&self, finding: &Finding) -> String {
-        format!("{}: {}", finding.worst_effect(), brief(&finding.detail(), 100))
+        finding.because(brief(&finding.detail(), 100))
     }
 
     fn advice(&self, _: &Finding) -> Vec<String> {
         vec!["This wait has no known cause, and no entry of its type finishes. The server's log may say \
-          more. SYSTEM RESTART REPLICA clears state that is stale in memory.".into()]
+          more. SYSTEM RESTART REPLICA reloads its state from Keeper.".into()]
     }
 
     fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {

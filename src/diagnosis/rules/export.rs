@@ -11,8 +11,8 @@ use crate::{
     },
     history::Replica,
     model::{
-        ChainLink, Commit, ExportKey, ExportStatus, ExportTask, Lock, PartName, Severity,
-        Statement, Step,
+        ChainLink, Commit, ExportKey, ExportStatus, ExportTask, Hop, Lock, PartName, Referent,
+        Severity, Statement, Step,
         text::{brief, count, list, span},
     },
 };
@@ -85,9 +85,7 @@ impl Rule for Export {
             lines.push(format!("its timeout ({}) ends it in {}", timeout.origin, span(left)));
         }
         if export.commit == Some(Commit::Landed) {
-            lines.push(
-                "its commit has landed: an Iceberg snapshot carries its transaction id".into(),
-            );
+            lines.push("it has committed: an Iceberg snapshot carries its transaction id".into());
         }
         lines.extend(
             replicas(finding, export)
@@ -101,13 +99,16 @@ impl Rule for Export {
     fn chain(&self, finding: &Finding) -> Vec<ChainLink> {
         let mut chain = Vec::new();
         if let Some((export, problem)) = facts(finding) {
-            let ExportKey { partition, destination, .. } = &export.task.key;
+            let ExportKey { partition, destination, transaction, .. } = &export.task.key;
+            let texts = [
+                format!("export of {partition} to {destination}"),
+                format!("it {}", in_words(export, problem)),
+            ];
             ChainLink::graft(
                 &mut chain,
-                &[
-                    format!("export of {partition} to {destination}"),
-                    format!("it {}", in_words(export, problem)),
-                ],
+                &texts.map(|text| {
+                    Hop::new(text, Referent::Export(export.shard, transaction.clone()))
+                }),
             );
         }
         chain
@@ -116,8 +117,8 @@ impl Rule for Export {
     fn advice(&self, finding: &Finding) -> Vec<String> {
         let Some((export, problem)) = facts(finding) else { return Vec::new() };
         let way_out = export.is_beyond_saving().then(|| match export.commit {
-        Some(Commit::Landed) => "The rows are in the lake. Do not export again, and do not delete its files.".into(),
-        _ => "Delete its files and their sidecars only once no task is pending, and no snapshot refers to them.".into(),
+        Some(Commit::Landed) => "The rows are in the destination. Do not export again, and do not delete its files.".into(),
+        _ => "Delete its files and their metadata files only once no task is pending, and no snapshot refers to them.".into(),
     });
         first_advice(export, problem).into_iter().chain(way_out).collect()
     }
@@ -221,7 +222,7 @@ fn first_advice(export: &ExportReport, problem: &Problem) -> Option<String> {
              and that one still holds a part."),
         Problem::PartsGone { .. } => "Waiting cannot help. Keep the source partition from DROP and TTL: the rows are only there.".into(),
         Problem::Failing => "Fix what the error names: the task is retried until its timeout.".into(),
-        Problem::AtRisk => format!("Do not restart {holders} until it has committed: a restart or a clean-up would strand it."),
+        Problem::AtRisk => format!("Do not restart {holders} until it has committed: a restart or a clean-up would keep it from ever committing."),
         Problem::Stalled(Stall::MovesStopped) => "STOP MOVES halts uploads, while the task's timeout keeps running.".into(),
         Problem::Stalled(Stall::UploadsHang) => "Check that the servers can reach the object store.".into(),
         Problem::Stalled(Stall::NoDestination) => "Create the destination table again, or kill the task.".into(),

@@ -39,7 +39,7 @@ impl Rule for Frozen {
     fn summary(&self, finding: &Finding) -> String {
         match &finding.table {
             _ if !finding.victims().is_empty() => {
-                format!("{}: merges are disabled by settings", finding.worst_effect())
+                finding.because("merges are disabled by settings")
             }
             Some(_) => format!(
                 "merges are disabled on {}; nothing is stuck",
@@ -63,7 +63,7 @@ impl Rule for Frozen {
 
     fn advice(&self, _: &Finding) -> Vec<String> {
         vec![
-            "If a migration still needs the freeze, leave it. Parts pile up while it lasts.".into(),
+            "If a migration still needs merges to be disabled, leave it so. Parts pile up meanwhile.".into(),
         ]
     }
 

@@ -10,11 +10,8 @@ pub struct OnAbsentReplica;
 
 impl Rule for OnAbsentReplica {
     fn summary(&self, finding: &Finding) -> String {
-        format!(
-            "{}: only the inactive replica {} has the parts",
-            finding.worst_effect(),
-            replica_name(finding)
-        )
+        finding
+            .because(format!("only the inactive replica {} has the parts", replica_name(finding)))
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
@@ -31,11 +28,8 @@ pub struct SenderUnreachable;
 
 impl Rule for SenderUnreachable {
     fn summary(&self, finding: &Finding) -> String {
-        format!(
-            "{}: the sender {} has a wrong or closed address",
-            finding.worst_effect(),
-            replica_name(finding)
-        )
+        finding
+            .because(format!("the sender {} has a wrong or closed address", replica_name(finding)))
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
@@ -51,7 +45,7 @@ pub struct Lost;
 
 impl Rule for Lost {
     fn summary(&self, finding: &Finding) -> String {
-        format!("{}: {}", finding.worst_effect(), finding.detail())
+        finding.because(finding.detail())
     }
 
     fn advice(&self, _: &Finding) -> Vec<String> {

@@ -46,7 +46,7 @@ impl Rule for Failing {
             return vec!["If the error can be fixed, fix it: the mutation is retried by itself. Otherwise kill it.".into()];
         }
         vec![format!(
-            "Pending mutations run together and record the same error, which singles out none of them. Compare it with their \
+            "Pending mutations run together and record the same error, which does not show which one fails. Compare it with their \
          commands, oldest first, then: chtriage act kill-mutation {}/MUTATION_ID",
             finding.title()
         )]

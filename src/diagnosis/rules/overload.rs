@@ -63,7 +63,7 @@ impl Rule for Overloaded {
             .map(|(user, queries, _)| format!(": user {user} runs {}", count(*queries, "query")))
             .unwrap_or_default();
         format!(
-            "the server is up, and has no {} left{most}",
+            "no {} is left, though the server is up{most}",
             if is_memory(finding) { "memory" } else { "query slot" }
         )
     }

@@ -152,7 +152,7 @@ impl Rule for PartsDiffer {
         vec![
             "First check that this node has the right disk and the right {shard} macro: the server refuses to start so that a mix-up destroys nothing.".into(),
             format!(
-                "To register it anew, run on a peer SYSTEM DROP REPLICA {name} FROM TABLE {table}, then on {} SYSTEM RESTART REPLICA {table} and \
+                "To register it again, run on a peer SYSTEM DROP REPLICA {name} FROM TABLE {table}, then on {} SYSTEM RESTART REPLICA {table} and \
                  SYSTEM RESTORE REPLICA {table}. It then fetches the peers' parts, and its own stay detached until you attach them.",
                 replica.id()
             ),

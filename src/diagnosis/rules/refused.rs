@@ -52,7 +52,7 @@ impl Rule for Refused {
                         Harm::Refused,
                         node,
                         Some(age),
-                        || vec![own.text()],
+                        || vec![own.hop()],
                     ),
                     None => docket.file(&own.aged(age)),
                 };

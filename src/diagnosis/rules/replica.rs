@@ -102,7 +102,13 @@ impl Rule for Inactive {
         } else {
             finding.worst_effect()
         };
-        format!("replica {} is inactive: {effect}", replica_name(finding))
+        let node = finding.nodes.first().filter(|_| finding.nodes.len() == 1);
+        let state = match node.and_then(|id| finding.history().node(id)) {
+            Some(node) if node.is_up() => format!(" (its table is missing on {})", node.id),
+            Some(node) => format!(" ({} is down)", node.id),
+            None => String::new(),
+        };
+        format!("replica {} is inactive{state}, so {effect}", replica_name(finding))
     }
 
     fn evidence(&self, finding: &Finding) -> Vec<String> {

@@ -50,13 +50,14 @@ impl Rule for Stopped {
     fn summary(&self, finding: &Finding) -> String {
         let behind = self.cancelled_pulls(finding).iter().map(|replica| replica.unpulled()).max();
         let effect = match behind.filter(|_| finding.victims().is_empty()) {
-            Some(0) => "the replica falls behind".into(),
-            Some(behind) => format!("{} not pulled", count(behind, "log entry")),
-            None => finding.worst_effect(),
+            Some(0) => ", so the replica falls behind".into(),
+            Some(behind) => format!(", with {} not pulled", count(behind, "log entry")),
+            None if finding.victims().is_empty() => "; nothing waits yet".into(),
+            None => format!(", so {}", finding.worst_effect()),
         };
         let is_server_wide = finding.nodes.iter().any(|node| **node == *finding.facts.subject);
         format!(
-            "{effect}: {}STOP {} is in force",
+            "{}STOP {} is in force{effect}",
             if is_server_wide { "a server-wide " } else { "" },
             self.0
         )
@@ -74,9 +75,11 @@ impl Rule for Stopped {
         for replica in finding.replicas().into_iter().take(MOST_SHOWN) {
             match stop_on(replica, self.0) {
                 Some(stop) => lines.extend(stop.evidence()),
-                None => {
-                    lines.push(format!("STOP {} on {} shows in its effect", self.0, replica.id()))
-                }
+                None => lines.push(format!(
+                    "STOP {} on {} is inferred from its effect",
+                    self.0,
+                    replica.id()
+                )),
             }
         }
         lines

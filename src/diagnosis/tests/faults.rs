@@ -98,10 +98,10 @@ fn a_wait_is_followed_to_the_merge_that_runs_out_of_memory_59506() {
     });
     let finding = sole(&diagnosis, Kind::EntryFailing);
     assert!(
-        finding.summary().starts_with("merge all_0_9_1 keeps failing")
+        finding.summary().starts_with("MERGE_PARTS keeps failing")
             && finding.advice()[0].contains("memory")
     );
-    assert!(finding.evidence().contains(&"1001 queue entries held up in all".into()));
+    assert!(finding.evidence().contains(&"1001 queue entries waiting in all".into()));
     assert_eq!((finding.severity, depth(&finding.chain())), (Severity::Critical, 3));
 }
 

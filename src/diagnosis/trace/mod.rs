@@ -21,6 +21,7 @@ pub use causes::{
 pub use holder::has_nothing_under_way;
 pub use mutation::MutationReport;
 pub use statement::WaitReport;
+pub use waiter::statement_hop;
 
 use super::{
     docket::{Cause, Docket},
@@ -31,7 +32,8 @@ use super::{
 use crate::{
     history::{History, NodeHistory, Replica},
     model::{
-        Entry, FindingId, NodeId, QueryKind, Seen, TableName, Trend, Work, seconds, text::span,
+        Entry, FindingId, Hop, NodeId, QueryKind, Referent, Seen, TableName, Trend, Work, seconds,
+        text::span,
     },
     sources::{Source, queue},
 };
@@ -107,7 +109,7 @@ struct Trace<'a> {
     /// The wait's own reason, in plain words.
     why: Cow<'static, str>,
     /// What lies between the waiter and the cause.
-    via: Vec<String>,
+    via: Vec<Hop>,
     /// `None` when the wait will end by itself.
     cause: Option<Cause<'a>>,
 }
@@ -122,13 +124,13 @@ impl<'a> Trace<'a> {
     }
 
     /// This trace as seen by something that waits for `step`.
-    fn behind(mut self, step: String, why: impl Into<Cow<'static, str>>) -> Self {
+    fn behind(mut self, step: Hop, why: impl Into<Cow<'static, str>>) -> Self {
         self.via.insert(0, step);
         Self { why: why.into(), ..self }
     }
 
     /// The links down to the cause, which the docket adds.
-    fn path_from(&self, waiter: String) -> Vec<String> {
+    fn path_from(&self, waiter: Hop) -> Vec<Hop> {
         std::iter::once(waiter).chain(self.via.iter().cloned()).collect()
     }
 }
@@ -171,7 +173,7 @@ struct Blockers<'a>(HashMap<(&'a NodeId, &'a TableName), Vec<Blocker<'a>>>);
 struct Blocker<'a> {
     /// `None` for a mutation.
     entry: Option<&'a Entry>,
-    label: String,
+    label: Hop,
     trace: Trace<'a>,
 }
 
@@ -320,6 +322,8 @@ fn backlog<'a>(replica: Replica<'a>, entry: &Entry) -> Option<&'a Trend> {
     replica.node.trend(queue::backlog(replica.name(), &entry.kind))
 }
 
-fn label(replica: Replica<'_>, entry: &Entry) -> String {
-    format!("{entry} on {}", replica.id())
+fn label(replica: Replica<'_>, entry: &Entry) -> Hop {
+    let referent =
+        Referent::Entry(replica.id().clone(), replica.name().clone(), entry.name.clone());
+    Hop::new(format!("{entry} on {}", replica.id()), referent)
 }

@@ -13,7 +13,8 @@ use crate::{
     },
     history::{NodeHistory, Replica},
     model::{
-        Engine, EntryType, FindingId, Lock, Mutation, NodeId, Setting, Trend, WorkKind, code, text,
+        Engine, EntryType, FindingId, Hop, Lock, Mutation, NodeId, Referent, Setting, Trend,
+        WorkKind, code, text,
         text::{brief, error_code},
     },
     sources::mutations,
@@ -69,11 +70,18 @@ pub(super) fn trace_all<'a>(
                 finding: None,
             };
             if let Some(cause) = &trace.cause {
-                let label = format!(
-                    "mutation {} ({}) on {}",
-                    mutation.id,
-                    brief(&mutation.command, 60),
-                    node.id
+                let label = Hop::new(
+                    format!(
+                        "mutation {} ({}) on {}",
+                        mutation.id,
+                        brief(&mutation.command, 60),
+                        node.id
+                    ),
+                    Referent::Mutation(
+                        node.id.clone(),
+                        mutation.table.clone(),
+                        mutation.id.clone(),
+                    ),
                 );
                 let harm = Harm::Mutation(Cow::Borrowed(mutation));
                 let case = docket
@@ -188,7 +196,7 @@ fn unassigned<'a>(
                 Some(trace) => return trace,
                 None if mutation.postpone_reasons.is_empty() => "no reason is recorded".into(),
                 None => {
-                    format!("its parts are passed over: {}", text::list(&mutation.postpone_reasons))
+                    format!("its parts are skipped: {}", text::list(&mutation.postpone_reasons))
                 }
             }
         }

@@ -5,12 +5,12 @@ use std::borrow::Cow;
 use super::{
     Blockers, Verdict,
     task::trace_task,
-    waiter::{Waiter, task_label},
+    waiter::{Waiter, statement_hop},
 };
 use crate::{
     diagnosis::{docket::Docket, facts::Harm, inquiry::Inquiry, rules::Kind},
     history::{History, NodeHistory},
-    model::{FindingId, NodeId, Process, Query, text::brief},
+    model::{FindingId, Hop, NodeId, Process},
 };
 
 #[derive(Clone, Debug)]
@@ -128,11 +128,8 @@ fn with_real_user<'a>(history: &History, process: &'a Process) -> Cow<'a, Proces
 }
 
 /// A host's run of a task hangs below the initiator's statement, if that is still waiting.
-fn steps_of(history: &History, node: &NodeHistory, process: &Process) -> Vec<String> {
-    let statement =
-        |node: &NodeHistory, query: &Query| format!("{} on {}", brief(&query.text, 100), node.id);
-    let Some(task) = &process.query.task else { return vec![statement(node, &process.query)] };
-    let initiator =
-        initiator_of(history, process).map(|(node, initiator)| statement(node, &initiator.query));
-    initiator.into_iter().chain([task_label(task, &process.query, &node.id)]).collect()
+fn steps_of(history: &History, node: &NodeHistory, process: &Process) -> Vec<Hop> {
+    let initiator = initiator_of(history, process);
+    let hop = |(node, process)| statement_hop(node, process);
+    initiator.into_iter().chain([(node, process)]).map(hop).collect()
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     Blockers, Trace,
-    waiter::{Waiter, task_label},
+    waiter::{Waiter, statement_hop, task_label},
 };
 use crate::{
     diagnosis::{
@@ -14,7 +14,7 @@ use crate::{
         rules::Kind,
     },
     history::NodeHistory,
-    model::{DdlHead, text::count},
+    model::{DdlHead, Hop, text::count},
     sources::Source,
 };
 
@@ -38,37 +38,30 @@ pub(super) fn trace_task<'a>(
     };
     let worker = on_host().find(|&node| running(node).is_some()).or_else(|| on_host().next());
     // A host that is no member belongs to another cluster that shares the queue, or has left.
-    if worker.is_none() {
-        return;
-    }
-    let (age, query) = (
-        reader.age(head.created),
-        worker.and_then(running).map_or(&head.query, |process| &process.query),
-    );
-    let traces = worker
-        .map(|node| Waiter { query, node, age }.traces(inquiry, blockers))
-        .unwrap_or_default();
-    let label = task_label(&head.task, query, worker.map_or(&head.host, |node| &node.id));
+    let Some(worker) = worker else { return };
+    let (age, process) = (reader.age(head.created), running(worker));
+    let query = process.map_or(&head.query, |process| &process.query);
+    let traces = Waiter { query, node: worker, age }.traces(inquiry, blockers);
+    let task = match process {
+        Some(process) => statement_hop(worker, process),
+        None => Hop::on_node(task_label(&head.task, query, &worker.id), &worker.id),
+    };
     let behind = (head.behind > 0)
         .then(|| format!("{} for {}", count(head.behind, "later ON CLUSTER task"), head.host));
-    let steps: Vec<_> = behind.into_iter().chain([label]).collect();
+    let steps: Vec<_> =
+        behind.map(|text| Hop::on_node(text, &worker.id)).into_iter().chain([task]).collect();
     let mut file = |trace: &Trace<'a>| {
         if let Some(cause) = &trace.cause {
             let path = || [steps.clone(), trace.via.clone()].concat();
-            docket.file_victim(
-                cause,
-                Harm::Tasks(head.behind + 1),
-                worker.unwrap_or(reader),
-                Some(age),
-                path,
-            );
+            docket.file_victim(cause, Harm::Tasks(head.behind + 1), worker, Some(age), path);
         }
     };
 
     // The queue is read rarely. A task whose table is busy and sound may be long done.
-    let is_working = worker
-        .zip(query.table.as_ref())
-        .and_then(|(node, table)| node.replica(table))
+    let is_working = query
+        .table
+        .as_ref()
+        .and_then(|table| worker.replica(table))
         .is_some_and(|replica| replica.fresh_work().next().is_some());
     let age_when_read = age.saturating_sub(
         reader.read_at(&Source::DdlQueue).map_or(age, |at| inquiry.history.now.since(at)),
@@ -77,13 +70,16 @@ pub(super) fn trace_task<'a>(
         && age_when_read >= TASK_TIMEOUT.min(inquiry.stuck_after)
         && (head.behind > 0 || !is_working)
     {
-        let detail = match worker {
-            Some(node) if !node.is_up() => format!("{} is down", node.id),
-            _ if is_working => "its table is merging or fetching".into(),
-            _ if head.started => "it has started, and holds the host's only DDL thread".into(),
-            _ => format!("{}:{} has not taken it up", head.host, head.port),
+        let detail = if !worker.is_up() {
+            format!("{} is down", worker.id)
+        } else if is_working {
+            "its table is merging or fetching".into()
+        } else if head.started {
+            "it has started, and holds the host's only DDL thread".into()
+        } else {
+            format!("{}:{} has not started it", head.host, head.port)
         };
-        let cause = Cause::on_node(Kind::DdlQueueBlocked, worker.unwrap_or(reader), detail);
+        let cause = Cause::on_node(Kind::DdlQueueBlocked, worker, detail);
         file(&Trace::stuck("", cause.about(&*head.task)));
     }
     traces.iter().for_each(file);

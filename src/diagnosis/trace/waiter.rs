@@ -6,7 +6,10 @@ use super::{Blocker, Blockers, Trace, causes, holder};
 use crate::{
     diagnosis::{inquiry::Inquiry, rules::Kind},
     history::{History, NodeHistory, Replica},
-    model::{Entry, EntryType, Query, QueryKind, QueueGroup, SyncMode, TaskName, text::brief},
+    model::{
+        Entry, EntryType, Hop, Process, Query, QueryKind, QueueGroup, Referent, SyncMode, TaskName,
+        text::brief,
+    },
 };
 
 /// Other statements than syncs may well be done in this long without waiting for anything.
@@ -62,7 +65,9 @@ impl<'a> Waiter<'a> {
         for replica in self.scope(inquiry.history) {
             let entries = replica.queue().fresh_rows().iter().flat_map(QueueGroup::weighted);
             for (entry, stands_for) in entries.filter(|(entry, _)| self.waits_for(replica, entry)) {
-                labels.extend((labels.len() < MOST_AWAITED).then(|| super::label(replica, entry)));
+                labels.extend(
+                    (labels.len() < MOST_AWAITED).then(|| super::label(replica, entry).text),
+                );
                 total += stands_for;
             }
         }
@@ -128,4 +133,12 @@ pub(super) fn task_label(task: &TaskName, query: &Query, host: &str) -> String {
         .filter(|_| query.task.is_some())
         .map_or(&*query.text, |(_, text)| text);
     format!("DDL task {task} ({}) on {host}", brief(text, 80))
+}
+
+pub fn statement_hop(node: &NodeHistory, process: &Process) -> Hop {
+    let text = match &process.query.task {
+        Some(task) => task_label(task, &process.query, &node.id),
+        None => format!("{} on {}", brief(&process.query.text, 100), node.id),
+    };
+    Hop::new(text, Referent::Statement(node.id.clone(), process.query_id.clone()))
 }

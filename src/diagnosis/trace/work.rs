@@ -6,7 +6,7 @@ use super::Trace;
 use crate::{
     diagnosis::{docket::Cause, inquiry::Inquiry, rules::Kind},
     history::NodeHistory,
-    model::{Setting, Trend, Work, WorkKind, seconds, text::span},
+    model::{Hop, Setting, Trend, Work, WorkKind, seconds, text::span},
 };
 
 pub fn hung<'a>(inquiry: &Inquiry<'a>, node: &'a NodeHistory, work: &Work) -> Option<Cause<'a>> {
@@ -52,7 +52,8 @@ pub fn pool<'a>(
     let mut running = node.work().fresh_rows().iter().filter(|work| uses_pool(work));
     let first = hung(inquiry, node, running.next()?);
     Some(match first.filter(|_| running.all(|work| hung(inquiry, node, work).is_some())) {
-        Some(cause) => Trace::stuck(why, cause).behind(format!("a free slot on {}", node.id), why),
+        Some(cause) => Trace::stuck(why, cause)
+            .behind(Hop::on_node(format!("a free slot on {}", node.id), &node.id), why),
         None => Trace::passing(why),
     })
 }

@@ -8,7 +8,7 @@ use crate::{
 };
 
 const LIFT_FIRST: &str =
-    "Lift the freeze first (START MERGES, RESET SETTING), let this finish, and freeze afterwards.";
+    "Enable merges first (START MERGES, RESET SETTING), let this finish, and then disable them.";
 
 /// A replica with its peers, itself among them.
 pub struct Shard<'s, 'a> {

@@ -157,7 +157,7 @@ fn sync(shard: &Shard<'_, '_>, mode: SyncMode) -> Option<Concern> {
             .because(Outlook::Risk, "it will hang if a merge is queued by then");
         let is_freeze = !shard.site.stops.contains_key(&Lock::Queues);
         Some(if is_freeze {
-            concern.advise("Sync first and freeze afterwards, or sync with LIGHTWEIGHT.")
+            concern.advise("Sync first and disable merges afterwards, or sync with LIGHTWEIGHT.")
         } else {
             concern
         })

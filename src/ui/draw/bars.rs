@@ -1,149 +1,154 @@
-//! The header, the tabs and the footer.
+//! The header, the tabs or the trail, and the footer.
 
-use std::cmp::Ordering;
+use std::ops::Range;
 
-use ratatui::{
-    layout::Rect,
-    style::Modifier,
-    text::{Line, Span},
-};
+use ratatui::{layout::Rect, style::Modifier};
 
-use super::{Canvas, text::clip};
+use super::canvas::Canvas;
 use crate::{
     actions::Permission,
     model::{Status, text::count},
     ui::{
-        keys,
-        panes::{NUMBERED_PANES, PANES},
-        state::{Console, Overlay},
+        cell::{Cell, Line},
+        console::{Console, Context, Hit, Overlay, View},
+        layout::text::{clip, clip_middle, width_of},
+        place::PaneId,
         theme::Tone,
     },
 };
 
 pub fn header(canvas: &mut Canvas<'_>, area: Rect, console: &Console) {
-    let (history, diagnosis) = (&console.scene.history, &console.scene.diagnosis);
+    let (history, room) = (&console.scene.history, usize::from(area.width));
     let (nodes, shards) = (history.topology.members.len(), history.topology.shards().count());
     let up = history.nodes().filter(|node| node.is_up()).count();
-    let is_even = history.topology.shards().all(|shard| shard.len() * shards == nodes);
-    let shape = match nodes.checked_div(shards).filter(|_| is_even) {
-        Some(replicas) if area.width >= 110 => {
-            format!("{} × {}", count(shards, "shard"), count(replicas, "replica"))
-        }
-        Some(replicas) => format!("{shards}×{replicas}"),
-        None => count(shards, "shard"),
-    };
-    let (status, tone) = match diagnosis.status() {
+    let (status, tone) = match console.scene.diagnosis.status() {
         Status::Critical => ("✖ critical", Tone::Critical),
         Status::Warning => ("▲ warning", Tone::Warning),
         Status::Ok => ("✔ ok", Tone::Ok),
         Status::Unknown => ("? unknown", Tone::Unknown),
     };
-    let mode = match (&console.playback, &console.permission) {
-        (Some(playback), _) => (playback.label(), Tone::Badge),
-        (None, Some(Permission::Granted)) => ("ACTIONS ON".into(), Tone::Badge),
-        (None, _) => ("VIEW ONLY".into(), Tone::Muted),
-    };
-    let flags = console
-        .recording
-        .as_deref()
-        .into_iter()
-        .chain(console.held.as_ref().map(|_| "PAUSED"))
-        .chain(
-            console
-                .hidden_run
-                .as_ref()
-                .map(|run| if run.is_running() { "R: RUNNING" } else { "R: RUN ENDED" }),
-        );
-    let mut right: Vec<_> =
-        flags.map(|flag| canvas.span(&format!(" {flag} "), Tone::Critical)).collect();
-    right.push(canvas.span(&format!(" {} ", mode.0), mode.1));
-    right.extend(
-        (area.width >= 76)
-            .then(|| canvas.span(&format!(" {} UTC ", history.now.time_of_day()), Tone::Muted)),
-    );
-    let left = vec![
-        canvas.span(" chtriage ", Tone::Key),
-        canvas.span(
-            &format!(
-                " {} ",
-                clip(
-                    history.topology.cluster.as_deref().unwrap_or("server"),
-                    usize::from(area.width / 6)
-                )
-            ),
+    let run = console
+        .hidden_run
+        .as_ref()
+        .map(|run| if run.is_running() { "R: RUNNING" } else { "R: RUN ENDED" });
+    let flags = [console.recording.as_deref(), console.held.as_ref().map(|_| "PAUSED"), run];
+    let padded = |text: &str, tone| Cell::toned(format!(" {text} "), tone);
+    let mut right: Line =
+        flags.into_iter().flatten().map(|flag| padded(flag, Tone::Critical)).collect();
+    right.push(match &console.context {
+        Context { playback: Some(playback), .. } => padded(&playback.label(), Tone::Badge),
+        Context { permission: Some(Permission::Granted), .. } => padded("ACTIONS ON", Tone::Badge),
+        _ => padded("VIEW ONLY", Tone::Muted),
+    });
+    let mut left = vec![
+        padded("chtriage", Tone::Key),
+        padded(
+            &clip(history.topology.cluster.as_deref().unwrap_or("server"), room / 6),
             Tone::Title,
         ),
-        canvas.span(&format!(" {shape} "), Tone::Muted),
-        canvas.span(
-            &format!(" {up}/{nodes} up "),
-            if up == nodes { Tone::Text } else { Tone::Unknown },
-        ),
-        canvas.span(&format!(" {status}"), tone),
+        padded(&format!("{up}/{nodes} up"), if up == nodes { Tone::Text } else { Tone::Unknown }),
+        padded(status, tone),
     ];
-    canvas.buffer.set_style(area, canvas.theme.style(Tone::Bar));
-    let taken = right.iter().map(Span::width).sum::<usize>() as u16;
-    canvas.put(Rect { width: area.width.saturating_sub(taken), ..area }, left);
-    canvas.put(area, Line::from(right).right_aligned());
+    let clock = padded(&format!("{} UTC", history.now.time_of_day()), Tone::Muted);
+    let shape = padded(&count(shards, "shard"), Tone::Muted);
+    let spare = room.saturating_sub(width_of(&left) + width_of(&right));
+    if spare >= clock.text.len() + shape.text.len() {
+        left.insert(2, shape);
+    }
+    right.extend((spare >= clock.text.len()).then_some(clock));
+    canvas.bar(area);
+    let taken = width_of(&right).min(room) as u16;
+    canvas.put(Rect { width: area.width - taken, ..area }, &left);
+    canvas.put(Rect { x: area.right() - taken, width: taken, ..area }, &right);
 }
 
-pub fn tabs(canvas: &mut Canvas<'_>, area: Rect, current: usize) {
-    let key = |index: usize| match index.cmp(&NUMBERED_PANES) {
-        Ordering::Less => format!("{} ", index + 1),
-        Ordering::Equal => "0 ".into(),
-        Ordering::Greater => String::new(),
+/// Names are never shortened. The tabs that do not fit are counted.
+pub fn tabs(canvas: &mut Canvas<'_>, area: Rect, current: PaneId) {
+    let tab = |id: PaneId| {
+        let digit =
+            if id.position() > PaneId::NUMBERED { " ".into() } else { format!(" {} ", id.digit()) };
+        let name =
+            Cell::toned(id.pane().tab(), if id == current { Tone::Title } else { Tone::Muted });
+        (vec![Cell::toned(digit, Tone::Key), name, " ".into()], Hit::Go(id.into()))
     };
-    // Other panes' names get shorter until all fit, and never run together.
-    let name = |index: usize, most: usize| {
-        let name = PANES[index].tab();
-        if index == current { name } else { &name[..name.len().min(most)] }
+    let counter = |number: usize, next: usize| {
+        (vec![Cell::muted(format!(" +{number} more "))], Hit::Go(PaneId::TABS[next].into()))
     };
-    let width = |most| {
-        (0..PANES.len()).map(|index| 1 + key(index).len() + name(index, most).len()).sum::<usize>()
+    let parts = |Range { start, end }: Range<usize>| {
+        let before = (start > 0).then(|| counter(start, start - 1));
+        let after = (end < PaneId::TABS.len()).then(|| counter(PaneId::TABS.len() - end, end));
+        before
+            .into_iter()
+            .chain(PaneId::TABS[start..end].iter().copied().map(tab))
+            .chain(after)
+            .collect::<Vec<_>>()
     };
-    let most = [usize::MAX, 6, 4, 3]
-        .into_iter()
-        .find(|&most| width(most) <= area.width.into())
-        .unwrap_or(0);
-    let mut spans = Vec::new();
-    for index in 0..PANES.len() {
-        spans.push(canvas.span(&format!(" {}", key(index)), Tone::Key));
-        spans.push(if index == current {
-            canvas.span(name(index, most), Tone::Title).patch_style(Modifier::UNDERLINED)
-        } else {
-            canvas.span(name(index, most), Tone::Muted)
-        });
-    }
-    canvas.put(area, spans);
+    let fits = |range: &Range<usize>| {
+        parts(range.clone()).iter().map(|(line, _)| width_of(line)).sum::<usize>()
+            <= area.width.into()
+    };
+    let here = current.position();
+    let start = (0..here).find(|&start| fits(&(start..here + 1))).unwrap_or(here);
+    let end = (here + 1..=PaneId::TABS.len()).rfind(|&end| fits(&(start..end))).unwrap_or(here + 1);
+    let areas = put_parts(canvas, area, parts(start..end));
+    let own = areas[here - start + usize::from(start > 0)];
+    canvas.paint(
+        Rect { x: own.x + 1, width: own.width.saturating_sub(2), ..own },
+        Modifier::UNDERLINED,
+    );
+}
+
+/// The earliest steps give way first, and are counted.
+pub fn trail(canvas: &mut Canvas<'_>, area: Rect, names: Vec<String>) {
+    let (room, last) = (usize::from(area.width), names.len() - 1);
+    let crumb = |depth: usize| {
+        let name = clip_middle(&names[depth], if depth == last { room * 2 / 3 } else { room / 3 });
+        let name = Cell::toned(name, if depth == last { Tone::Title } else { Tone::Muted });
+        (
+            vec![Cell::toned(if depth == 0 { " " } else { " › " }, Tone::Key), name],
+            Hit::Crumb(depth),
+        )
+    };
+    let parts = |first: usize| {
+        let earlier =
+            (first > 0).then(|| (vec![Cell::muted(format!(" +{first} earlier"))], Hit::Crumb(0)));
+        earlier.into_iter().chain((first..=last).map(crumb)).collect::<Vec<_>>()
+    };
+    let fits =
+        |&first: &usize| parts(first).iter().map(|(line, _)| width_of(line)).sum::<usize>() <= room;
+    put_parts(canvas, area, parts((0..last).find(fits).unwrap_or(last)));
+}
+
+/// Side by side. Returns the area of each.
+fn put_parts(canvas: &mut Canvas<'_>, mut area: Rect, parts: Vec<(Line, Hit)>) -> Vec<Rect> {
+    let put = |(line, hit): (Line, Hit)| {
+        let own = Rect { width: width_of(&line).min(area.width.into()) as u16, ..area };
+        canvas.put(own, &line);
+        canvas.hits.push((own, hit));
+        (area.x, area.width) = (own.right(), area.width - own.width);
+        own
+    };
+    parts.into_iter().map(put).collect()
 }
 
 pub fn footer(canvas: &mut Canvas<'_>, area: Rect, console: &Console) {
-    canvas.buffer.set_style(area, canvas.theme.style(Tone::Bar));
-    let hints = match (&console.message, &console.overlay) {
-        (Some(message), _) => {
-            return canvas.put(
-                area,
-                canvas.span(&clip(&format!(" {message}"), area.width.into()), Tone::Key),
-            );
-        }
-        (_, Some(Overlay::Filter)) => {
-            return canvas.put(
-                area,
-                canvas.span(&format!(" /{}█", console.listings[console.pane].filter), Tone::Key),
-            );
-        }
-        (_, Some(Overlay::Dialog(dialog))) => dialog.hints(),
-        (_, Some(Overlay::Menu { .. })) => {
-            vec![("enter", "show the plan"), ("↑↓", "choose"), ("esc", "close")]
-        }
-        (_, Some(Overlay::Page { row: Some(_), .. })) => {
-            vec![("f", "fix"), ("a", "actions"), ("y", "copy"), ("↑↓", "scroll"), ("esc", "close")]
-        }
-        (_, Some(_)) => vec![("↑↓", "scroll"), ("esc", "close")],
-        (_, None) => keys::hints(),
+    canvas.bar(area);
+    if let Some(message) = &console.message {
+        return canvas.put(area, &[Cell::toned(format!(" {message}"), Tone::Key)]);
+    }
+    let hint = |(key, word): (String, &str)| {
+        [Cell::toned(format!(" {key} "), Tone::Key), Cell::muted(format!("{word} "))]
     };
-    let spans = hints.into_iter().flat_map(|(key, word)| {
-        [canvas.span(&format!(" {key} "), Tone::Key), canvas.span(&format!("{word} "), Tone::Muted)]
-    });
-    let spans: Vec<_> = spans.collect();
-    canvas.put(area, spans);
+    let mut hints: Vec<_> = console.layer().hints().into_iter().map(hint).collect();
+    // The last two are the help, which has all the others, and the way out.
+    while hints.len() > 2 && width_of(&hints.concat()) > area.width.into() {
+        hints.remove(hints.len() - 3);
+    }
+    let mut line = hints.concat();
+    if let (Some(Overlay::Filter), View::List(listing)) = (&console.overlay, &console.trail.current)
+    {
+        let room = usize::from(area.width).saturating_sub(width_of(&line) + 3);
+        line.insert(0, Cell::toned(format!(" /{:room$} ", listing.filter.shown(room)), Tone::Key));
+    }
+    canvas.put(area, &line);
 }

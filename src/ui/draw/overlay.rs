@@ -1,76 +1,128 @@
-//! What is drawn over the body: a page of text, a menu or the dialog.
+//! What is drawn over the body: the places to go to, the menu, or the dialog.
 
-use ratatui::{
-    layout::{Constraint::Length, Rect},
-    style::Style,
-    text::Line,
-    widgets::{Clear, Widget},
-};
+use ratatui::layout::{Constraint::Length, Rect};
 
-use super::{Canvas, text::clip};
-use crate::{
-    report::{Doc, Role},
-    ui::{
-        state::{Console, Overlay},
-        theme::Tone,
+use super::canvas::{BOX, Canvas, MARGIN, inside, scroll_notes, take};
+use crate::ui::{
+    cell::{Cell, Line},
+    console::{Hit, Overlay},
+    dialog::Dialog,
+    goto::GoTo,
+    layout::{
+        grid::{Column, Fit, Grid, columns},
+        text::{words, wrap},
     },
+    menu::Menu,
+    scene::Scene,
+    theme::Tone,
 };
 
 const WIDEST: u16 = 132;
+const MOST_MATCHES: usize = 14;
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect, console: &mut Console) {
-    let height = match &mut console.overlay {
-        None | Some(Overlay::Filter) => return,
-        Some(Overlay::Page { doc, scroll, row }) => {
-            page(canvas, area, if row.is_some() { "Detail" } else { "Keys" }, doc, scroll, None)
-        }
-        Some(Overlay::Dialog(dialog)) => {
-            let prompt = dialog.prompt();
-            page(canvas, area, &dialog.title, &dialog.body, &mut dialog.scroll, Some(prompt))
-        }
-        Some(Overlay::Menu { items, cursor }) => {
-            let inner = window(canvas, area, "Actions", items.len(), None);
-            let first = (*cursor + 1).saturating_sub(inner.height.into());
-            for (row, (index, (label, _))) in inner.rows().zip(items.iter().enumerate().skip(first))
-            {
-                let label = format!("{} {label}", if index == *cursor { "▶" } else { " " });
-                canvas.put(row, canvas.span(&clip(&label, inner.width.into()), Tone::Text));
-                if index == *cursor {
-                    canvas.buffer.set_style(row, canvas.theme.style(Tone::Selection));
-                }
-            }
-            inner.height.into()
-        }
-    };
-    console.page_height = height;
+pub fn draw(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, overlay: &mut Overlay) {
+    match overlay {
+        Overlay::Filter => {}
+        Overlay::GoTo(go_to) => draw_go_to(canvas, area, go_to),
+        Overlay::Menu(menu) => draw_menu(canvas, area, menu),
+        Overlay::Dialog(dialog) => draw_dialog(canvas, area, scene, dialog),
+    }
 }
 
-/// Returns how many lines of the document fit.
-fn page(
+fn draw_go_to(canvas: &mut Canvas<'_>, area: Rect, go_to: &GoTo) {
+    let total = go_to.matches().len();
+    let position = (total > 1).then(|| Cell::muted(format!("{} of {total}", go_to.cursor + 1)));
+    let mut inner =
+        window(canvas, area, "Go to a pane, table, node or finding", 2 + MOST_MATCHES, position);
+    let width = usize::from(inner.width);
+    canvas.put_lines(
+        take(&mut inner, 2),
+        [
+            vec![Cell::toned(
+                format!(":{}", go_to.input.shown(width.saturating_sub(1))),
+                Tone::Key,
+            )],
+            rule(width),
+        ],
+    );
+    if total == 0 {
+        return canvas.put(inner, &[Cell::muted("Nothing has such a name.")]);
+    }
+    let first = (go_to.cursor + 1).saturating_sub(inner.height.into());
+    let matches = go_to.matches().skip(first).take(inner.height.into());
+    let lines = matches.map(|found| {
+        vec![Cell::muted(found.sort), found.name.as_str().into(), Cell::muted(&found.note)]
+    });
+    let layout = columns([("", 0, Fit::Left), ("", 0, Fit::Name), ("", 0, Fit::Fill(10))]);
+    choices(canvas, inner, layout, lines.collect(), first, go_to.cursor);
+}
+
+fn draw_menu(canvas: &mut Canvas<'_>, area: Rect, menu: &Menu) {
+    let width = text_width(area);
+    // The list may shorten what an offer does, so the selected one says it again in full.
+    let about =
+        words(&menu.offers[menu.cursor].about, width).into_iter().map(|line| vec![line.into()]);
+    let foot: Vec<_> = [rule(width)]
+        .into_iter()
+        .chain(about)
+        .chain([vec![Cell::toned(menu.reach(), Tone::Key)]])
+        .collect();
+    let position = Cell::muted(format!("{} of {}", menu.cursor + 1, menu.offers.len()));
+    let mut inner = window(
+        canvas,
+        area,
+        "Actions, best first",
+        menu.offers.len() + foot.len().max(4),
+        Some(position),
+    );
+    let height = menu.offers.len().min(usize::from(inner.height).saturating_sub(foot.len()));
+    let first = (menu.cursor + 1).saturating_sub(height);
+    let lines = menu
+        .offers
+        .iter()
+        .skip(first)
+        .map(|offer| vec![offer.name.as_str().into(), Cell::muted(&offer.about)]);
+    let layout = columns([("", 0, Fit::Left), ("", 0, Fit::Fill(10))]);
+    choices(canvas, take(&mut inner, height), layout, lines.collect(), first, menu.cursor);
+    canvas.put_lines(inner, foot);
+}
+
+fn draw_dialog(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, dialog: &mut Dialog) {
+    let width = text_width(area);
+    let (body, mut foot) =
+        (wrap(&dialog.body.lines(), width), wrap(&dialog.foot(scene).lines(), width));
+    if !body.is_empty() {
+        foot.insert(0, rule(width));
+    }
+    let room = usize::from(area.height).saturating_sub(BOX.1 + foot.len());
+    dialog.scroll = dialog.scroll.min(body.len().saturating_sub(room));
+    let notes = scroll_notes(dialog.scroll, body.len().saturating_sub(dialog.scroll + room));
+    let inner = window(canvas, area, &dialog.title, body.len() + foot.len(), notes);
+    canvas.put_lines(inner, body.into_iter().skip(dialog.scroll).take(room).chain(foot));
+}
+
+/// `lines` start at the choice `first`.
+fn choices(
     canvas: &mut Canvas<'_>,
     area: Rect,
-    title: &str,
-    doc: &Doc,
-    scroll: &mut usize,
-    prompt: Option<(Role, String)>,
-) -> usize {
-    let width = area.width.min(WIDEST).saturating_sub(4);
-    let lines = canvas.wrap(&doc.lines(), width);
-    let mut foot = prompt
-        .map(|(role, text)| canvas.wrap(&Doc::default().line(role, text).lines(), width))
-        .unwrap_or_default();
-    if !foot.is_empty() && !lines.is_empty() {
-        foot.insert(0, canvas.span(&"─".repeat(width.into()), Tone::Border).into());
+    columns: Vec<Column>,
+    lines: Vec<Line>,
+    first: usize,
+    cursor: usize,
+) {
+    let grid = Grid::new(columns, lines.iter(), usize::from(area.width).saturating_sub(MARGIN));
+    for (row, (choice, line)) in area.rows().zip((first..).zip(&lines)) {
+        canvas.put_choice(row, &grid.line(line), choice == cursor, ' ');
+        canvas.hits.push((row, Hit::Choice(choice)));
     }
-    let room = usize::from(area.height).saturating_sub(2 + foot.len());
-    *scroll = (*scroll).min(lines.len().saturating_sub(room));
-    let below = lines.len().saturating_sub(*scroll + room);
-    let note = (below > 0).then(|| format!("↓ {below} more"));
-    let inner = window(canvas, area, title, lines.len() + foot.len(), note.as_deref());
-    let shown: Vec<Line<'static>> =
-        lines.into_iter().skip(*scroll).take(room).chain(foot).collect();
-    canvas.put_lines(inner, shown);
-    room
+}
+
+fn text_width(area: Rect) -> usize {
+    inside(Rect { width: area.width.min(WIDEST), ..area })
+}
+
+fn rule(width: usize) -> Line {
+    vec![Cell::toned("─".repeat(width), Tone::Border)]
 }
 
 /// A cleared box in the middle of `area`, with all else there dimmed.
@@ -79,13 +131,10 @@ fn window(
     area: Rect,
     title: &str,
     lines: usize,
-    note: Option<&str>,
+    notes: impl IntoIterator<Item = Cell>,
 ) -> Rect {
-    let height = u16::try_from(lines + 2).unwrap_or(u16::MAX).min(area.height);
+    let height = (lines + BOX.1).min(area.height.into()) as u16;
     let window = area.centered(Length(area.width.min(WIDEST)), Length(height));
-    let dimmed = canvas.theme.style(Tone::Text).patch(canvas.theme.style(Tone::Border));
-    canvas.buffer.set_style(area, Style::reset().patch(dimmed));
-    Clear.render(window, canvas.buffer);
-    canvas.buffer.set_style(window, canvas.theme.style(Tone::Text));
-    canvas.frame(window, title, note.map(|note| (note, Tone::Key)), true)
+    canvas.cover(area, window);
+    canvas.frame(window, title, &Vec::from_iter(notes), true)
 }

@@ -1,115 +1,136 @@
-//! The layouts of the body: the overview, and a pane of its own.
+//! The overview: the findings, why the selected one stands, and the other panes in the room that is left.
 
-use ratatui::layout::{
-    Constraint::{Fill, Length, Percentage},
-    Layout, Rect,
+use ratatui::layout::Rect;
+
+use super::{
+    canvas::{BOX, Canvas, inside, take, unshown},
+    cards::Cards,
+    list::{self, TALL},
 };
-
-use super::{Canvas, grid, text::clip};
 use crate::{
-    diagnosis::Finding,
-    report::{Doc, Line, Role},
+    model::{ChainLink, text::span},
+    report::{Doc, Role},
     ui::{
-        panes::{Exports, Freezes, Journal, Nodes, Pane, Queue, Waits},
-        state::Console,
+        cell::{Cell, Line},
+        console::Hit,
+        layout::text,
+        listing::Listing,
+        place::Place,
+        scene::Scene,
         theme::Tone,
+        vitals::{self, Vitals},
     },
 };
 
-/// From this height on there is room for the selected row's full text.
-const TALL: u16 = 36;
+/// However little room there is, this much of a chain's first path shows.
+const LONGEST_PATH: usize = 5;
 
-pub fn draw(canvas: &mut Canvas<'_>, area: Rect, console: &mut Console) {
-    let is_tall = area.height >= TALL;
-    let why = why(console, is_tall);
-    let findings = (console.listings[0].rows.len().max(1) as u16).min(area.height / 4).max(1) + 2;
-    let why_height = if why.is_empty() {
-        0
+/// The selected finding's chain and evidence.
+#[derive(Default)]
+struct Why {
+    lines: Vec<(Line, Place)>,
+    /// How many of them lead down to the first root cause.
+    least: usize,
+    cure: Option<String>,
+}
+
+pub fn draw(
+    canvas: &mut Canvas<'_>,
+    mut area: Rect,
+    scene: &Scene,
+    listing: &mut Listing,
+    vitals: &Vitals,
+) {
+    let whole = usize::from(area.height);
+    let boxed = |lines: usize| if lines == 0 { 0 } else { lines + BOX.1 };
+    let why = why(scene, listing, inside(area)).unwrap_or_default();
+    let mut cards = Cards::of(scene, listing.filter.text(), area);
+    let trends =
+        if listing.filter.text().is_empty() { vitals.lines(inside(area)) } else { Vec::new() };
+
+    // Each takes the least that it needs, in the order in which it matters. Then each grows.
+    let (all_findings, all_why) =
+        (boxed(list::lines_needed(scene, listing, whole)), boxed(why.lines.len()));
+    let least_why = boxed(if whole >= TALL {
+        why.lines.len().min(whole / 4).max(why.least)
     } else {
-        (why.len() as u16).min(if is_tall { area.height / 3 - 2 } else { 4 }) + 2
-    };
-    let [top, middle, rest] =
-        Layout::vertical([Length(findings), Length(why_height), Fill(1)]).areas(area);
-    let (pane, scene) = (console.current(), &console.scene);
-    console.page_height = grid::listing(canvas, top, pane, scene, &mut console.listings[0], false);
+        why.least
+    });
+    let mut findings = all_findings
+        .min(whole / 2)
+        .min(whole.saturating_sub(least_why + cards.least()))
+        .max(boxed(1));
+    let mut why_height = least_why.min(whole.saturating_sub(findings));
+    let mut left = whole.saturating_sub(findings + why_height);
+    let is_calm = scene.alarms().next().is_none();
+    let fitting_trends =
+        |room: usize| Some(boxed(trends.len())).filter(|&height| height <= room).unwrap_or(0);
+    let mut trends_height =
+        if is_calm { fitting_trends(left.saturating_sub(cards.least())) } else { 0 };
+    left -= trends_height;
+    left -= cards.arrange(left, findings == all_findings);
+    for (height, wanted) in [(&mut findings, all_findings), (&mut why_height, all_why)] {
+        let more = wanted.saturating_sub(*height).min(left);
+        (*height, left) = (*height + more, left - more);
+    }
+    if !is_calm {
+        trends_height = fitting_trends(left);
+    }
 
-    let cure = selected(console).filter(|finding| finding.is_alarm());
-    let cure = cure.and_then(|finding| Some(format!("f: {}", finding.cures().first()?.name())));
-    let inner = canvas.frame(middle, "Why", cure.as_deref().map(|cure| (cure, Tone::Key)), false);
-    let clipped = |line: Line| Line {
-        text: clip(
-            &line.text,
-            usize::from(inner.width).saturating_sub(line.lead.chars().count()).max(8),
-        ),
-        ..line
-    };
-    canvas.put_lines(
-        inner,
-        canvas.wrap(&why.into_iter().map(clipped).collect::<Vec<_>>(), inner.width),
-    );
-
-    let pairs: [[&dyn Pane; 2]; 3] = [[&Nodes, &Queue], [&Freezes, &Exports], [&Waits, &Journal]];
-    let bands = match rest.height {
-        0..4 => vec![],
-        4..8 => vec![Fill(1)],
-        8..21 => vec![Fill(2), Fill(3)],
-        _ => vec![Fill(1); 3],
-    };
-    for (&band, pair) in Layout::vertical(bands).split(rest).iter().zip(pairs) {
-        let halves: [Rect; 2] =
-            Layout::horizontal([Percentage(if area.width < 150 { 48 } else { 42 }), Fill(1)])
-                .areas(band);
-        halves
-            .into_iter()
-            .zip(pair)
-            .for_each(|(half, pane)| grid::summary(canvas, half, pane, scene));
+    list::draw(canvas, take(&mut area, findings), scene, listing, false);
+    draw_why(canvas, take(&mut area, why_height), why);
+    if is_calm {
+        draw_trends(canvas, take(&mut area, trends_height), scene, &trends);
+    }
+    cards.draw(canvas, &mut area);
+    if !is_calm {
+        draw_trends(canvas, take(&mut area, trends_height), scene, &trends);
     }
 }
 
-fn selected(console: &Console) -> Option<&Finding> {
-    console.scene.diagnosis.finding(console.listings[0].selected()?.finding.as_ref()?)
-}
-
-/// The selected finding's wait chain, and where there is room or no chain, its evidence.
-fn why(console: &Console, is_tall: bool) -> Vec<Line> {
-    let Some(finding) = selected(console) else {
-        return console.detail().map(|doc| doc.lines().split_off(1)).unwrap_or_default();
+fn why(scene: &Scene, listing: &Listing, width: usize) -> Option<Why> {
+    let (item, row) = listing.selected()?;
+    let place = row.place(listing.pane);
+    let wrapped = |doc: &Doc, skipped| {
+        text::wrap(&doc.lines()[skipped..], width).into_iter().map(|line| (line, place.clone()))
     };
-    let mut doc = Doc::default();
+    let Some(finding) = row.focus.finding.as_ref().and_then(|id| scene.diagnosis.finding(id))
+    else {
+        let lines: Vec<_> = wrapped(&listing.pane.pane().detail(scene, item)?, 1).collect();
+        return Some(Why { least: lines.len().min(3), lines, cure: None });
+    };
     let chain = finding.chain();
-    doc.chain(if is_tall { &chain } else { &chain[..chain.len().min(1)] });
-    if is_tall || chain.is_empty() {
-        finding.evidence().iter().for_each(|line| _ = doc.line(Role::Bullet, line));
-    }
-    doc.lines()
+    let chain = ChainLink::lines(&chain);
+    let mut lines: Vec<_> = chain
+        .iter()
+        .map(|line| (text::unwrapped(&line.into()), Place::from(&line.link.referent)))
+        .collect();
+    let mut evidence = Doc::default();
+    finding.evidence().into_iter().for_each(|line| _ = evidence.line(Role::Bullet, line));
+    lines.extend(wrapped(&evidence, 0));
+    let least = chain.iter().position(|line| line.link.is_root_cause()).map_or(3, |root| root + 1);
+    let cure = finding.cures().first().filter(|_| finding.is_alarm()).map(|cure| cure.name());
+    Some(Why { least: least.min(LONGEST_PATH).min(lines.len()), lines, cure })
 }
 
-pub fn pane_with_preview(canvas: &mut Canvas<'_>, area: Rect, console: &mut Console) {
-    let listing = &console.listings[console.pane];
-    let needed =
-        listing.rows.iter().take(area.height.into()).map(|row| row.lines.len()).sum::<usize>()
-            as u16
-            + 3;
-    // The preview takes the room that the rows leave, and on a tall screen half of it in any case.
-    let height = if area.height >= TALL { needed.min(area.height / 2) } else { needed };
-    let preview = if height + 6 <= area.height { console.detail() } else { None };
-    let [top, bottom] =
-        Layout::vertical([Length(if preview.is_some() { height } else { area.height }), Fill(1)])
-            .areas(area);
-    console.page_height = grid::listing(
-        canvas,
-        top,
-        console.current(),
-        &console.scene,
-        &mut console.listings[console.pane],
-        true,
-    );
-    if let Some(doc) = preview {
-        let inner = canvas.frame(bottom, "Detail", None, false);
-        let lines = doc.lines();
-        canvas.put_lines(
-            inner,
-            canvas.wrap(&lines[..lines.len().min(inner.height.into())], inner.width),
-        );
+fn draw_why(canvas: &mut Canvas<'_>, area: Rect, why: Why) {
+    let hidden = why.lines.len().saturating_sub(usize::from(area.height).saturating_sub(BOX.1));
+    let cure = why.cure.map(|cure| Cell::toned(format!("f: {cure}"), Tone::Key));
+    let notes: Vec<_> = unshown(hidden, "line").into_iter().chain(cure).collect();
+    let inner = canvas.frame(area, "Why", &notes, false);
+    for (area, (line, place)) in inner.rows().zip(why.lines) {
+        canvas.put(area, &line);
+        canvas.hits.push((area, Hit::Go(place)));
     }
+}
+
+fn draw_trends(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, lines: &[Line]) {
+    let is_whole = scene.history.nodes().all(|node| node.is_up());
+    let subject = if is_whole { "The cluster" } else { "The nodes that are up" };
+    let title = format!(
+        "{subject}, with trends of up to {}",
+        span(vitals::WINDOW).trim_end_matches(" 00s")
+    );
+    let inner = canvas.frame(area, &title, &[], false);
+    canvas.put_lines(inner, lines.iter().cloned());
 }

@@ -2,11 +2,11 @@
 
 use ratatui::layout::Rect;
 
-use super::Canvas;
+use super::canvas::Canvas;
 use crate::{
     model::{Moment, Severity},
     playback::{MarkKind, Track},
-    ui::theme::Tone,
+    ui::{cell::Cell, theme::Tone},
 };
 
 pub fn draw(canvas: &mut Canvas<'_>, area: Rect, track: &Track) {
@@ -22,7 +22,7 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, track: &Track) {
         *shown = Some(mark.kind).max(*shown);
     }
     let here = column(track.at);
-    let mut spans = vec![canvas.span(&from, Tone::Muted)];
+    let mut cells = vec![Cell::muted(from)];
     for (index, mark) in marks.into_iter().enumerate() {
         let (symbol, tone) = match mark {
             _ if index == here => ("█", Tone::Key),
@@ -33,8 +33,8 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, track: &Track) {
             Some(MarkKind::Gap) => ("?", Tone::Unknown),
             None => ("─", Tone::Border),
         };
-        spans.push(canvas.span(symbol, tone));
+        cells.push(Cell::toned(symbol, tone));
     }
-    spans.push(canvas.span(&to, Tone::Muted));
-    canvas.put(area, spans);
+    cells.push(Cell::muted(to));
+    canvas.put(area, &cells);
 }

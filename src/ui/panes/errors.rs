@@ -2,14 +2,11 @@
 
 use std::time::Duration;
 
-use super::pane::{
-    Column,
-    Fit::{Fill, Left, Right},
-    Pane, Row, Rows, columns,
-};
+use super::pane::{Item, Pane, Row};
 use crate::{
     diagnosis::error_codes,
     history::NodeHistory,
+    model::text::span,
     report::Doc,
     sources::{
         Source,
@@ -17,12 +14,27 @@ use crate::{
     },
     ui::{
         cell::Cell,
-        scene::{Scene, age_cell},
+        layout::grid::{
+            Column,
+            Fit::{Fill, Left, Name, Right},
+            columns,
+        },
+        place::About,
+        scene::Scene,
         theme::Tone,
     },
 };
 
 pub struct Errors;
+
+fn counted(node: &NodeHistory) -> &[CountedError] {
+    node.errors().last_rows()
+}
+
+/// Our own are left out.
+pub fn errors_a_minute(node: &NodeHistory) -> f64 {
+    counted(node).iter().filter(|row| !row.is_ours).map(|row| rate(node, row)).sum()
+}
 
 impl Pane for Errors {
     fn tab(&self) -> &'static str {
@@ -36,33 +48,47 @@ impl Pane for Errors {
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
             ("Error", 0, Left),
-            ("Node", 0, Left),
-            ("A minute", 0, Right),
+            ("Node", 0, Name),
+            ("Per minute", 0, Right),
             ("Since start", 2, Right),
-            ("Last", 1, Right),
-            ("Latest message", 0, Fill(20)),
+            ("Last seen", 1, Right),
+            ("Last message", 3, Fill(20)),
         ])
     }
 
-    fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        Box::new(by_rate(scene).into_iter().enumerate().map(|(index, (node, row, rate))| {
-            let cells = vec![
-                Cell::toned(&row.name, if rate > 0.0 { Tone::Warning } else { Tone::Text }),
-                scene.node_cell(&node.id),
-                Cell::from(format!("{rate:.0}")).ranked(rate),
-                Cell::number(row.error.count),
-                age_cell(node.age(row.error.last)),
-                Cell::toned(&row.error.message, Tone::Muted),
-            ];
-            Row::new(index, format!("{} {} {}", node.id, row.name, row.is_remote), cells)
-        }))
+    fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
+        let others = Item::on_nodes(scene, about, counted)
+            .filter(|(.., row)| !row.is_ours && about.table.is_none());
+        let mut all: Vec<_> = others
+            .map(|(item, node, row)| (rate(node, row), node.age(row.error.last), item))
+            .collect();
+        all.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1)));
+        all.into_iter().map(|(.., item)| item).collect()
     }
 
-    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
-        let (node, CountedError { name, is_remote, error, .. }, _) = *by_rate(scene).get(index)?;
+    fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
+        let (node, row) = item.find(scene, counted)?;
+        let (rate, age) = (rate(node, row), node.age(row.error.last));
+        let cells = vec![
+            Cell::toned(&row.name, if rate > 0.0 { Tone::Warning } else { Tone::Text }),
+            scene.node_cell(&node.id),
+            Cell::from(format!("{rate:.0}")).ranked(rate),
+            Cell::number(row.error.count),
+            Cell::from(format!("{} ago", span(age))).ranked(age.as_secs_f64()),
+            Cell::muted(&row.error.message),
+        ];
+        Some(Row::new(
+            format!("{} {} {}", node.id, row.error.code, u8::from(row.is_remote)),
+            cells,
+            About::node(&node.id),
+        ))
+    }
+
+    fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
+        let (node, CountedError { name, is_remote, error, .. }) = item.find(scene, counted)?;
         let mut doc = Doc::default();
         doc.heading(format!("{name} (code {}) on {}", error.code, node.id))
-            .field("Means", error_codes::meaning(error));
+            .field("It means", error_codes::meaning(error));
         doc.field(
             "Count",
             format!(
@@ -72,9 +98,18 @@ impl Pane for Errors {
             ),
         );
         doc.field("Raised by", if *is_remote { "another server" } else { "" })
-            .field("Latest", &error.message);
+            .field("Last message", &error.message);
         doc.field("Next step", error_codes::next_step(error.code));
         Some(doc)
+    }
+
+    fn in_brief(&self, scene: &Scene, item: Item) -> Option<String> {
+        let (node, row) = item.find(scene, counted)?;
+        let when = match rate(node, row) {
+            rate if rate > 0.0 => format!("{rate:.0} per minute"),
+            _ => format!("{} ago", span(node.age(row.error.last))),
+        };
+        Some(format!("{} on {}, {when}", row.name, scene.short(&node.id)))
     }
 
     fn when_empty(&self, _: &Scene) -> String {
@@ -82,26 +117,8 @@ impl Pane for Errors {
     }
 }
 
-/// Each with how many came a minute lately. Our own are left out.
-fn by_rate(scene: &Scene) -> Vec<(&NodeHistory, &CountedError, f64)> {
-    const MINUTE: Duration = Duration::from_secs(60);
-    let mut all = Vec::new();
-    for node in scene.history.nodes() {
-        let rate = |row| {
-            node.trend(occurrences(row))
-                .and_then(|trend| trend.rate(MINUTE))
-                .map_or(0.0, |rate| 60.0 * rate.max(0.0))
-        };
-        all.extend(
-            node.errors()
-                .last_rows()
-                .iter()
-                .filter(|row| !row.is_ours)
-                .map(|row| (node, row, rate(row))),
-        );
-    }
-    all.sort_by(|a, b| {
-        b.2.total_cmp(&a.2).then(a.0.age(a.1.error.last).cmp(&b.0.age(b.1.error.last)))
-    });
-    all
+fn rate(node: &NodeHistory, row: &CountedError) -> f64 {
+    let per_second =
+        node.trend(occurrences(row)).and_then(|trend| trend.rate(Duration::from_secs(60)));
+    per_second.map_or(0.0, |rate| 60.0 * rate.max(0.0))
 }

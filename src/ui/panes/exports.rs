@@ -2,23 +2,26 @@
 
 use std::time::Duration;
 
-use super::pane::{
-    Column,
-    Fit::{Fill, Left, Right},
-    Pane, Row, Rows, columns, with_cause,
-};
+use super::pane::{Item, Pane, Row};
 use crate::{
     actions::Order,
     diagnosis::{ExportReport, Phase},
     model::{
-        ExportException, ExportStatus, NodeId, PartName, TimeoutOrigin, Upload, seconds,
+        ExportException, ExportKey, ExportStatus, NodeId, PartName, TimeoutOrigin, TransactionId,
+        Upload, seconds,
         text::{count, span},
     },
     report::Doc,
-    sources::Source,
+    sources::{Source, exports},
     ui::{
-        cell::Cell,
-        scene::{Scene, age_cell, severity_mark, sparkline},
+        cell::{Cell, climb},
+        layout::grid::{
+            Column,
+            Fit::{Fill, Left, Name, Right},
+            columns,
+        },
+        place::{About, Focus},
+        scene::Scene,
         theme::Tone,
     },
 };
@@ -28,6 +31,10 @@ const WINDOW: Duration = Duration::from_secs(600);
 const MOST_LISTED: usize = 500;
 
 pub struct Exports;
+
+pub fn key(shard: u32, transaction: &TransactionId) -> String {
+    format!("{shard} {transaction}")
+}
 
 impl Pane for Exports {
     fn tab(&self) -> &'static str {
@@ -41,61 +48,54 @@ impl Pane for Exports {
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
             ("Status", 0, Left),
-            ("Partition", 0, Left),
-            ("Source", 2, Left),
-            ("Destination", 1, Left),
+            ("Partition", 0, Name),
+            ("Source", 1, Name),
+            ("Destination", 2, Name),
             ("Shard", 5, Right),
             ("Phase", 0, Left),
             ("Parts", 3, Right),
-            ("Errors", 0, Right),
+            ("Exceptions", 0, Right),
             ("Age", 6, Right),
-            ("Killed in", 0, Left),
+            ("Time left", 0, Left),
             ("Last exception", 4, Fill(15)),
         ])
     }
 
-    fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        Box::new(scene.diagnosis.exports.iter().enumerate().map(|(index, export)| {
-            let (task, key) = (&export.task, &export.task.key);
-            let cells = vec![
-                status(scene, export),
-                key.partition.to_string().into(),
-                key.source.to_string().into(),
-                key.destination.to_string().into(),
-                Cell::number(export.shard.into()),
-                phase(export).into(),
-                progress(export).into(),
-                errors(scene, export),
-                age_cell(export.age),
-                export
-                    .time_left()
-                    .map(|left| {
-                        Cell::from(format!(
-                            "{}{}",
-                            span(left),
-                            if is_guess(export) { "?" } else { "" }
-                        ))
-                        .ranked(left.as_secs_f64())
-                    })
-                    .unwrap_or_default(),
-                Cell::toned(
-                    task.latest_exception().map_or("", |exception| &exception.message),
-                    Tone::Muted,
-                ),
-            ];
-            Row {
-                finding: export.finding.as_ref().map(|(_, id)| id.clone()),
-                table: Some(key.source.clone()),
-                node: Some(export.reporter.clone()),
-                action: (export.phase != Phase::Ended)
-                    .then(|| Order::KillExport(key.transaction.clone())),
-                ..Row::new(index, format!("{} {}", export.shard, key.transaction), cells)
-            }
-        }))
+    fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
+        Item::all(&scene.diagnosis.exports, |export| {
+            about.admits(
+                about.node.as_ref().filter(|node| export.nodes.contains(node)),
+                Some(&export.task.key.source),
+            )
+        })
     }
 
-    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
-        let export = scene.diagnosis.exports.get(index)?;
+    fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
+        let export = scene.diagnosis.exports.get(item.index)?;
+        let ExportKey { partition, source, destination, transaction } = &export.task.key;
+        let cells = vec![
+            status(scene, export),
+            partition.to_string().into(),
+            source.to_string().into(),
+            destination.to_string().into(),
+            Cell::number(export.shard.into()),
+            phase(export).into(),
+            progress(export).into(),
+            errors(scene, export),
+            Cell::age(export.age),
+            time_left(export).unwrap_or_default(),
+            Cell::muted(export.task.latest_exception().map_or("", |exception| &exception.message)),
+        ];
+        let focus = Focus {
+            finding: export.finding.as_ref().map(|(_, id)| id.clone()),
+            about: About::replica(&export.reporter, source),
+            order: (export.phase != Phase::Ended).then(|| Order::KillExport(transaction.clone())),
+        };
+        Some(Row::new(key(export.shard, transaction), cells, focus))
+    }
+
+    fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
+        let export = scene.diagnosis.exports.get(item.index)?;
         let (task, key) = (&export.task, &export.task.key);
         let mut doc = Doc::default();
         doc.heading(format!(
@@ -109,19 +109,18 @@ impl Pane for Exports {
         doc.field(
             "Task",
             format!(
-                "{} in shard {}, begun {} ago (layout {})",
+                "{} in shard {}, begun {} ago",
                 key.transaction,
                 export.shard,
-                span(export.age),
-                export.generation
+                span(export.age)
             ),
         );
-        doc.field("Errors", errors(scene, export).text);
+        doc.field("exception_count", errors(scene, export).text);
         doc.field(
             "Timeout",
             match (export.timeout, export.time_left()) {
                 (Some(timeout), Some(left)) => {
-                    format!("kills it in {} ({})", span(left), timeout.origin)
+                    format!("{} left, then the server kills it ({})", span(left), timeout.origin)
                 }
                 (Some(timeout), None) if timeout.seconds == 0 => {
                     format!("none ({})", timeout.origin)
@@ -137,7 +136,12 @@ impl Pane for Exports {
                 .map(|(node, holding)| format!("{holding} on {}", scene.short(node)));
             format!("{part}: {}", each.collect::<Vec<_>>().join(", "))
         };
-        doc.section("Who holds its parts", export.holdings.iter().take(MOST_LISTED).map(holding));
+        let unlisted = export.holdings.get(MOST_LISTED..).filter(|rest| !rest.is_empty());
+        let unlisted = unlisted.map(|rest| format!("and {} more", rest.len()));
+        doc.section(
+            "Who holds its parts",
+            export.holdings.iter().take(MOST_LISTED).map(holding).chain(unlisted),
+        );
         let upload = |(node, upload): &(NodeId, Upload)| {
             format!(
                 "{} on {node}: {} of {} rows in {}",
@@ -153,7 +157,19 @@ impl Pane for Exports {
         };
         doc.section("Last exception of each replica", task.exceptions.iter().map(exception));
         doc.section("Uploaded files", export.files.iter().cloned());
-        Some(with_cause(doc, scene, export.finding.as_ref().map(|(_, id)| id)))
+        Some(doc)
+    }
+
+    fn in_brief(&self, scene: &Scene, item: Item) -> Option<String> {
+        let export = scene.diagnosis.exports.get(item.index)?;
+        let left =
+            time_left(export).map(|left| format!(", {} left", left.text)).unwrap_or_default();
+        let exceptions = count(export.task.exception_count, "exception");
+        Some(format!(
+            "{}: {}, {exceptions}{left}",
+            status(scene, export).text,
+            export.task.key.partition
+        ))
     }
 
     fn when_empty(&self, scene: &Scene) -> String {
@@ -161,37 +177,24 @@ impl Pane for Exports {
             .absence(&Source::Exports)
             .map_or("No export tasks.".into(), |why| format!("None: {why}."))
     }
-
-    fn glance(&self, scene: &Scene) -> Vec<Vec<Cell>> {
-        let lines = |export: &ExportReport| {
-            let key = &export.task.key;
-            let errors = errors(scene, export);
-            let left = export
-                .time_left()
-                .map(|left| format!("killed in {}", span(left)))
-                .unwrap_or_default();
-            [
-                vec![format!("{} → {}", key.partition, key.destination).into()],
-                vec![status(scene, export), phase(export).into(), progress(export).into()],
-                vec![Cell::toned("errors", Tone::Muted), errors, Cell::toned(left, Tone::Muted)],
-            ]
-        };
-        scene.diagnosis.exports.iter().take(10).flat_map(lines).collect()
-    }
 }
 
-fn is_guess(export: &ExportReport) -> bool {
-    export.timeout.is_some_and(|timeout| timeout.origin == TimeoutOrigin::Guess)
+fn time_left(export: &ExportReport) -> Option<Cell> {
+    let is_guess = export.timeout.is_some_and(|timeout| timeout.origin == TimeoutOrigin::Guess);
+    let left = export.time_left()?;
+    Some(
+        Cell::from(format!("{}{}", if is_guess { "about " } else { "" }, span(left)))
+            .ranked(left.as_secs_f64()),
+    )
 }
 
 fn status(scene: &Scene, export: &ExportReport) -> Cell {
-    let (mark, tone) = match export.finding.as_ref().and_then(|(_, id)| scene.diagnosis.finding(id))
-    {
-        Some(finding) => severity_mark(finding.severity),
-        None if export.task.status == ExportStatus::Completed => ("✔", Tone::Ok),
-        None => ("·", Tone::Text),
-    };
-    Cell::toned(format!("{mark} {}", export.task.status), tone)
+    let status = &export.task.status;
+    match export.finding.as_ref().and_then(|(_, id)| scene.diagnosis.finding(id)) {
+        Some(finding) => Cell::severe(finding.severity, status),
+        None if *status == ExportStatus::Completed => Cell::toned(format!("✔ {status}"), Tone::Ok),
+        None => format!("· {status}").into(),
+    }
 }
 
 fn phase(export: &ExportReport) -> String {
@@ -217,8 +220,8 @@ fn errors(scene: &Scene, export: &ExportReport) -> Cell {
     let trend = scene
         .history
         .node(&export.reporter)
-        .and_then(|node| node.trend(crate::sources::exports::exception_count(key)));
+        .and_then(|node| node.trend(exports::exception_count(key)));
     let climbing =
         trend.filter(|trend| trend.since_change().is_some() && export.phase != Phase::Ended);
-    Cell::from(format!("{errors} {}", sparkline(climbing, WINDOW)).trim_end()).ranked(errors as f64)
+    Cell::from(format!("{errors} {}", climb(climbing, WINDOW)).trim_end()).ranked(errors as f64)
 }

@@ -1,17 +1,22 @@
 //! The failpoints that are enabled.
 
-use super::pane::{
-    Column,
-    Fit::{Fill, Left},
-    Pane, Row, Rows, columns,
-};
+use super::pane::{Item, Pane, Row};
 use crate::{
     actions::Order,
     history::NodeHistory,
-    model::Failpoint,
+    model::{Failpoint, Severity},
     report::Doc,
     sources::{Source, failpoints::WITHHELD},
-    ui::{cell::Cell, scene::Scene, theme::Tone},
+    ui::{
+        cell::Cell,
+        layout::grid::{
+            Column,
+            Fit::{Fill, Name},
+            columns,
+        },
+        place::{About, Focus},
+        scene::Scene,
+    },
 };
 
 pub struct Failpoints;
@@ -26,27 +31,38 @@ impl Pane for Failpoints {
     }
 
     fn columns(&self, _: &Scene) -> Vec<Column> {
-        columns([("Enabled failpoint", 0, Fill(15)), ("Node", 0, Left), ("Type", 1, Left)])
+        columns([("Enabled failpoint", 0, Name), ("Node", 0, Name), ("Type", 1, Fill(8))])
     }
 
-    fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        Box::new(enabled(scene).enumerate().map(|(index, (node, Failpoint { name, kind, .. }))| {
-            let cells = vec![
-                Cell::toned(format!("▲ {name}"), Tone::Warning),
-                scene.node_cell(&node.id),
-                kind.as_str().into(),
-            ];
-            let row = Row::new(index, format!("{} {name}", node.id), cells);
-            Row {
-                node: Some(node.id.clone()),
-                action: Some(Order::DisableFailpoint(name.clone())),
-                ..row
-            }
-        }))
+    fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
+        let of_node = |node: &NodeHistory| {
+            let node_position = Some(node.position);
+            (0..enabled(node).count()).map(move |index| Item { node: node_position, index })
+        };
+        scene
+            .history
+            .nodes()
+            .filter(|node| about.admits(Some(&node.id), None))
+            .flat_map(of_node)
+            .collect()
     }
 
-    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
-        let (node, failpoint) = enabled(scene).nth(index)?;
+    fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
+        let (node, Failpoint { name, kind, .. }) = find(scene, item)?;
+        let cells = vec![
+            Cell::severe(Severity::Warning, name),
+            scene.node_cell(&node.id),
+            kind.as_str().into(),
+        ];
+        let focus = Focus {
+            order: Some(Order::DisableFailpoint(name.clone())),
+            ..About::node(&node.id).into()
+        };
+        Some(Row::new(format!("{} {name}", node.id), cells, focus))
+    }
+
+    fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
+        let (node, failpoint) = find(scene, item)?;
         let mut doc = Doc::default();
         doc.heading(failpoint.name.to_string())
             .field("Enabled on", &node.id)
@@ -65,7 +81,7 @@ impl Pane for Failpoints {
             .find_map(|node| node.absence(&Source::Failpoints));
         match unlisted {
             Some(WITHHELD) => {
-                format!("Unknown: {}. Press L to ask.", WITHHELD)
+                format!("Unknown: {WITHHELD}. Press L to ask.")
             }
             Some(why) => format!("Unknown: {why}."),
             None => "No failpoint is enabled.".into(),
@@ -73,12 +89,11 @@ impl Pane for Failpoints {
     }
 }
 
-fn enabled(scene: &Scene) -> impl Iterator<Item = (&NodeHistory, &Failpoint)> {
-    scene.history.nodes().flat_map(|node| {
-        node.enabled_failpoints()
-            .last_known()
-            .into_iter()
-            .flatten()
-            .map(move |failpoint| (node, failpoint))
-    })
+fn enabled(node: &NodeHistory) -> impl Iterator<Item = &Failpoint> {
+    node.enabled_failpoints().last_known().into_iter().flatten()
+}
+
+fn find(scene: &Scene, item: Item) -> Option<(&NodeHistory, &Failpoint)> {
+    let node = scene.history.node_at(item.node?)?;
+    Some((node, enabled(node).nth(item.index)?))
 }

@@ -1,21 +1,30 @@
-//! The findings, worst first, and then what could not be seen.
+//! The findings, worst first, with what could not be seen.
 
-use super::pane::{
-    Column,
-    Fit::{Fill, Left, Right},
-    Pane, Row, Rows, columns,
-};
+use super::pane::{Item, Pane, Row};
 use crate::{
-    model::{NodeId, text::count},
-    report::{Doc, topics},
+    diagnosis::{Diagnosis, Finding},
+    model::{Gap, NodeId, TableName, text::count},
+    report::Doc,
+    report::topics,
     ui::{
         cell::Cell,
-        scene::{Scene, age_cell, severity_mark},
+        layout::grid::{
+            Column,
+            Fit::{Fill, Left, Name, Right},
+            columns,
+        },
+        place::{About, Focus, Place},
+        scene::Scene,
         theme::Tone,
     },
 };
 
 pub struct Findings;
+
+enum Entry<'a> {
+    Finding(&'a Finding),
+    Gap(&'a Gap),
+}
 
 impl Pane for Findings {
     fn tab(&self) -> &'static str {
@@ -28,61 +37,74 @@ impl Pane for Findings {
 
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
-            ("Table", 0, Left),
-            ("What", 0, Fill(50)),
+            ("Table", 0, Name),
+            ("What", 0, Fill(66)),
             ("Kind", 3, Left),
             ("Where", 1, Left),
-            ("For", 2, Right),
+            ("Age", 2, Right),
         ])
     }
 
-    fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        let diagnosis = &scene.diagnosis;
-        let findings = diagnosis.findings.iter().enumerate().map(|(index, finding)| {
-            let (mark, tone) = severity_mark(finding.severity);
-            let cells = vec![
-                Cell::toned(format!("{mark} {}", finding.title()), tone),
-                finding.summary().into(),
-                Cell::toned(finding.kind.to_string(), Tone::Muted),
-                location_cell(scene, &finding.nodes),
-                finding.age.map(age_cell).unwrap_or_default(),
-            ];
-            Row {
-                finding: Some(finding.id.clone()),
-                table: finding.table.clone(),
-                ..Row::new(index, finding.id.to_string(), cells)
-            }
-        });
-        let gaps = (diagnosis.findings.len()..).zip(&diagnosis.gaps).map(|(index, gap)| {
-            let what = Cell::toned(format!("? {}", gap.what), Tone::Unknown);
-            let cells = vec![
-                what,
-                gap.cause.clone().into(),
-                Cell::default(),
-                location_cell(scene, &gap.nodes),
-                Cell::default(),
-            ];
-            Row::new(
-                index,
-                format!("{} {}", gap.what, gap.nodes.first().map_or("", |node| node)),
-                cells,
-            )
-        });
+    fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
+        let Diagnosis { findings, gaps, .. } = &scene.diagnosis;
+        let is_wanted = |table: Option<&TableName>, nodes: &[NodeId]| {
+            about.admits(about.node.as_ref().filter(|node| nodes.contains(node)), table)
+        };
+        let mut items =
+            Item::all(findings, |finding| is_wanted(finding.table.as_ref(), &finding.nodes));
+        let unseen =
+            Item::all(gaps, |gap| is_wanted(None, &gap.nodes) && !is_told_by_a_finding(scene, gap));
         // What is unknown matters more than what is merely of note.
-        let alarms = diagnosis.findings.partition_point(|finding| finding.is_alarm());
-        Box::new(findings.clone().take(alarms).chain(gaps).chain(findings.skip(alarms)))
+        let alarms = items.partition_point(|item| findings[item.index].is_alarm());
+        items.splice(
+            alarms..alarms,
+            unseen.into_iter().map(|item| Item { index: findings.len() + item.index, ..item }),
+        );
+        items
     }
 
-    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
+    fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
+        Some(match entry(scene, item)? {
+            Entry::Finding(finding) => {
+                let cells = vec![
+                    Cell::severe(finding.severity, finding.title()),
+                    finding.summary().into(),
+                    Cell::muted(finding.kind.to_string()),
+                    location(scene, &finding.nodes),
+                    finding.age.map(Cell::age).unwrap_or_default(),
+                ];
+                Row::new(finding.id.to_string(), cells, finding)
+                    .leading_to(Place::Finding(finding.id.clone()))
+            }
+            Entry::Gap(gap) => {
+                let cells = vec![
+                    Cell::toned(format!("? {}", gap.what), Tone::Unknown),
+                    format!(
+                        "{}{}",
+                        only_node(&gap.nodes)
+                            .map(|node| format!("{}: ", scene.short(&node)))
+                            .unwrap_or_default(),
+                        gap.cause
+                    )
+                    .into(),
+                    Cell::default(),
+                    location(scene, &gap.nodes),
+                ];
+                let key = format!("{} {}", gap.what, gap.nodes.first().map_or("", |node| node));
+                Row::new(key, cells, About { table: None, node: only_node(&gap.nodes) })
+            }
+        })
+    }
+
+    fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
         let mut doc = Doc::default();
-        let findings = &scene.diagnosis.findings;
-        match findings.get(index) {
-            Some(finding) => doc
+        match entry(scene, item)? {
+            Entry::Finding(finding) => doc
                 .heading(format!("{}: {}", finding.title(), finding.summary()))
                 .append(topics::finding(finding)),
-            None => doc
-                .heading("Not seen, and so not known to be healthy")
-                .text(topics::gap(scene.diagnosis.gaps.get(index - findings.len())?)),
+            Entry::Gap(gap) => {
+                doc.heading("Not seen, and so not known to be healthy").text(topics::gap(gap))
+            }
         };
         Some(doc)
     }
@@ -96,7 +118,37 @@ impl Pane for Findings {
     }
 }
 
-fn location_cell(scene: &Scene, nodes: &[NodeId]) -> Cell {
+impl From<&Finding> for Focus {
+    fn from(finding: &Finding) -> Self {
+        let about = About { table: finding.table.clone(), node: only_node(&finding.nodes) };
+        Self { finding: Some(finding.id.clone()), about, order: None }
+    }
+}
+
+fn entry(scene: &Scene, item: Item) -> Option<Entry<'_>> {
+    let Diagnosis { findings, gaps, .. } = &scene.diagnosis;
+    match findings.get(item.index) {
+        Some(finding) => Some(Entry::Finding(finding)),
+        None => gaps.get(item.index - findings.len()).map(Entry::Gap),
+    }
+}
+
+/// A node that is down gets one line: that of the finding which says so, if there is one.
+fn is_told_by_a_finding(scene: &Scene, gap: &Gap) -> bool {
+    let is_told = |id: &NodeId| {
+        scene.history.node(id).is_some_and(|node| node.is_down())
+            && scene.alarms().any(|finding| {
+                finding.nodes[..] == [id.clone()] && finding.tells_of_an_absent_replica()
+            })
+    };
+    !gap.nodes.is_empty() && gap.nodes.iter().all(is_told)
+}
+
+fn only_node(nodes: &[NodeId]) -> Option<NodeId> {
+    nodes.first().filter(|_| nodes.len() == 1).cloned()
+}
+
+fn location(scene: &Scene, nodes: &[NodeId]) -> Cell {
     let shard = |id: &NodeId| scene.history.node(id).map(|node| node.shard);
     match nodes {
         [] => Cell::default(),

@@ -1,25 +1,36 @@
 //! What was done, to which node, by whom, and with what outcome. Latest first.
 
-use super::pane::{
-    Column,
-    Fit::{Fill, Left},
-    Pane, Row, Rows, columns,
-};
+use super::pane::{Item, Pane, Row};
 use crate::{
     actions::Order,
-    model::RunState,
-    report::{Doc, topics},
-    ui::{cell::Cell, scene::Scene, theme::Tone},
+    model::{Attempt, RunState},
+    report::Doc,
+    report::topics,
+    ui::{
+        cell::Cell,
+        layout::grid::{
+            Column,
+            Fit::{Fill, Left},
+            columns,
+        },
+        place::{About, Focus},
+        scene::Scene,
+        theme::Tone,
+    },
 };
 
 /// The detail has them all.
-const MOST_ATTEMPTS: usize = 12;
+const MOST_ATTEMPTS: usize = 8;
 
 pub struct Journal;
 
 impl Pane for Journal {
     fn tab(&self) -> &'static str {
         "Journal"
+    }
+
+    fn title(&self) -> &'static str {
+        "Past actions"
     }
 
     fn columns(&self, _: &Scene) -> Vec<Column> {
@@ -31,41 +42,56 @@ impl Pane for Journal {
         ])
     }
 
-    fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        Box::new(scene.history.runs.iter().enumerate().rev().map(|(index, run)| {
-            let (mark, tone) = match run.state {
-                RunState::Running => ("▶", Tone::Info),
-                RunState::Succeeded => ("✔", Tone::Ok),
-                RunState::Failed | RunState::Abandoned => ("✖", Tone::Critical),
-            };
-            let cells = vec![
-                Cell::toned(format!("{mark} {}", run.state), tone),
-                Cell::from(run.began.utc().format("%m-%d %H:%M:%S").to_string())
-                    .ranked(run.began.0 as f64),
-                Cell::toned(format!("{} {}", run.remedy, run.target), Tone::Title),
-                run.operator.as_str().into(),
-            ];
-            let mut row = Row::new(index, run.id.to_string(), cells);
-            row.lines.extend(run.attempts.iter().take(MOST_ATTEMPTS).map(|attempt| {
-                let outcome = match &attempt.outcome {
-                    Some(outcome) => Cell::toned(
-                        format!("  {}", outcome.label()),
-                        if outcome.is_success() { Tone::Muted } else { Tone::Critical },
-                    ),
-                    None => Cell::toned("  no outcome", Tone::Unknown),
-                };
-                vec![
-                    outcome,
-                    scene.short(&attempt.step.node).into(),
-                    Cell::toned(&attempt.sql, Tone::Code),
-                ]
-            }));
-            Row { action: run.standing().next().map(|_| Order::Restore(run.id.clone())), ..row }
-        }))
+    fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
+        let is_wanted =
+            |Attempt { step, .. }: &Attempt| about.admits(Some(&step.node), step.statement.table());
+        let mut items = Item::all(&scene.history.runs, |run| {
+            *about == About::default() || run.attempts.iter().any(is_wanted)
+        });
+        items.reverse();
+        items
     }
 
-    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
-        scene.history.runs.get(index).map(topics::run)
+    fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
+        let run = scene.history.runs.get(item.index)?;
+        let (mark, tone) = match run.state {
+            RunState::Running => ("▶", Tone::Info),
+            RunState::Succeeded => ("✔", Tone::Ok),
+            RunState::Failed | RunState::Abandoned => ("✖", Tone::Critical),
+        };
+        let cells = vec![
+            Cell::toned(format!("{mark} {}", run.state), tone),
+            Cell::from(run.began.utc().format("%b %d %H:%M:%S").to_string())
+                .ranked(run.began.0 as f64),
+            Cell::toned(format!("{} {}", run.remedy, run.target), Tone::Title),
+            run.operator.as_str().into(),
+        ];
+        let order = run.standing().next().map(|_| Order::Restore(run.id.clone()));
+        let mut row = Row::new(run.id.to_string(), cells, Focus { order, ..Focus::default() });
+        row.lines.extend(run.attempts.iter().take(MOST_ATTEMPTS).map(|attempt| {
+            let outcome = match &attempt.outcome {
+                Some(outcome) if outcome.is_success() => {
+                    Cell::muted(format!("  {}", outcome.label()))
+                }
+                Some(outcome) => Cell::toned(format!("  {}", outcome.label()), Tone::Critical),
+                None => Cell::toned("  no outcome", Tone::Unknown),
+            };
+            vec![
+                outcome,
+                scene.short(&attempt.step.node).into(),
+                Cell::toned(&attempt.sql, Tone::Code),
+            ]
+        }));
+        let unlisted = run.attempts.len().saturating_sub(MOST_ATTEMPTS);
+        row.lines.extend((unlisted > 0).then(|| vec![Cell::muted(format!("  +{unlisted} more"))]));
+        Some(row)
+    }
+
+    fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
+        let run = scene.history.runs.get(item.index)?;
+        let mut doc = Doc::default();
+        doc.heading(format!("{} on {}", run.remedy, run.target)).append(topics::run(run));
+        Some(doc)
     }
 
     fn when_empty(&self, _: &Scene) -> String {

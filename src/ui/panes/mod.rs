@@ -5,38 +5,64 @@ mod errors;
 mod exports;
 mod failpoints;
 mod findings;
-mod freezes;
+mod help;
 mod journal;
 mod mutations;
 mod nodes;
 mod pane;
 mod queue;
-mod waits;
+mod replicas;
+mod statements;
+mod stops;
 mod work;
 
-pub use exports::Exports;
-pub use findings::Findings;
-pub use freezes::Freezes;
-pub use journal::Journal;
-pub use nodes::Nodes;
-pub use pane::{Column, Fit, Pane, Row};
-pub use queue::Queue;
-pub use waits::Waits;
+pub use errors::errors_a_minute;
+pub use pane::{Item, MOST_ROWS, Pane, Row, Selection};
+pub use stops::matrix;
 
-/// The first nine have digits. The rest are reached with `0` and Tab.
-pub const PANES: [&dyn Pane; 12] = [
-    &Findings,
-    &Queue,
-    &Freezes,
-    &Exports,
-    &Waits,
-    &failpoints::Failpoints,
-    &Journal,
-    &mutations::Mutations,
-    &Nodes,
-    &work::RunningWork,
-    &errors::Errors,
-    &distributed::Distributed,
-];
+use super::place::{About, PaneId, Place};
+use crate::model::Referent;
 
-pub const NUMBERED_PANES: usize = 9;
+impl PaneId {
+    pub fn pane(self) -> &'static dyn Pane {
+        match self {
+            Self::Overview => &findings::Findings,
+            Self::Queue => &queue::Queue,
+            Self::Stops => &stops::Stops,
+            Self::Exports => &exports::Exports,
+            Self::Statements => &statements::Statements,
+            Self::Failpoints => &failpoints::Failpoints,
+            Self::Journal => &journal::Journal,
+            Self::Mutations => &mutations::Mutations,
+            Self::Nodes => &nodes::Nodes,
+            Self::Merges => &work::RunningWork,
+            Self::Errors => &errors::Errors,
+            Self::Distributed => &distributed::Distributed,
+            Self::Replicas => &replicas::Replicas,
+            Self::Keys => &help::Help,
+        }
+    }
+}
+
+impl From<&Referent> for Place {
+    fn from(referent: &Referent) -> Self {
+        match referent {
+            Referent::Node(node) => Self::Node(node.clone()),
+            Referent::Table(table) => Self::Table(table.clone()),
+            Referent::Statement(node, id) => {
+                Self::Row(PaneId::Statements, About::node(node), statements::key(node, id))
+            }
+            Referent::Entry(node, table, name) => {
+                Self::Row(PaneId::Queue, About::replica(node, table), queue::key(node, table, name))
+            }
+            Referent::Mutation(node, table, id) => Self::Row(
+                PaneId::Mutations,
+                About::replica(node, table),
+                mutations::key(node, table, id),
+            ),
+            Referent::Export(shard, id) => {
+                Self::Row(PaneId::Exports, About::default(), exports::key(*shard, id))
+            }
+        }
+    }
+}

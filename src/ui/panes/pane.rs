@@ -1,14 +1,29 @@
 //! What a pane has to say: its columns, its rows, and the full text of each.
 
 use crate::{
-    actions::Order,
-    model::{FindingId, NodeId, TableName},
-    report::{Doc, topics},
+    history::NodeHistory,
+    model::NodeId,
+    report::Doc,
     sources::Source,
-    ui::{cell::Cell, scene::Scene},
+    ui::{
+        cell::{Cell, Line},
+        layout::grid::Column,
+        place::{About, Focus, PaneId, Place},
+        scene::Scene,
+        theme::Tone,
+    },
 };
 
-pub type Rows<'a> = Box<dyn Iterator<Item = Row> + 'a>;
+/// A filter or a sort covers this many rows, worst first.
+pub const MOST_ROWS: usize = 500;
+
+/// Where a pane finds a row in one scene. Rows are made only for the items on screen.
+#[derive(Clone, Copy)]
+pub struct Item {
+    /// The position of the node whose list it is in, for the panes that have one for each.
+    pub node: Option<usize>,
+    pub index: usize,
+}
 
 pub trait Pane {
     fn tab(&self) -> &'static str;
@@ -24,68 +39,131 @@ pub trait Pane {
 
     fn columns(&self, scene: &Scene) -> Vec<Column>;
 
-    /// Worst first. They are made only as far as they are taken.
-    fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a>;
+    /// Worst first.
+    fn items(&self, scene: &Scene, about: &About) -> Vec<Item>;
 
-    fn rows_matching<'a>(&self, scene: &'a Scene, filter: &'a str) -> Rows<'a> {
-        let matches = |row: &Row| {
+    fn row(&self, scene: &Scene, item: Item) -> Option<Row>;
+
+    fn matches(&self, scene: &Scene, item: Item, filter: &str) -> bool {
+        self.row(scene, item).is_some_and(|row| {
             row.cells().any(|cell| mentions(&cell.text, filter)) || mentions(&row.key, filter)
-        };
-        Box::new(self.rows(scene).filter(matches))
+        })
     }
 
-    /// The full text of the row with this `index`.
-    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc>;
+    /// The row's full text.
+    fn detail(&self, scene: &Scene, item: Item) -> Option<Doc>;
+
+    /// The row as a sentence, for an overview that has no room for its columns.
+    fn in_brief(&self, scene: &Scene, item: Item) -> Option<String> {
+        let row = self.row(scene, item)?;
+        let kept = row
+            .cells()
+            .zip(self.columns(scene))
+            .filter(|(cell, column)| column.spare == 0 && !cell.text.is_empty());
+        Some(kept.map(|(cell, _)| &*cell.text).collect::<Vec<_>>().join("  "))
+    }
 
     fn when_empty(&self, scene: &Scene) -> String;
-
-    /// A few short lines, for a box of the overview that is too narrow for the columns.
-    fn glance(&self, _scene: &Scene) -> Vec<Vec<Cell>> {
-        Vec::new()
-    }
-}
-
-#[derive(Clone)]
-pub struct Column {
-    pub title: String,
-    /// On a narrow screen the highest goes first; 0 always stays.
-    pub spare: u8,
-    pub fit: Fit,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Fit {
-    Left,
-    Right,
-    /// Takes the room that the others leave. Spare columns give way until that is this much.
-    Fill(usize),
-}
-
-pub fn columns<const N: usize>(all: [(&str, u8, Fit); N]) -> Vec<Column> {
-    all.into_iter().map(|(title, spare, fit)| Column { title: title.into(), spare, fit }).collect()
 }
 
 #[derive(Clone, Default)]
 pub struct Row {
     /// The same from one refresh to the next. The filter searches it too.
     pub key: String,
-    /// Where its pane finds it again in the same scene.
-    pub index: usize,
-    pub lines: Vec<Vec<Cell>>,
-    /// What `f` and `a` are about on this row.
-    pub finding: Option<FindingId>,
-    pub table: Option<TableName>,
-    pub node: Option<NodeId>,
-    pub action: Option<Order>,
+    pub lines: Vec<Line>,
+    pub focus: Focus,
+    /// Where Enter leads, if not to the row's own text.
+    pub leads_to: Option<Place>,
+    /// A detail that is read for as long as the row is on screen.
+    pub wants: Option<(NodeId, Source)>,
 }
 
 impl Row {
-    pub fn new(index: usize, key: String, cells: Vec<Cell>) -> Self {
-        Self { key, index, lines: vec![cells], ..Self::default() }
+    pub fn new(key: String, cells: Line, focus: impl Into<Focus>) -> Self {
+        Self { key, lines: vec![cells], focus: focus.into(), ..Self::default() }
+    }
+
+    pub fn leading_to(self, place: Place) -> Self {
+        Self { leads_to: Some(place), ..self }
+    }
+
+    pub fn place(&self, pane: PaneId) -> Place {
+        self.leads_to
+            .clone()
+            .unwrap_or_else(|| Place::Row(pane, self.focus.about.clone(), self.key.clone()))
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &Cell> {
         self.lines.iter().flatten()
+    }
+
+    /// The most alarming tone of its cells, if any is.
+    pub fn alarm(&self) -> Option<Tone> {
+        [Tone::Critical, Tone::Warning]
+            .into_iter()
+            .find(|&tone| self.cells().any(|cell| cell.tone == tone))
+    }
+}
+
+#[derive(Default)]
+pub struct Selection {
+    pub items: Vec<Item>,
+    /// More rows than these would match.
+    pub is_capped: bool,
+}
+
+impl Selection {
+    pub fn of(pane: &dyn Pane, scene: &Scene, about: &About, filter: &str) -> Self {
+        let items = pane.items(scene, about);
+        if filter.is_empty() {
+            return Self { items, is_capped: false };
+        }
+        let matching = items.into_iter().filter(|&item| pane.matches(scene, item, filter));
+        Self { items: matching.take(MOST_ROWS + 1).collect(), is_capped: false }.capped()
+    }
+
+    pub fn capped(mut self) -> Self {
+        self.is_capped |= self.items.len() > MOST_ROWS;
+        self.items.truncate(MOST_ROWS);
+        self
+    }
+}
+
+impl Item {
+    /// The items of a list that belongs to no node.
+    pub fn all<T>(list: &[T], mut is_wanted: impl FnMut(&T) -> bool) -> Vec<Self> {
+        (0..list.len())
+            .filter(|&index| is_wanted(&list[index]))
+            .map(|index| Self { node: None, index })
+            .collect()
+    }
+
+    /// The items of each node's own list, with their rows.
+    pub fn on_nodes<'a, T: 'a>(
+        scene: &'a Scene,
+        about: &About,
+        list: fn(&NodeHistory) -> &[T],
+    ) -> impl Iterator<Item = (Self, &'a NodeHistory, &'a T)> {
+        let nodes = scene
+            .history
+            .nodes()
+            .filter(|node| about.node.as_ref().is_none_or(|id| *id == node.id));
+        nodes.flat_map(move |node| {
+            list(node)
+                .iter()
+                .enumerate()
+                .map(move |(index, row)| (Self { node: Some(node.position), index }, node, row))
+        })
+    }
+
+    /// The way back from `on_nodes`.
+    pub fn find<T>(
+        self,
+        scene: &Scene,
+        list: fn(&NodeHistory) -> &[T],
+    ) -> Option<(&NodeHistory, &T)> {
+        let node = scene.history.node_at(self.node?)?;
+        Some((node, list(node).get(self.index)?))
     }
 }
 
@@ -96,12 +174,4 @@ pub fn mentions(text: &str, wanted: &str) -> bool {
             .as_bytes()
             .windows(wanted.len())
             .any(|window| window.eq_ignore_ascii_case(wanted.as_bytes()))
-}
-
-/// Ends a row's detail with the finding that explains it.
-pub fn with_cause(mut doc: Doc, scene: &Scene, finding: Option<&FindingId>) -> Doc {
-    if let Some(finding) = finding.and_then(|id| scene.diagnosis.finding(id)) {
-        doc.heading(format!("Root cause: {}", finding.summary())).append(topics::finding(finding));
-    }
-    doc
 }

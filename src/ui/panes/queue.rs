@@ -2,30 +2,35 @@
 
 use std::time::Duration;
 
-use super::pane::{
-    Column,
-    Fit::{Fill, Left, Right},
-    Pane, Row, Rows, columns, mentions, with_cause,
-};
+use super::pane::{Item, Pane, Row, mentions};
 use crate::{
     diagnosis::EntryReport,
-    history::NodeHistory,
+    history::Replica,
     model::{
-        Entry, ServerTime, TableName,
+        Entry, EntryName, NodeId, ServerTime, TableName,
         text::{count, list, span},
     },
     report::Doc,
-    sources::Source,
+    sources::{Source, queue},
     ui::{
-        cell::Cell,
-        scene::{Scene, age_cell, sparkline, verdict_cell, with_pace},
-        theme::Tone,
+        cell::{Cell, climb, with_pace},
+        layout::grid::{
+            Column,
+            Fit::{Fill, Left, Name, Right},
+            columns,
+        },
+        place::{About, Focus},
+        scene::Scene,
     },
 };
 
 const WINDOW: Duration = Duration::from_secs(30);
 
 pub struct Queue;
+
+pub fn key(node: &NodeId, table: &TableName, entry: &EntryName) -> String {
+    format!("{node} {table} {entry}")
+}
 
 impl Pane for Queue {
     fn tab(&self) -> &'static str {
@@ -42,64 +47,81 @@ impl Pane for Queue {
 
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
-            ("Verdict", 0, Left),
-            ("Node", 0, Left),
-            ("Table", 1, Left),
-            ("Entry", 0, Left),
+            ("State", 0, Left),
+            ("Node", 0, Name),
+            ("Table", 1, Name),
+            ("Type", 0, Left),
+            ("Part", 3, Name),
             ("Postponed", 0, Right),
-            ("Tries", 3, Right),
-            ("Age", 2, Right),
+            ("Trend", 2, Left),
+            ("Tries", 5, Right),
+            ("Age", 4, Right),
             ("Why", 0, Fill(15)),
-            ("Last exception", 4, Left),
+            ("Last exception", 6, Left),
         ])
     }
 
-    fn rows<'a>(&self, scene: &'a Scene) -> Rows<'a> {
-        self.rows_matching(scene, "")
+    fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
+        let is_all = *about == About::default();
+        Item::all(&scene.diagnosis.entries, |report| {
+            is_all
+                || report
+                    .replica(&scene.history)
+                    .is_some_and(|replica| about.admits(Some(replica.id()), Some(replica.name())))
+        })
     }
 
-    /// There may be a great many, so they are matched before their cells are made.
-    fn rows_matching<'a>(&self, scene: &'a Scene, filter: &'a str) -> Rows<'a> {
-        Box::new(scene.diagnosis.entries.iter().enumerate().filter_map(move |(index, report)| {
-            let (replica, entry) = report.resolve(&scene.history)?;
-            let (node, table) = (replica.node, replica.name());
-            let name = [&*table.database, &*table.table].join(".");
-            let texts = [
-                report.verdict.word(),
-                &node.id,
-                &name,
-                entry.kind.noun(),
-                &entry.part,
-                &entry.name,
-                &report.why,
-                &entry.exception,
-            ];
-            texts.iter().any(|text| mentions(text, filter)).then_some(())?;
-            let cells = vec![
-                verdict_cell(report.verdict),
-                scene.node_cell(&node.id),
-                name.into(),
-                label(report, entry).into(),
-                postponements(node, table, entry),
-                Cell::number(entry.tries.into()),
-                age_cell(node.age(entry.created)),
-                with_pace(&report.why, report.verdict).into(),
-                Cell::toned(&entry.exception, Tone::Muted),
-            ];
-            let row = Row::new(index, format!("{} {table} {}", node.id, entry.name), cells);
-            Some(Row {
-                finding: report.cause.as_ref().map(|(_, id)| id.clone()),
-                table: Some(table.clone()),
-                node: Some(node.id.clone()),
-                ..row
-            })
-        }))
+    /// There may be a great many, so they are matched without making their cells.
+    fn matches(&self, scene: &Scene, item: Item, filter: &str) -> bool {
+        let Some((report, replica, entry)) = find(scene, item) else { return false };
+        let TableName { database, table } = replica.name();
+        let texts = [
+            report.verdict.word(),
+            replica.id(),
+            database,
+            table,
+            entry.kind.name(),
+            &entry.part,
+            &entry.name,
+            &report.why,
+            &entry.exception,
+        ];
+        texts.iter().any(|text| mentions(text, filter))
+            || (filter.contains('.') && mentions(&replica.name().to_string(), filter))
     }
 
-    fn detail(&self, scene: &Scene, index: usize) -> Option<Doc> {
-        let report = scene.diagnosis.entries.get(index)?;
-        let (replica, entry) = report.resolve(&scene.history)?;
+    fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
+        let (report, replica, entry) = find(scene, item)?;
         let (node, table) = (replica.node, replica.name());
+        let behind = if report.stands_for > 1 {
+            format!(" +{} more", report.stands_for - 1)
+        } else {
+            String::new()
+        };
+        let cells = vec![
+            Cell::verdict(report.verdict),
+            scene.node_cell(&node.id),
+            table.to_string().into(),
+            format!("{}{behind}", entry.kind).into(),
+            entry.part.to_string().into(),
+            Cell::number(entry.postponements.into()),
+            postponement_trend(replica, entry).into(),
+            Cell::number(entry.tries.into()),
+            Cell::age(node.age(entry.created)),
+            with_pace(&report.why, report.verdict).into(),
+            Cell::muted(&entry.exception),
+        ];
+        let finding = report.cause.as_ref().map(|(_, id)| id.clone());
+        Some(Row::new(
+            key(&node.id, table, &entry.name),
+            cells,
+            Focus { finding, ..About::replica(&node.id, table).into() },
+        ))
+    }
+
+    fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
+        let (report, replica, entry) = find(scene, item)?;
+        let node = replica.node;
         let ago = |at: ServerTime| {
             if at.is_set() {
                 format!(", the last {} ago", span(node.age(at)))
@@ -111,65 +133,62 @@ impl Pane for Queue {
         let mut doc = Doc::default();
         doc.heading(format!("{} {} on {}", entry.kind, entry.name, node.id));
         doc.field(
-            "Verdict",
+            "State",
             format!("{}: {}", report.verdict.word(), with_pace(&report.why, report.verdict)),
         );
-        doc.field("Table", table)
-            .field("Part", &entry.part)
-            .field("Made from", list(&entry.source_parts));
+        doc.field("Table", replica.name())
+            .field("new_part_name", &entry.part)
+            .field("parts_to_merge", list(&entry.source_parts));
         doc.field("Queued", format!("{} ago", span(node.age(entry.created))));
-        doc.field("Tries", format!("{}{}", entry.tries, ago(entry.attempted)));
+        doc.field("num_tries", format!("{}{}", entry.tries, ago(entry.attempted)));
         doc.field(
-            "Postponed",
-            format!("{}{}", postponements(node, table, entry).text, ago(entry.postponed)),
+            "num_postponed",
+            format!(
+                "{}{}  {}",
+                entry.postponements,
+                ago(entry.postponed),
+                postponement_trend(replica, entry)
+            )
+            .trim_end(),
         );
-        doc.field(if is_stale { "Old reason" } else { "Reason" }, &*entry.reason)
-            .field("Exception", &entry.exception);
+        doc.field(
+            "postpone_reason",
+            format!("{}{}", if is_stale { "(no longer applies) " } else { "" }, &*entry.reason),
+        );
+        doc.field("last_exception", &entry.exception);
         if report.stands_for > 1 {
             doc.field(
                 "Behind it",
                 format!("{} of the same type and reason", count(report.stands_for - 1, "entry")),
             );
         }
-        Some(with_cause(doc, scene, report.cause.as_ref().map(|(_, id)| id)))
+        Some(doc)
+    }
+
+    fn in_brief(&self, scene: &Scene, item: Item) -> Option<String> {
+        let (report, replica, entry) = find(scene, item)?;
+        Some(format!(
+            "{}: {} on {}, postponed {}",
+            Cell::verdict(report.verdict).text,
+            entry.kind,
+            scene.short(replica.id()),
+            count(entry.postponements, "time")
+        ))
     }
 
     fn when_empty(&self, _: &Scene) -> String {
         "Nothing is queued.".into()
     }
-
-    fn glance(&self, scene: &Scene) -> Vec<Vec<Cell>> {
-        let lines = |report: &EntryReport| {
-            let (replica, entry) = report.resolve(&scene.history)?;
-            let (node, table) = (replica.node, replica.name());
-            let tone = verdict_cell(report.verdict).tone;
-            let first = vec![
-                scene.node_cell(&node.id),
-                label(report, entry).into(),
-                Cell::toned(report.verdict.word(), tone),
-            ];
-            Some([
-                first,
-                vec![Cell::toned(" postponed", Tone::Muted), postponements(node, table, entry)],
-            ])
-        };
-        scene.diagnosis.entries.iter().take(20).filter_map(lines).flatten().collect()
-    }
 }
 
-fn label(report: &EntryReport, entry: &Entry) -> String {
-    if report.stands_for > 1 {
-        format!("{entry} +{}", report.stands_for - 1)
-    } else {
-        entry.to_string()
-    }
+fn find(scene: &Scene, item: Item) -> Option<(&EntryReport, Replica<'_>, &Entry)> {
+    let report = scene.diagnosis.entries.get(item.index)?;
+    let (replica, entry) = report.resolve(&scene.history)?;
+    Some((report, replica, entry))
 }
 
-fn postponements(node: &NodeHistory, table: &TableName, entry: &Entry) -> Cell {
-    let trend = node.trend(crate::sources::queue::postponements(table, &entry.name));
-    let movement = match trend.and_then(|trend| trend.rate(WINDOW)) {
-        Some(rate) if rate > 0.0 => format!(" +{rate:.1}/s {}", sparkline(trend, WINDOW)),
-        _ => String::new(),
-    };
-    Cell::from(format!("{}{movement}", entry.postponements)).ranked(entry.postponements)
+fn postponement_trend(replica: Replica<'_>, entry: &Entry) -> String {
+    let trend = replica.node.trend(queue::postponements(replica.name(), &entry.name));
+    let rate = trend.and_then(|trend| trend.rate(WINDOW)).filter(|&rate| rate > 0.0);
+    rate.map(|rate| format!("+{rate:.1}/s {}", climb(trend, WINDOW))).unwrap_or_default()
 }

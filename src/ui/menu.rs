@@ -1,0 +1,197 @@
+//! What `a` offers for the selection, best first.
+
+use super::{keys::Motion, place::Focus, scene::Scene};
+use crate::{
+    actions::{Order, Request},
+    diagnosis::{Finding, freezes::own_freeze, stop_on},
+    history::Replica,
+    model::{Lock, NodeId, SyncMode, TableName},
+    remedies,
+};
+
+pub struct Menu {
+    pub offers: Vec<Offer>,
+    pub cursor: usize,
+    /// The nodes that have the target.
+    nodes: Vec<NodeId>,
+    /// A position in `nodes`, or `None` for all of them.
+    chosen: Option<usize>,
+}
+
+pub struct Offer {
+    pub name: String,
+    pub about: String,
+    choice: Choice,
+}
+
+enum Choice {
+    /// Its nodes follow from what it is.
+    Whole(Request),
+    OnChosenNodes(Order),
+    /// The actions that nothing points to, behind one line.
+    Others(Vec<Offer>),
+}
+
+/// What `f` plans: the finding's first remedy, or else the row's own action.
+pub fn best(scene: &Scene, focus: &Focus) -> Option<Request> {
+    let fix = finding(scene, focus)
+        .and_then(|finding| Some(fix(finding, finding.cures().first()?.name())));
+    fix.or_else(|| Some(own_request(focus, focus.order.clone()?)))
+}
+
+impl Menu {
+    /// `None` where there is nothing to offer.
+    pub fn new(scene: &Scene, focus: &Focus) -> Option<Self> {
+        let finding = finding(scene, focus);
+        let mut offers: Vec<_> = finding.into_iter().flat_map(remedies_of).collect();
+        let replicas = focus.about.table.iter().flat_map(|table| scene.history.tables_named(table));
+        let replicas: Vec<_> = replicas.collect();
+        let mut nodes: Vec<_> = replicas.iter().map(|replica| replica.id().clone()).collect();
+        match focus.order.clone() {
+            Some(order @ Order::DisableFailpoint(_)) => {
+                nodes = scene.history.nodes().map(|node| node.id.clone()).collect();
+                offers.push(Offer::of(order, Choice::OnChosenNodes));
+            }
+            Some(order) => {
+                offers.push(Offer::of(order, |order| Choice::Whole(own_request(focus, order))))
+            }
+            None => {}
+        }
+        let is_export = finding.is_some_and(|finding| finding.export().is_some())
+            || matches!(focus.order, Some(Order::KillExport(_)));
+        let mut orders =
+            replicas.first().map(|replica| Order::all_for(replica.table)).unwrap_or_default();
+        // Of all that can be done to a table, only STOP MOVES bears on its exports.
+        orders.retain(|order| {
+            !is_export || (matches!(order, Order::Start(Lock::Moves, _)) && fits(order, &replicas))
+        });
+        let (fitting, others): (Vec<_>, Vec<_>) =
+            orders.into_iter().partition(|order| fits(order, &replicas));
+        let on_nodes = |orders: Vec<Order>| {
+            orders.into_iter().map(|order| Offer::of(order, Choice::OnChosenNodes))
+        };
+        offers.extend(on_nodes(fitting));
+        match &focus.about.table {
+            _ if offers.is_empty() => offers.extend(on_nodes(others)),
+            Some(table) if !others.is_empty() => {
+                offers.push(Offer::others(table, on_nodes(others).collect()))
+            }
+            _ => {}
+        }
+        let chosen = nodes.iter().position(|node| Some(node) == focus.about.node.as_ref());
+        (!offers.is_empty()).then_some(Self { offers, cursor: 0, nodes, chosen })
+    }
+
+    pub fn step(&mut self, motion: Motion) {
+        self.cursor = motion.from(self.cursor, 10).min(self.offers.len() - 1);
+    }
+
+    /// Goes round: all nodes, and then each.
+    pub fn choose_node(&mut self, by: isize) {
+        let (choices, current) =
+            (self.nodes.len() + 1, self.chosen.map_or(0, |position| position + 1));
+        self.chosen = ((current + choices).saturating_add_signed(by) % choices).checked_sub(1);
+    }
+
+    /// Where the selected offer would run.
+    pub fn reach(&self) -> String {
+        match (&self.offers[self.cursor].choice, self.chosen) {
+            (Choice::Whole(Request::Act { nodes, .. }), _) if nodes.len() == 1 => {
+                format!("On {}.", nodes[0])
+            }
+            (Choice::Whole(_), _) => "On the nodes that need it. The plan names them.".into(),
+            (Choice::Others(_), _) => "Enter lists them.".into(),
+            (Choice::OnChosenNodes(_), Some(position)) => {
+                format!("On ◀ {} only ▶", self.nodes[position])
+            }
+            (Choice::OnChosenNodes(_), None) => format!("On ◀ all nodes ({}) ▶", self.nodes.len()),
+        }
+    }
+
+    /// `None` if the choice only opened more offers.
+    pub fn accept(&mut self) -> Option<Request> {
+        match &mut self.offers[self.cursor].choice {
+            Choice::Whole(request) => Some(request.clone()),
+            Choice::OnChosenNodes(order) => {
+                let nodes = self.chosen.map(|position| self.nodes[position].clone());
+                Some(Request::Act { order: order.clone(), nodes: nodes.into_iter().collect() })
+            }
+            Choice::Others(others) => {
+                let others = std::mem::take(others);
+                self.offers.splice(self.cursor..=self.cursor, others);
+                None
+            }
+        }
+    }
+}
+
+impl Offer {
+    fn of(order: Order, choice: impl FnOnce(Order) -> Choice) -> Self {
+        Self { name: order.arguments().0, about: describe(&order), choice: choice(order) }
+    }
+
+    fn others(table: &TableName, others: Vec<Self>) -> Self {
+        let about = format!("Other actions on {table}. Nothing points to them.");
+        Self { name: format!("+{} more", others.len()), about, choice: Choice::Others(others) }
+    }
+}
+
+fn finding<'a>(scene: &'a Scene, focus: &Focus) -> Option<&'a Finding> {
+    scene.diagnosis.finding(focus.finding.as_ref()?)
+}
+
+fn fix(finding: &Finding, remedy: String) -> Request {
+    Request::Fix { finding: finding.id.clone(), remedy: Some(remedy) }
+}
+
+fn own_request(focus: &Focus, order: Order) -> Request {
+    Request::Act { order, nodes: focus.about.node.iter().cloned().collect() }
+}
+
+fn remedies_of(finding: &Finding) -> impl Iterator<Item = Offer> {
+    remedies::of_finding(finding).into_iter().enumerate().map(|(index, remedy)| {
+        let mark = if index == 0 && finding.is_alarm() { "Recommended. " } else { "" };
+        let about = format!("{mark}{}", remedy.summary);
+        Offer { choice: Choice::Whole(fix(finding, remedy.name.clone())), name: remedy.name, about }
+    })
+}
+
+/// Whether anything seen on these replicas is what the order is for.
+fn fits(order: &Order, replicas: &[Replica<'_>]) -> bool {
+    replicas.iter().any(|&replica| match order {
+        Order::Start(lock, _) => stop_on(replica, *lock).is_some(),
+        Order::ResetSettings(_) => !own_freeze(replica).is_empty(),
+        Order::Sync(..) => replica.fresh_entries().next().is_some(),
+        Order::RestartReplica(_) => replica.is_seen_read_only(),
+        Order::KillMutation(..)
+        | Order::KillQuery(_)
+        | Order::ListFailpoints
+        | Order::DisableFailpoint(_)
+        | Order::KillExport(_)
+        | Order::Restore(_)
+        | Order::Keep(_) => false,
+    })
+}
+
+fn describe(order: &Order) -> String {
+    match order {
+        Order::Start(lock, _) => format!("SYSTEM START {lock}"),
+        Order::ResetSettings(_) => "RESET the table's own settings that disable merges".into(),
+        Order::Sync(SyncMode::Lightweight, _) => {
+            "SYSTEM SYNC REPLICA LIGHTWEIGHT: wait for fetches only".into()
+        }
+        Order::Sync(mode, _) => {
+            format!("SYSTEM SYNC REPLICA {}: wait for the queue", mode.to_string().to_uppercase())
+        }
+        Order::RestartReplica(_) => "SYSTEM RESTART REPLICA: the table, not the server".into(),
+        Order::KillMutation(_, id) => {
+            format!("KILL MUTATION {}", id.as_deref().unwrap_or_default())
+        }
+        Order::KillQuery(id) => format!("KILL QUERY {id}"),
+        Order::ListFailpoints => "Read system.fail_points once".into(),
+        Order::DisableFailpoint(name) => format!("SYSTEM DISABLE FAILPOINT {name}"),
+        Order::KillExport(id) => format!("KILL EXPORT PARTITION {id}"),
+        Order::Restore(_) => "Take back what this run changed".into(),
+        Order::Keep(_) => "Accept what this run left changed".into(),
+    }
+}

@@ -1,0 +1,34 @@
+//! A finding: its chain, its evidence, and what to do.
+
+use super::page::Page;
+use crate::{
+    diagnosis::Finding,
+    report::{Doc, topics},
+    sources::Source,
+    ui::{place::Place, scene::Scene},
+};
+
+const MOST_NODES: usize = 8;
+
+pub fn page(scene: &Scene, finding: &Finding, width: usize) -> Page {
+    let mut page = Page::new(finding.kind, finding.into(), width);
+    page.heading(&format!("{}: {}", finding.title(), finding.summary()))
+        .doc(&topics::finding_fields(finding))
+        .chain(&finding.chain())
+        .doc(&topics::evidence_and_cures(finding));
+    let nodes = || finding.nodes.iter().filter_map(|id| scene.history.node(id));
+    let down =
+        nodes().filter_map(|node| Some(format!("{}: {}", node.id, node.error(&Source::Pulse)?)));
+    page.doc(Doc::default().section("Down", down)).heading("Go to");
+    if let Some(table) = &finding.table {
+        page.link(&format!("Table {table}"), Place::Table(table.clone()));
+    }
+    for node in nodes().take(MOST_NODES) {
+        page.link(&format!("Node {}", node.id), Place::Node(node.id.clone()));
+    }
+    if finding.nodes.len() > MOST_NODES {
+        page.doc(Doc::default().text(format!("+{} more nodes", finding.nodes.len() - MOST_NODES)));
+    }
+    page.wants = finding.details_wanted();
+    page
+}

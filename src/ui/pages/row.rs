@@ -1,0 +1,37 @@
+//! Any other row in full, with the way to its finding, its table and its node.
+
+use super::page::Page;
+use crate::ui::{
+    place::{About, PaneId, Place},
+    scene::Scene,
+};
+
+pub fn page(scene: &Scene, id: PaneId, about: &About, key: &str, width: usize) -> Option<Page> {
+    let pane = id.pane();
+    let mut rows = pane
+        .items(scene, about)
+        .into_iter()
+        .filter_map(|item| Some((item, pane.row(scene, item)?)));
+    let (item, row) = rows.find(|(_, row)| row.key == key)?;
+    let doc = pane.detail(scene, item)?;
+    let mut page = Page::new(&doc.lines().first()?.text, row.focus.clone(), width);
+    let finding = row.focus.finding.as_ref().and_then(|id| scene.diagnosis.finding(id));
+    let About { table, node } = row.focus.about;
+    page.doc(&doc);
+    if finding.is_some() || table.is_some() || node.is_some() {
+        page.heading("Go to");
+    }
+    if let Some(finding) = finding {
+        page.link(
+            &format!("Root cause: {}", finding.summary()),
+            Place::Finding(finding.id.clone()),
+        );
+    }
+    if let Some(table) = table {
+        page.link(&format!("Table {table}"), Place::Table(table));
+    }
+    if let Some(node) = node {
+        page.link(&format!("Node {node}"), Place::Node(node));
+    }
+    Some(page)
+}

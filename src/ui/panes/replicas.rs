@@ -1,0 +1,162 @@
+//! Each table on each node: its size, its lag, and what is stopped there.
+
+use std::time::Duration;
+
+use strum::IntoEnumIterator;
+
+use super::pane::{Item, Pane, Row, mentions};
+use crate::{
+    diagnosis::stop_on,
+    history::Replica,
+    model::{
+        Lock, ReplicaState, TableName,
+        text::{bytes, list},
+    },
+    report::Doc,
+    sources::{Source, table_size::TableSize},
+    ui::{
+        cell::Cell,
+        layout::grid::{
+            Column,
+            Fit::{Fill, Name, Right},
+            columns,
+        },
+        place::{About, Place},
+        scene::Scene,
+        theme::Tone,
+    },
+};
+
+pub struct Replicas;
+
+impl Pane for Replicas {
+    fn tab(&self) -> &'static str {
+        "Replicas"
+    }
+
+    fn sources(&self) -> &'static [Source] {
+        &[Source::Tables, Source::Replicas]
+    }
+
+    fn columns(&self, _: &Scene) -> Vec<Column> {
+        columns([
+            ("Table", 0, Name),
+            ("Node", 0, Name),
+            ("Replica", 1, Name),
+            ("Shard", 3, Right),
+            ("Rows", 0, Right),
+            ("Parts", 0, Right),
+            ("Size", 2, Right),
+            ("Delay", 0, Right),
+            ("Queue", 0, Right),
+            ("State", 0, Fill(14)),
+        ])
+    }
+
+    /// Those that lag or are read-only come first.
+    fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
+        let (mut busy, mut idle) = (Vec::new(), Vec::new());
+        for node in
+            scene.history.nodes().filter(|node| about.node.as_ref().is_none_or(|id| *id == node.id))
+        {
+            let mut add = |replica: Replica<'_>| {
+                let list = if replica.state().last_known().flatten().is_some() {
+                    &mut busy
+                } else {
+                    &mut idle
+                };
+                list.push(Item { node: Some(node.position), index: replica.index });
+            };
+            match &about.table {
+                Some(table) => node.replica(table).into_iter().for_each(add),
+                None => node
+                    .all_tables()
+                    .filter(|replica| &*replica.name().database != "system")
+                    .for_each(&mut add),
+            }
+        }
+        [busy, idle].concat()
+    }
+
+    fn matches(&self, scene: &Scene, item: Item, filter: &str) -> bool {
+        find(scene, item).is_some_and(|replica| {
+            let TableName { database, table } = replica.name();
+            [&**table, database, replica.id(), replica.replica_name().map_or("", |name| name)]
+                .iter()
+                .any(|text| mentions(text, filter))
+                || (filter.contains('.') && mentions(&replica.name().to_string(), filter))
+        })
+    }
+
+    fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
+        let replica = find(scene, item)?;
+        let (node, table, engine) = (replica.node, replica.name(), replica.table.engine);
+        let size = |cell: fn(&TableSize) -> Cell| match node.table_size(table.clone()).last_known()
+        {
+            _ if !engine.is_merge_tree() => Cell::default(),
+            size => size.map_or_else(Cell::unknown, cell),
+        };
+        let lag = |cell: fn(&ReplicaState) -> Cell| match replica.state().last_known() {
+            _ if !engine.is_replicated() => Cell::default(),
+            Some(state) => cell(state.unwrap_or(&ReplicaState::default())),
+            None => Cell::unknown(),
+        };
+        let cells = vec![
+            table.to_string().into(),
+            scene.node_cell(&node.id),
+            replica.replica_name().map_or("", |name| name).into(),
+            Cell::number(node.shard.into()),
+            size(|size| Cell::number(size.row_count)),
+            size(|size| Cell::number(size.part_count)),
+            size(|size| Cell::from(bytes(size.byte_count)).ranked(size.byte_count as f64)),
+            lag(|state| Cell::age(Duration::from_secs(state.delay.into()))),
+            lag(|state| Cell::number(state.queue_size.into())),
+            state(replica),
+        ];
+        let row = Row::new(format!("{} {table}", node.id), cells, About::replica(&node.id, table));
+        let wants =
+            engine.is_merge_tree().then(|| (node.id.clone(), Source::TableSize(table.clone())));
+        Some(Row { wants, ..row.leading_to(Place::Table(table.clone())) })
+    }
+
+    fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
+        let replica = find(scene, item)?;
+        let mut doc = Doc::default();
+        doc.heading(format!("{} on {}", replica.name(), replica.id()));
+        if let Some(registration) = &replica.table.registration {
+            doc.field("zookeeper_path", &registration.path)
+                .field("replica_name", &registration.replica);
+        }
+        doc.field("State", state(replica).text);
+        replica
+            .table
+            .overrides
+            .iter()
+            .for_each(|(setting, value)| _ = doc.field(setting.into(), value));
+        Some(doc)
+    }
+
+    fn when_empty(&self, _: &Scene) -> String {
+        "There is no table.".into()
+    }
+}
+
+fn find(scene: &Scene, item: Item) -> Option<Replica<'_>> {
+    scene.history.node_at(item.node?)?.replica_at(item.index)
+}
+
+fn state(replica: Replica<'_>) -> Cell {
+    let stops = list(
+        Lock::iter()
+            .filter(|&lock| stop_on(replica, lock).is_some())
+            .map(|lock| format!("STOP {lock}")),
+    );
+    match replica.state().fresh() {
+        None => Cell::toned("not known", Tone::Unknown),
+        _ if replica.is_seen_read_only() => {
+            Cell::toned(format!("read-only {stops}"), Tone::Critical)
+        }
+        _ if stops.is_empty() => Cell::muted("no STOP seen"),
+        _ => Cell::toned(stops, Tone::Warning),
+    }
+}
