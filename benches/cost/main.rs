@@ -16,6 +16,9 @@ use std::time::Duration;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// What the rows of `query_log` add up to.
+const CPU_SECONDS: &str = "sum(ProfileEvents['OSCPUVirtualTimeMicroseconds']) / 1e6";
+
 fn main() {
     let arguments: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();

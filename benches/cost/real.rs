@@ -17,10 +17,12 @@ use tokio::{
 };
 
 use crate::{
+    CPU_SECONDS,
     common::{Home, rig::connect, terminal::Terminal},
     percentile,
 };
 
+const LAUNCHES: u32 = 21;
 const MINUTE: Duration = Duration::from_secs(60);
 
 #[tokio::main]
@@ -36,7 +38,7 @@ pub async fn report() {
 
 async fn launch(sandbox: &Sandbox, home: &Home) {
     let mut times = Vec::new();
-    for _ in 0..21 {
+    for _ in 0..LAUNCHES {
         sleep(Duration::from_millis(500)).await;
         let began = Instant::now();
         let terminal =
@@ -52,6 +54,17 @@ async fn launch(sandbox: &Sandbox, home: &Home) {
         "launch to a verdict on all 4 nodes: median {:.0} ms, worst {:.0} ms",
         percentile(&mut times, 50),
         percentile(&mut times, 100)
+    );
+    sandbox.flush_logs().await;
+    let ours =
+        format!("SELECT {CPU_SECONDS} FROM system.query_log WHERE query_id LIKE 'chtriage-%'");
+    let mut seconds = 0.0;
+    for server in &sandbox.servers {
+        seconds += server.sql(&ours).await.unwrap().parse::<f64>().unwrap();
+    }
+    println!(
+        "a launch takes the 4 servers {:.0} ms of CPU together",
+        1000.0 * seconds / f64::from(LAUNCHES)
     );
 }
 

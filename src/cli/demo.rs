@@ -78,7 +78,10 @@ pub async fn real(
     let cluster = Arc::new(ClickHouse::connect(&connection).await?);
     let subject = Subject::throwaway(cluster.clone(), cluster.writer(), DEFAULT_STUCK_AFTER);
     let mut live = subject.watch(&ConnectionArgs { record, ..ConnectionArgs::default() }, None)?;
-    live.demo = Some(Demo { is_before_fault, is_simulated: false });
+    live.demo = Some(Demo {
+        is_before_fault: is_before_fault && incident != Incident::Healthy,
+        is_simulated: false,
+    });
     let mut failure = None;
     let form_fault = async {
         if is_before_fault {

@@ -1,46 +1,37 @@
 //! From the connection flags to something that can be watched.
 
-use super::args::AuthorityArgs;
-use super::args::ConnectionArgs;
-use super::output::complain;
-use super::relaunch;
-use super::scenario::scenario;
-use crate::actions::Gate;
-use crate::actions::GateOptions;
-use crate::actions::Journal;
-use crate::clickhouse::ClickHouse;
-use crate::clickhouse::Connection;
-use crate::clickhouse::is_login_refused;
-use crate::cluster::Cluster;
-use crate::cluster::Writer;
-use crate::config;
-use crate::config::Config;
-use crate::config::Layer;
-use crate::config::Settings;
-use crate::diagnosis::DEFAULT_STUCK_AFTER;
-use crate::history::History;
-use crate::model::Moment;
-use crate::model::NodeId;
-use crate::model::text;
-use crate::model::text::count;
-use crate::playback::Playback;
-use crate::recording::Recorder;
-use crate::recording::Recording;
-use crate::simulator::Simulator;
-use crate::ui::Demo;
-use crate::watch::Options;
-use crate::watch::Watch;
-use color_eyre::eyre::Result;
-use color_eyre::eyre::WrapErr;
-use color_eyre::eyre::ensure;
+use std::{
+    fs::File,
+    io::{IsTerminal, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use color_eyre::eyre::{Result, WrapErr, ensure};
 use secrecy::SecretString;
-use std::fs::File;
-use std::io::IsTerminal;
-use std::io::Read;
-use std::path::Path;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
+
+use super::{
+    args::{AuthorityArgs, ConnectionArgs},
+    output::complain,
+    relaunch,
+    scenario::scenario,
+};
+use crate::{
+    actions::{Gate, GateOptions, Journal},
+    clickhouse::{ClickHouse, Connection, is_login_refused},
+    cluster::{Cluster, Writer},
+    config,
+    config::{Config, Layer, Settings},
+    diagnosis::DEFAULT_STUCK_AFTER,
+    history::History,
+    model::{Moment, NodeId, text, text::count},
+    playback::Playback,
+    recording::{Recorder, Recording},
+    simulator::{Scenario, Simulator},
+    ui::Demo,
+    watch::{Options, Watch},
+};
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(120);
 const LONGEST_PASSWORD: u64 = 64 << 10;
@@ -102,7 +93,10 @@ pub async fn live(
             simulator.clone(),
             args.stuck_after.unwrap_or(DEFAULT_STUCK_AFTER),
         );
-        let demo = Some(Demo { is_before_fault: args.before_fault, is_simulated: true });
+        let demo = Some(Demo {
+            is_before_fault: args.before_fault && scenario(name)? != Scenario::Healthy,
+            is_simulated: true,
+        });
         return Ok(Live {
             playback: Some(simulator),
             demo,

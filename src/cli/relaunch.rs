@@ -19,7 +19,7 @@ pub fn flags(
         .iter()
         .map(|url| ("--url", Some(url.as_str().trim_end_matches('/').into())));
     let others = [
-        ("--user", Some(connection.user.clone()).filter(|user| user != "default")),
+        ("--user", Some(connection.user.clone())),
         ("--password-file", path(&args.password_file)),
         ("--cluster", args.cluster.clone()),
         ("--profile", args.profile.clone()),

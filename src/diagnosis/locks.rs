@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use strum::IntoEnumIterator;
+
 use crate::{
     history::Replica,
     model::{
@@ -71,6 +73,10 @@ pub fn stop_on(replica: Replica<'_>, lock: Lock) -> Option<Stop<'_>> {
         .filter_map(QueueGroup::oldest)
         .find(has_lasted);
     (witness.is_some() || logged.is_some()).then_some(Stop { lock, replica, witness, logged })
+}
+
+pub fn stopped_locks(replica: Replica<'_>) -> Vec<Lock> {
+    Lock::iter().filter(|&lock| stop_on(replica, lock).is_some()).collect()
 }
 
 pub fn merge_lock(replica: Replica<'_>) -> LockState<'_> {

@@ -28,7 +28,7 @@ pub use episode::{Episode, Episodes};
 pub use exports::{ExportReport, Phase};
 pub use filter::{Filter, Ignore};
 pub use finding::Finding;
-pub use locks::{LockState, merge_lock, stop_on};
+pub use locks::{LockState, merge_lock, stop_on, stopped_locks};
 pub use rules::Kind;
 #[cfg(feature = "harness")]
 pub use snapshot::diagnose;

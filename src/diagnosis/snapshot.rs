@@ -16,7 +16,9 @@ use super::{
 };
 use crate::{
     history::{History, Replica},
-    model::{Entry, FindingId, Gap, NodeId, Severity, Status, SyncMode, TableName, Unknown},
+    model::{
+        Entry, FindingId, Gap, Mutation, NodeId, Severity, Status, SyncMode, TableName, Unknown,
+    },
     sources::Source,
 };
 
@@ -48,8 +50,24 @@ impl Snapshot {
         stuck.filter_map(move |report| {
             let (_, entry) =
                 report.resolve(&self.history).filter(|(holder, _)| *holder == replica)?;
-            Some((entry, self.diagnosis.finding(&report.cause.as_ref()?.1)?))
+            Some((entry, self.diagnosis.finding(report.finding.as_ref()?)?))
         })
+    }
+
+    /// The stuck mutations of a replica, each with the finding that explains it.
+    pub fn stuck_mutations<'a>(
+        &'a self,
+        replica: Replica<'_>,
+    ) -> impl Iterator<Item = (&'a Mutation, &'a Finding)> {
+        let stuck =
+            self.diagnosis.mutations.iter().take_while(|report| report.verdict == Verdict::Stuck);
+        stuck
+            .filter(move |report| {
+                report.node == *replica.id() && report.mutation.table == *replica.name()
+            })
+            .filter_map(|report| {
+                Some((&report.mutation, self.diagnosis.finding(report.finding.as_ref()?)?))
+            })
     }
 
     /// What a sync in this mode would wait for without end, in words and as a finding.

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::{
     diagnosis::{Finding, Snapshot},
     history::NodeHistory,
-    model::{FindingId, NodeId, Unknown, text::list},
+    model::{FindingId, NodeId, Seen, Unknown, text::list},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -69,6 +69,16 @@ impl Concern {
 
     fn unread(node: &NodeId, unknown: Unknown<'_>) -> Self {
         Self::new(Outlook::Unknown, format!("on {node}, this cannot be read in full: {unknown}"))
+    }
+
+    fn first_unread<'a>(
+        node: &NodeId,
+        readings: impl IntoIterator<Item = Seen<'a, ()>>,
+    ) -> Option<Self> {
+        readings
+            .into_iter()
+            .find_map(|reading| reading.complete().err())
+            .map(|unknown| Self::unread(node, unknown))
     }
 
     /// Blocked by a fault that the cluster has now.

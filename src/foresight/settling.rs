@@ -80,9 +80,7 @@ impl Settling {
                 node.mutations().map(drop),
                 node.distribution().map(drop),
             ];
-            if let Some(unknown) = states.into_iter().find_map(|state| state.complete().err()) {
-                progress.concerns.push(Concern::unread(&node.id, unknown));
-            }
+            progress.concerns.extend(Concern::first_unread(&node.id, states));
             let failed = self
                 .wanted_on(node)
                 .into_iter()
@@ -230,17 +228,10 @@ impl Progress {
                 format!("mutation {} of {table} on {node}", mutation.id),
                 mutation.parts_to_do.max(1),
             );
-            let reports = snapshot.diagnosis.mutations.iter().filter(|report| {
-                report.verdict == Verdict::Stuck
-                    && report.node == *node
-                    && report.mutation.table == *table
-                    && report.mutation.id == mutation.id
-            });
-            self.blame(
-                snapshot,
-                reports.filter_map(|report| snapshot.diagnosis.finding(report.finding.as_ref()?)),
-            );
         }
+        let stuck =
+            snapshot.stuck_mutations(replica).filter(|(mutation, _)| mutation.created <= cutoff);
+        self.blame(snapshot, stuck.map(|(_, finding)| finding));
     }
 
     /// While a node is down or starting, what comes of its absence may pass by itself.

@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use strum::IntoEnumIterator;
-
 use super::{Concern, Outlook, unseen_nodes, without_repeats};
 use crate::{
     actions::release,
-    diagnosis::{Snapshot, stop_on},
+    diagnosis::{Snapshot, stop_on, stopped_locks},
     history::{History, NodeHistory, Replica},
     model::{
         Engine, Lock, NodeId, Part, Remedy, Statement, Step, TableName, Unknown, WorkKind, seconds,
@@ -40,7 +38,7 @@ impl<'a> Stopping<'a> {
     fn replicas(&self) -> impl Iterator<Item = Replica<'a>> {
         self.chosen()
             .flat_map(NodeHistory::all_tables)
-            .filter(|replica| &*replica.name().database != "system")
+            .filter(|replica| !replica.name().is_system())
     }
 
     /// The peers that are up and writable, and are not being stopped.
@@ -62,7 +60,7 @@ impl<'a> Stopping<'a> {
     pub fn wanted_of_tables(&self) -> [Vec<(NodeId, Source)>; 2] {
         let (mut own, mut of_peers) = (Vec::new(), Vec::new());
         for replica in self.replicas() {
-            if !stops(replica).is_empty() {
+            if !stopped_locks(replica).is_empty() {
                 own.extend(release::wanted(self.history(), &[&restart(replica)]));
             }
             let peers = self.staying(replica);
@@ -87,12 +85,7 @@ impl<'a> Stopping<'a> {
                 node.distribution().map(drop),
                 node.query_log().map(drop),
             ];
-            concerns.extend(
-                states
-                    .into_iter()
-                    .find_map(|state| state.complete().err())
-                    .map(|unknown| Concern::unread(&node.id, unknown)),
-            );
+            concerns.extend(Concern::first_unread(&node.id, states));
             concerns.extend(interrupted(node));
             let exports = node
                 .export_tasks()
@@ -135,7 +128,7 @@ impl<'a> Stopping<'a> {
     }
 
     fn dropped_stops(&self, replica: Replica<'a>) -> Vec<Concern> {
-        let stops = stops(replica);
+        let stops = stopped_locks(replica);
         if stops.is_empty() {
             return Vec::new();
         }
@@ -222,10 +215,6 @@ impl<'a> Stopping<'a> {
 
 fn restart(replica: Replica<'_>) -> Step {
     Step::new(replica.id(), Statement::RestartReplica(replica.name().clone()), "")
-}
-
-fn stops(replica: Replica<'_>) -> Vec<Lock> {
-    Lock::iter().filter(|&lock| stop_on(replica, lock).is_some()).collect()
 }
 
 /// Whether it is known to have nothing to fetch.

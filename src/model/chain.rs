@@ -1,7 +1,5 @@
 //! Who waits for what, from a client's statement down to the root cause.
 
-use std::collections::HashSet;
-
 use serde::Serialize;
 
 use super::{EntryName, MutationId, NodeId, QueryId, TableName, TransactionId};
@@ -75,35 +73,42 @@ impl ChainLink {
         self.waits_for.is_empty()
     }
 
-    /// Each link once. One that leads only to links above it says so, and ends there.
+    /// Each link once. One that waits for something that is drawn above it says so.
     pub fn lines(forest: &[Self]) -> Vec<ChainLine<'_>> {
-        let (mut lines, mut drawn) = (Vec::new(), HashSet::new());
-        for link in forest {
-            if drawn.insert(&*link.text) {
-                link.draw(String::new(), "", &mut drawn, &mut lines);
-            }
-        }
+        let mut lines = Vec::new();
+        Branch::without_repeats(forest, &mut Vec::new())
+            .iter()
+            .for_each(|branch| branch.draw(String::new(), "", &mut lines));
         lines
     }
+}
 
-    fn draw<'a>(
-        &'a self,
-        lead: String,
-        stem: &str,
-        drawn: &mut HashSet<&'a str>,
-        lines: &mut Vec<ChainLine<'a>>,
-    ) {
-        let new: Vec<_> = self.waits_for.iter().filter(|next| drawn.insert(&next.text)).collect();
-        let text = if new.len() < self.waits_for.len() {
-            format!("{} (same cause as above)", self.text)
-        } else {
-            self.text.clone()
-        };
-        lines.push(ChainLine { lead, text, link: self });
-        for (index, next) in new.iter().enumerate() {
+/// A link, less what has been drawn before it.
+struct Branch<'a> {
+    link: &'a ChainLink,
+    below: Vec<Branch<'a>>,
+}
+
+impl<'a> Branch<'a> {
+    fn without_repeats(links: &'a [ChainLink], drawn: &mut Vec<&'a ChainLink>) -> Vec<Self> {
+        let mut branches = Vec::new();
+        for link in links {
+            if !drawn.contains(&link) {
+                drawn.push(link);
+                branches.push(Self { link, below: Self::without_repeats(&link.waits_for, drawn) });
+            }
+        }
+        branches
+    }
+
+    fn draw(&self, lead: String, stem: &str, lines: &mut Vec<ChainLine<'a>>) {
+        let Self { link, below } = self;
+        let note = if below.len() < link.waits_for.len() { " (same cause as above)" } else { "" };
+        lines.push(ChainLine { lead, text: format!("{}{note}", link.text), link });
+        for (index, next) in below.iter().enumerate() {
             let (fork, line) =
-                if index + 1 == new.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-            next.draw(format!("{stem}{fork}"), &format!("{stem}{line}"), drawn, lines);
+                if index + 1 == below.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
+            next.draw(format!("{stem}{fork}"), &format!("{stem}{line}"), lines);
         }
     }
 }
@@ -112,17 +117,22 @@ impl ChainLink {
 mod tests {
     use super::*;
 
-    #[test]
-    fn each_root_is_drawn_once() {
+    fn drawn(paths: &[[&str; 3]]) -> Vec<String> {
         let mut forest = Vec::new();
-        for path in
-            [["sync", "task 1", "STOP"], ["sync", "task 2", "STOP"], ["sync", "task 3", "disk"]]
-        {
+        for path in paths {
             ChainLink::graft(&mut forest, &path.map(|text| Hop::on_node(text, &"a".into())));
         }
-        let lines = ChainLink::lines(&forest).into_iter().map(|line| line.lead + &line.text);
+        ChainLink::lines(&forest).into_iter().map(|line| line.lead + &line.text).collect()
+    }
+
+    #[test]
+    fn each_root_is_drawn_once() {
         assert_eq!(
-            lines.collect::<Vec<_>>(),
+            drawn(&[
+                ["sync", "task 1", "STOP"],
+                ["sync", "task 2", "STOP"],
+                ["sync", "task 3", "disk"]
+            ]),
             [
                 "sync",
                 "├─ task 1",
@@ -131,6 +141,14 @@ mod tests {
                 "└─ task 3",
                 "   └─ disk"
             ]
+        );
+    }
+
+    #[test]
+    fn a_shared_link_hides_no_other_root() {
+        assert_eq!(
+            drawn(&[["a", "entry", "STOP"], ["b", "entry", "disk"]]).last().unwrap(),
+            "   └─ disk"
         );
     }
 }

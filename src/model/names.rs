@@ -79,6 +79,11 @@ impl TableName {
     pub fn new(database: &str, table: &str) -> Self {
         Self { database: intern(database), table: intern(table) }
     }
+
+    /// One of the server's own, such as a log.
+    pub fn is_system(&self) -> bool {
+        &*self.database == "system"
+    }
 }
 
 impl fmt::Display for TableName {

@@ -69,10 +69,17 @@ impl Dialog {
             _ if !plan.refusals.is_empty() => {
                 Stage::Barred { why: "It cannot run: see above.".into(), command: None }
             }
-            Permission::Denied(_) if command.is_some() => Stage::Barred {
-                why: "Actions are off here. To go ahead, run this in another terminal:".into(),
-                command,
-            },
+            Permission::Denied(_) if command.is_some() => {
+                let condition = if plan.dangers.is_empty() {
+                    ""
+                } else {
+                    ", with --force if you accept the danger"
+                };
+                let why = format!(
+                    "Actions are off here. To go ahead, run this in another terminal{condition}:"
+                );
+                Stage::Barred { why, command }
+            }
             Permission::Denied(why) => Stage::Barred { why: why.clone(), command: None },
             Permission::Granted => Stage::Confirming {
                 plan: plan.into(),
@@ -152,6 +159,20 @@ impl Dialog {
         matches!(self.stage, Stage::Ended { has_run: true, .. })
     }
 
+    /// What the header says of it while it is hidden.
+    pub fn flag(&self) -> &'static str {
+        match self.stage {
+            Stage::Running { .. } => "R: RUNNING",
+            Stage::Ended { has_run: true, role: Role::Success, .. } => "R: CURED",
+            Stage::Ended { has_run: true, role: Role::Failure, .. } => "R: NOT CURED",
+            Stage::Ended { has_run: true, .. } => "R: RUN ENDED",
+            Stage::Ended { .. }
+            | Stage::Planning
+            | Stage::Barred { .. }
+            | Stage::Confirming { .. } => "R: NOT SENT",
+        }
+    }
+
     pub fn command(&self) -> Option<&str> {
         if let Stage::Barred { command, .. } = &self.stage { command.as_deref() } else { None }
     }
@@ -178,8 +199,9 @@ impl Dialog {
             Stage::Confirming { plan, typed, confirmed, was_wrong } => {
                 let typed = std::mem::take(typed);
                 let is_forced = confirmed.is_some() && typed.text() == FORCE;
+                let had_name = confirmed.is_some();
                 *confirmed = confirmed.take().or_else(|| plan.confirm(typed.text()));
-                *was_wrong = confirmed.is_none();
+                *was_wrong = had_name || confirmed.is_none();
                 let confirmed = confirmed.clone()?;
                 self.scroll = 0;
                 if !is_forced && !plan.dangers.is_empty() {
@@ -212,9 +234,13 @@ impl Dialog {
             }
             Stage::Confirming { plan, typed, confirmed, was_wrong } => {
                 let (role, question) = match (confirmed, was_wrong) {
-                    (Some(_), _) => {
+                    (Some(_), false) => {
                         (Role::Failure, format!("To accept the danger above, type {FORCE}"))
                     }
+                    (Some(_), true) => (
+                        Role::Failure,
+                        format!("That does not match. To accept the danger, type {FORCE}"),
+                    ),
                     (None, true) => (
                         Role::Warning,
                         format!("That does not match. Type {}", plan.confirmation()),

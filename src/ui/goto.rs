@@ -45,7 +45,7 @@ impl GoTo {
         let tables: foldhash::HashSet<_> =
             scene.history.nodes().flat_map(NodeHistory::all_tables).map(Replica::name).collect();
         let mut tables: Vec<_> = tables.into_iter().collect();
-        tables.sort_by_key(|&table| (&*table.database == "system", table));
+        tables.sort_by_key(|&table| (table.is_system(), table));
         for table in tables {
             add(
                 "table",

@@ -51,7 +51,7 @@ impl Listing {
         Some((*self.selection.items.get(self.cursor)?, self.selected.as_ref()?))
     }
 
-    /// The cursor stays on its row wherever that goes. At the top it stays on the worst.
+    /// The cursor stays on its row wherever that goes. At the top of the findings it stays on the worst.
     pub fn refresh(&mut self, scene: &Scene) {
         self.selection = Selection::of(self.pane.pane(), scene, &self.about, self.filter.text());
         if let Some(column) = self.sort {
@@ -60,13 +60,17 @@ impl Listing {
         if self.is_reversed {
             self.selection.items.reverse();
         }
-        let followed = self.selected.take().filter(|_| self.cursor > 0).and_then(|old| {
-            let nearby = (0..MOST_ROWS / 2)
-                .flat_map(|far| [self.cursor.checked_sub(far), Some(self.cursor + far + 1)]);
-            nearby
-                .flatten()
-                .find(|&position| self.row(scene, position).is_some_and(|row| row.key == old.key))
-        });
+        let followed = self
+            .selected
+            .take()
+            .filter(|_| self.cursor > 0 || self.pane != PaneId::Overview)
+            .and_then(|old| {
+                let nearby = (0..MOST_ROWS / 2)
+                    .flat_map(|far| [self.cursor.checked_sub(far), Some(self.cursor + far + 1)]);
+                nearby.flatten().find(|&position| {
+                    self.row(scene, position).is_some_and(|row| row.key == old.key)
+                })
+            });
         self.select(scene, followed.unwrap_or(self.cursor));
     }
 

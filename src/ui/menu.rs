@@ -10,6 +10,7 @@ use crate::{
 };
 
 pub struct Menu {
+    pub title: String,
     pub offers: Vec<Offer>,
     pub cursor: usize,
     /// The nodes that have the target.
@@ -32,11 +33,12 @@ enum Choice {
     Others(Vec<Offer>),
 }
 
-/// What `f` plans: the finding's first remedy, or else the row's own action.
-pub fn best(scene: &Scene, focus: &Focus) -> Option<Request> {
+/// What `f` plans: the finding's first remedy. A kill that no finding calls for is left to the menu.
+pub fn recommended(scene: &Scene, focus: &Focus) -> Option<Request> {
     let fix = finding(scene, focus)
         .and_then(|finding| Some(fix(finding, finding.cures().first()?.name())));
-    fix.or_else(|| Some(own_request(focus, focus.order.clone()?)))
+    let own = focus.order.clone().filter(|order| matches!(order, Order::DisableFailpoint(_)));
+    fix.or(own.map(|order| own_request(focus, order)))
 }
 
 impl Menu {
@@ -79,7 +81,15 @@ impl Menu {
             _ => {}
         }
         let chosen = nodes.iter().position(|node| Some(node) == focus.about.node.as_ref());
-        (!offers.is_empty()).then_some(Self { offers, cursor: 0, nodes, chosen })
+        let subject =
+            focus.about.table.as_ref().map(|table| format!(" on {table}")).unwrap_or_default();
+        (!offers.is_empty()).then_some(Self {
+            title: format!("Actions{subject}, best first"),
+            offers,
+            cursor: 0,
+            nodes,
+            chosen,
+        })
     }
 
     pub fn step(&mut self, motion: Motion) {

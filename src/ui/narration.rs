@@ -4,7 +4,7 @@
 use super::scene::Scene;
 use crate::{
     diagnosis::{Finding, Kind, Verdict, stop_on},
-    model::{Lock, Run, RunState, Severity},
+    model::{Lock, Run, RunState, Severity, Status},
 };
 
 #[derive(Clone, Copy)]
@@ -15,6 +15,7 @@ pub struct Demo {
 }
 
 /// What the audience is looking at.
+#[derive(Clone, Copy)]
 pub enum Topic<'a> {
     /// The latest run, while it is on screen.
     Run,
@@ -23,58 +24,93 @@ pub enum Topic<'a> {
     Selection(Option<&'a Finding>),
 }
 
-/// By remedy: while it runs, and once the fault is gone.
-const CURES: [(&str, &str, &str); 6] = [
-    (
-        "drain-keep-freeze",
-        "Merges are enabled just long enough for the queued one to run.",
-        "The merge ran, the sync returned, and merges are disabled again as before.",
-    ),
-    (
-        "lift-freeze",
-        "Merges are being enabled for good, on every replica.",
-        "The sync returned, but parts merge again: a migration that reads by _part fails.",
-    ),
-    (
-        "start-merges",
-        "START MERGES lets a queued merge run, if a replica can make or has its part.",
-        "The merge ran. Settings that disable merges are untouched, and the STOP is gone.",
-    ),
-    (
-        "reset-settings",
-        "The settings go back to the server's own values. That does not end a STOP.",
-        "With no STOP in force, the reset was enough. The table now merges freely.",
-    ),
-    (
-        "disable-failpoint",
-        "The failpoint is being disabled. The commit still needs one of its parts.",
-        "The failpoint is off, and a part was still there, so the export can commit.",
-    ),
-    (
-        "kill-then-re-export",
-        "The task is killed, checked for a commit, and only then exported again.",
-        "A new export has replaced it. The old files stay in the bucket: 7 lists them.",
-    ),
-];
+struct Lesson {
+    remedy: &'static str,
+    running: Option<&'static str>,
+    /// Once a deadlock or a stuck export is gone.
+    cured: Option<&'static str>,
+    /// Why one is still there. It is told only while the evidence shows that reason.
+    missed: Option<&'static str>,
+    is_the_reason: fn(&Run, &Finding) -> bool,
+}
 
-/// By remedy: why it has left a deadlock or an export as it was.
-const MISSES: [(&str, &str); 7] = [
-    (
-        "start-merges",
-        "START MERGES was not enough: with always_fetch_merged_part = 1, nobody makes the part.",
-    ),
-    ("reset-settings", "The settings are reset, but STOP MERGES still holds the queued merge."),
-    (
-        "sync-lightweight",
-        "A LIGHTWEIGHT sync skips merges, so it returned. The merge is still queued.",
-    ),
-    ("sync-strict", "That sync waited for the same merge as the migration's, and gave up."),
-    ("restart-replica", "RESTART REPLICA ends a STOP, but it keeps the settings and the queue."),
-    (
-        "disable-failpoint",
-        "The failpoint is off, but too late: the parts that the commit needs are gone.",
-    ),
-    ("kill-export", "The task is dead, and its uploaded files belong to no snapshot."),
+const SILENT: Lesson = Lesson {
+    remedy: "",
+    running: None,
+    cured: None,
+    missed: None,
+    is_the_reason: |run, _| run.state == RunState::Succeeded,
+};
+
+const LESSONS: [Lesson; 10] = [
+    Lesson {
+        remedy: "drain-keep-freeze",
+        running: Some("Merges are enabled just long enough for the queued one to run."),
+        cured: Some("The merge ran, the sync returned, and merges are disabled again as before."),
+        ..SILENT
+    },
+    Lesson {
+        remedy: "lift-freeze",
+        running: Some("Merges are being enabled for good, on every replica."),
+        cured: Some("It is cured, but parts merge again: a migration that reads by _part fails."),
+        ..SILENT
+    },
+    Lesson {
+        remedy: "start-merges",
+        running: Some(
+            "START MERGES lets a queued merge run, if a replica can make or has its part.",
+        ),
+        cured: Some("The merge ran. The settings are untouched, and the STOP is not sent again."),
+        missed: Some(
+            "START MERGES was not enough: with always_fetch_merged_part = 1, nobody makes the part.",
+        ),
+        is_the_reason: |_, finding| !is_stopped(finding),
+    },
+    Lesson {
+        remedy: "reset-settings",
+        running: Some("The settings go back to the server's own values. That does not end a STOP."),
+        cured: Some("With no STOP in force, the reset was enough. The table now merges freely."),
+        missed: Some("The settings are reset, but STOP MERGES still holds the queued merge."),
+        is_the_reason: |run, finding| run.state == RunState::Succeeded && is_stopped(finding),
+    },
+    Lesson {
+        remedy: "sync-lightweight",
+        missed: Some("A LIGHTWEIGHT sync skips merges, so it returned. The merge is still queued."),
+        ..SILENT
+    },
+    Lesson {
+        remedy: "sync-strict",
+        missed: Some("That sync waited for the same merge as the migration's, and gave up."),
+        is_the_reason: |run, _| run.state == RunState::Failed,
+        ..SILENT
+    },
+    Lesson {
+        remedy: "restart-replica",
+        missed: Some("RESTART REPLICA ends a STOP, but it keeps the settings and the queue."),
+        ..SILENT
+    },
+    Lesson {
+        remedy: "disable-failpoint",
+        running: Some("The failpoint is being disabled. The commit still needs one of its parts."),
+        cured: Some("The failpoint is off, and a part was still there, so the export can commit."),
+        missed: Some(
+            "The failpoint is off, but too late: the parts that the commit needs are gone.",
+        ),
+        is_the_reason: |_, finding| finding.kind == Kind::ExportPartsGone,
+    },
+    Lesson {
+        remedy: "kill-then-re-export",
+        running: Some("The task is killed, checked for a commit, and only then exported again."),
+        cured: Some(
+            "A new export has replaced it. The old files stay in the bucket: 7 lists them.",
+        ),
+        ..SILENT
+    },
+    Lesson {
+        remedy: "kill-export",
+        cured: Some("The task is dead, and its uploaded files belong to no snapshot."),
+        ..SILENT
+    },
 ];
 
 const FAULTS: [(Kind, &str); 6] = [
@@ -99,54 +135,87 @@ const FAULTS: [(Kind, &str); 6] = [
 ];
 
 impl Demo {
-    pub fn narrate(self, scene: &Scene, topic: Topic<'_>) -> String {
-        let last_run = scene.history.runs.last();
-        match (topic, last_run) {
-            (Topic::Plan, _) => {
-                "A plan names each statement and its node. Nothing is sent until you confirm."
-                    .into()
-            }
-            (Topic::Run, Some(run)) => of_run(scene, run),
-            (Topic::Selection(Some(finding)), Some(run))
+    /// `fixable` is the finding whose remedy `f` would plan just now.
+    pub fn narrate(self, scene: &Scene, topic: Topic<'_>, fixable: Option<&Finding>) -> String {
+        let run = scene.history.runs.last();
+        let subject = match topic {
+            Topic::Plan => return "A plan names each statement and its node. Nothing is sent until you confirm.".into(),
+            Topic::Run => None,
+            Topic::Selection(selected) => selected.or(scene.alarms().next()),
+        };
+        let story = match (subject, run) {
+            (Some(finding), Some(run))
                 if concerns(run, finding) && !is_export_over(run, finding) =>
             {
                 of_run(scene, run)
             }
-            (Topic::Selection(Some(finding)), _) => self.of_finding(scene, finding),
-            (_, run) => match (scene.alarms().next(), run) {
-                (Some(worst), _) => self.of_finding(scene, worst),
-                (None, Some(run)) => of_run(scene, run),
-                (None, None)
-                    if self.is_before_fault
-                        && scene
-                            .timeline
-                            .opened()
-                            .is_some_and(|at| scene.history.now.since(at).as_secs() < 60) =>
-                {
-                    "Nothing is wrong yet. Watch: the fault forms in a few seconds.".into()
-                }
-                (None, None) => {
-                    "Nothing is wrong. `chtriage demo --list` names the incidents.".into()
-                }
-            },
+            (Some(finding), _) => self.of_finding(scene, finding),
+            (None, Some(run)) => of_run(scene, run),
+            (None, None) => self.of_calm(scene).into(),
+        };
+        let cure = fixable
+            .filter(|finding| finding.is_alarm())
+            .and_then(|finding| Some(finding.cures().first()?.name()));
+        story + &cure.map(|cure| format!(" Press f for {cure}.")).unwrap_or_default()
+    }
+
+    fn of_calm(self, scene: &Scene) -> &'static str {
+        let has_seen_a_fault = !scene.timeline.episodes_up_to(&[], &scene.history).all.is_empty();
+        match scene.diagnosis.status() {
+            Status::Ok if has_seen_a_fault => "The fault has passed by itself.",
+            Status::Ok if self.is_before_fault => {
+                "Nothing is wrong yet. Watch: the fault forms in a few seconds."
+            }
+            Status::Ok => "Nothing is wrong. `chtriage demo --list` names the incidents.",
+            Status::Unknown | Status::Warning | Status::Critical => {
+                "Not everything has been seen, so nothing is called healthy."
+            }
         }
     }
 
     fn of_finding(self, scene: &Scene, finding: &Finding) -> String {
-        let told = FAULTS.iter().find(|(kind, _)| *kind == finding.kind).map(|&(_, words)| words);
-        let what = match told {
+        let what = match FAULTS.iter().find(|(kind, _)| *kind == finding.kind) {
             _ if finding.kind == Kind::MergeFreezeDeadlock => deadlock(scene, finding),
-            Some(words) => words,
-            None => "Enter shows the evidence for this finding, and what to do.",
+            Some(&(_, words)) => words,
+            None => "A finding's page has its evidence, and says what to do.",
         };
-        let cure = finding
-            .cures()
-            .first()
-            .filter(|_| finding.is_alarm())
-            .map(|cure| format!(" Press f for {}.", cure.name()));
         let is_timed = [Kind::ExportPartsGone, Kind::ExportHeldByFailpoint].contains(&finding.kind);
-        let wait = if is_timed && self.is_simulated { " Press + to speed up time." } else { "" };
-        format!("{what}{}{wait}", cure.unwrap_or_default())
+        format!(
+            "{what}{}",
+            if is_timed && self.is_simulated { " Press + to speed up time." } else { "" }
+        )
+    }
+}
+
+fn of_run(scene: &Scene, run: &Run) -> String {
+    let episodes = scene.timeline.episodes_up_to(&scene.diagnosis.findings, &scene.history).all;
+    let is_taught = |kind: &Kind| {
+        *kind == Kind::MergeFreezeDeadlock || FAULTS.iter().any(|(told, _)| told == kind)
+    };
+    let has_a_lesson = episodes
+        .iter()
+        .any(|episode| episode.is_concerned_by(run) && episode.kinds.iter().any(is_taught));
+    let lesson = LESSONS
+        .iter()
+        .find(|lesson| has_a_lesson && lesson.remedy == run.remedy)
+        .unwrap_or(&SILENT);
+    match (run.state, scene.alarms().find(|finding| concerns(run, finding))) {
+        (RunState::Running, _) => lesson
+            .running
+            .unwrap_or("Each statement is written to the journal, sent, and then verified.")
+            .into(),
+        (_, Some(finding)) => {
+            match lesson.missed.filter(|_| (lesson.is_the_reason)(run, finding)) {
+                Some(words) => words.into(),
+                None => format!("{} has {}, and a fault still shows.", run.remedy, run.state),
+            }
+        }
+        (RunState::Succeeded, None) => {
+            lesson.cured.unwrap_or("No fault shows on its target. 7 shows what was sent.").into()
+        }
+        (RunState::Failed | RunState::Abandoned, None) => {
+            format!("{} did not finish. 7 shows what was sent and undone.", run.remedy)
+        }
     }
 }
 
@@ -159,46 +228,6 @@ fn deadlock(scene: &Scene, finding: &Finding) -> &'static str {
             "No STOP is in force, but the settings let no replica make the merged part."
         }
         (false, _) => "Merges were disabled while one was queued. A strict sync would now hang.",
-    }
-}
-
-fn of_run(scene: &Scene, run: &Run) -> String {
-    let cure = CURES.iter().find(|(remedy, ..)| *remedy == run.remedy);
-    let miss = MISSES.iter().find(|(remedy, _)| *remedy == run.remedy).map(|&(_, words)| words);
-    let standing = scene.alarms().find(|finding| concerns(run, finding));
-    let next = standing
-        .and_then(|finding| Some(format!(" Press f for {}.", finding.cures().first()?.name())))
-        .unwrap_or_default();
-    match (run.state, standing) {
-        (RunState::Running, _) => cure
-            .map_or("Each statement is journaled, sent, and then verified.", |&(_, words, _)| words)
-            .into(),
-        (_, Some(finding)) => match miss
-            .filter(|_| finding.kind == Kind::MergeFreezeDeadlock || finding.export().is_some())
-        {
-            Some(words) if is_true_of(run, finding) => format!("{words}{next}"),
-            _ => format!("{} has {}, and the fault still shows.{next}", run.remedy, run.state),
-        },
-        (RunState::Succeeded, None) => cure
-            .map_or("No fault shows on its target now. 7 shows what was sent.", |&(.., words)| {
-                words
-            })
-            .into(),
-        (RunState::Failed | RunState::Abandoned, None) => {
-            format!("{} did not finish. 7 shows what was sent and undone.", run.remedy)
-        }
-    }
-}
-
-/// A sentence of `MISSES` names a reason, and is told only while the evidence shows that reason.
-fn is_true_of(run: &Run, finding: &Finding) -> bool {
-    match &*run.remedy {
-        "sync-strict" => run.state == RunState::Failed,
-        _ if run.state != RunState::Succeeded => false,
-        "start-merges" => !is_stopped(finding),
-        "reset-settings" => is_stopped(finding),
-        "disable-failpoint" => finding.kind == Kind::ExportPartsGone,
-        _ => true,
     }
 }
 

@@ -108,3 +108,13 @@ impl From<About> for Focus {
         Self { about, ..Self::default() }
     }
 }
+
+/// What a click on a part of the screen means.
+#[derive(Clone)]
+pub enum Hit {
+    Go(Place),
+    /// Back to this depth of the trail.
+    Crumb(usize),
+    /// A row, link, match or offer of whatever is on top.
+    Choice(usize),
+}

@@ -54,15 +54,16 @@ impl Reading {
         self.page.links.get(self.cursor).filter(|link| self.shows(link))
     }
 
-    /// A row's own finding and action come before those of the page.
+    /// The selected row's, with the page's finding if the row has none and is about the same table.
     pub fn focus(&self) -> Focus {
-        let own = self.page.focus.clone();
-        match self.selected().and_then(|link| link.focus.clone()) {
-            Some(row) if row.finding.is_none() && row.order.is_none() => {
-                Focus { finding: own.finding, ..row }
-            }
-            row => row.unwrap_or(own),
+        let own = &self.page.focus;
+        let Some(mut row) = self.selected().and_then(|link| link.focus.clone()) else {
+            return own.clone();
+        };
+        if row.finding.is_none() && row.order.is_none() && row.about.table == own.about.table {
+            row.finding.clone_from(&own.finding);
         }
+        row
     }
 
     /// A step goes to the next link if that is on screen, and otherwise scrolls.

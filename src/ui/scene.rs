@@ -116,12 +116,13 @@ impl Scene {
         Some(format!("? not complete on {}{others}: {}", self.short(&node.id), unknown.why))
     }
 
-    /// Says which nodes a pane has nothing new from.
-    pub fn down_note(&self) -> Option<String> {
+    /// Like `trouble`, and else which nodes are down. The overview says that among its findings.
+    pub fn caveat(&self, sources: &[Source]) -> Option<String> {
         let down = list(
             self.history.nodes().filter(|node| node.is_down()).map(|node| self.short(&node.id)),
         );
-        (!down.is_empty()).then(|| format!("? nothing new from {down}"))
+        let is_short = !down.is_empty() && !sources.is_empty();
+        self.trouble(sources).or(is_short.then(|| format!("? nothing new from {down}")))
     }
 
     /// What the servers say in place of a source, if none of them has it.

@@ -1,6 +1,11 @@
 //! The loop that ties keys, snapshots and background work to the console.
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{
+    io,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use crossterm::event::{Event, EventStream, KeyEventKind, MouseEvent, MouseEventKind};
 use futures_util::StreamExt;
@@ -23,6 +28,9 @@ use crate::{
     recording::Recorder,
     report,
 };
+
+/// So that the rows which are only scrolled past cost the servers nothing.
+const ASK_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Session<'a> {
     pub snapshots: watch::Receiver<Arc<Snapshot>>,
@@ -75,6 +83,7 @@ async fn show(
     let mut console = Console::new(appearance, session.context.clone());
     let (mut screen, mut events) = (Screen::enter()?, EventStream::new());
     session.snapshots.mark_changed();
+    let mut asked = None::<Instant>;
     loop {
         tokio::select! {
             biased;
@@ -117,8 +126,12 @@ async fn show(
         }
         screen.draw(&mut console)?;
         let wanted = console.wanted();
-        if let Some(gate) = session.gate.as_ref().filter(|_| !wanted.is_empty()) {
+        if let Some(gate) = &session.gate
+            && !wanted.is_empty()
+            && asked.is_none_or(|at| at.elapsed() >= ASK_EVERY)
+        {
             gate.watch().want(wanted);
+            asked = Some(Instant::now());
         }
     }
 }

@@ -10,6 +10,7 @@ use super::{
 use crate::{
     history::{History, NodeHistory},
     model::{Moment, Trend, text::span},
+    sources::Source,
 };
 
 pub const WINDOW: Duration = Duration::from_secs(600);
@@ -19,6 +20,7 @@ const WIDEST_TREND: usize = 60;
 
 struct Vital {
     name: &'static str,
+    source: &'static Source,
     /// `None` where it is not known.
     on_node: fn(&NodeHistory) -> Option<u64>,
     of_cluster: fn(u64, u64) -> u64,
@@ -27,9 +29,14 @@ struct Vital {
     scale: u64,
 }
 
-const fn total(name: &'static str, on_node: fn(&NodeHistory) -> Option<u64>) -> Vital {
+const fn total(
+    name: &'static str,
+    source: &'static Source,
+    on_node: fn(&NodeHistory) -> Option<u64>,
+) -> Vital {
     Vital {
         name,
+        source,
         on_node,
         of_cluster: u64::saturating_add,
         text: |value| value.to_string(),
@@ -38,22 +45,28 @@ const fn total(name: &'static str, on_node: fn(&NodeHistory) -> Option<u64>) -> 
 }
 
 const VITALS: [Vital; 7] = [
-    total("Queue entries", |node| Some(node.load().fresh()?.queue_size)),
+    total("Queue entries", &Source::Replicas, |node| Some(node.load().fresh()?.queue_size)),
     Vital {
         of_cluster: u64::max,
         text: |seconds| span(Duration::from_secs(seconds)),
         scale: 60,
-        ..total("Largest replica delay", |node| Some(node.load().fresh()?.delay.into()))
+        ..total("Largest replica delay", &Source::Replicas, |node| {
+            Some(node.load().fresh()?.delay.into())
+        })
     },
-    total("Running merges and fetches", |node| Some(node.work().fresh()?.len() as u64)),
-    total("Unfinished mutations", |node| Some(node.mutations().fresh()?.len() as u64)),
-    total("Errors per minute", |node| {
+    total("Running merges and fetches", &Source::Work, |node| {
+        Some(node.work().fresh()?.len() as u64)
+    }),
+    total("Unfinished mutations", &Source::Mutations, |node| {
+        Some(node.mutations().fresh()?.len() as u64)
+    }),
+    total("Errors per minute", &Source::Errors, |node| {
         node.errors().fresh().map(|_| errors_a_minute(node).round() as u64)
     }),
     Vital {
         of_cluster: u64::max,
         scale: 100,
-        ..total("Most parts in a partition", |node| {
+        ..total("Most parts in a partition", &Source::Crowding, |node| {
             node.crowding().fresh()?.iter().map(|table| table.parts).max()
         })
     },
@@ -61,7 +74,7 @@ const VITALS: [Vital; 7] = [
         of_cluster: u64::max,
         text: |percent| format!("{percent}%"),
         scale: 100,
-        ..total("Fullest disk", |node| {
+        ..total("Fullest disk", &Source::Disks, |node| {
             let disks = node.disks().fresh()?.iter().filter(|disk| disk.total > 0);
             disks
                 .map(|disk| (100.0 - 100.0 * disk.unreserved as f64 / disk.total as f64) as u64)
@@ -91,18 +104,27 @@ impl Vitals {
         }
     }
 
-    /// One for each number that is known.
-    pub fn lines(&self, width: usize) -> Vec<Line> {
-        let bars = width.saturating_sub(38).clamp(2, WIDEST_TREND);
+    /// One for each number that is known. One that lacks a part of the cluster says so.
+    pub fn lines(&self, history: &History, width: usize) -> Vec<Line> {
+        let bars = width.saturating_sub(44).clamp(2, WIDEST_TREND);
         let line = |(vital, trend): (&Vital, &Option<Trend>)| {
             let trend = trend.as_ref()?;
             // Each bar is the same stretch of time, so the line grows until it covers the window.
             let covered = (trend.watched().as_secs() as usize * bars / WINDOW.as_secs() as usize
                 + 1)
             .min(bars);
+            let is_whole = history.nodes().all(|node| node.state_of(vital.source).is_complete());
+            let value = format!(
+                "{}{}",
+                if is_whole { "" } else { "at least " },
+                (vital.text)(trend.latest())
+            );
             Some(vec![
                 Cell::muted(format!("{:27}", vital.name)),
-                format!("{:>8}  ", (vital.text)(trend.latest())).into(),
+                Cell::toned(
+                    format!("{value:>14}  "),
+                    if is_whole { Tone::Text } else { Tone::Unknown },
+                ),
                 Cell::toned(
                     sparkline(&trend.values(WINDOW, covered as u32), 0, vital.scale),
                     Tone::Info,

@@ -26,6 +26,8 @@ struct Item {
     is_urgent: bool,
     in_flight: Option<RequestNumber>,
     sent: Option<Instant>,
+    /// Its second read comes this much sooner.
+    head_start: Duration,
     took: Duration,
     failures: u32,
     /// It failed, or was in a request that did, so it travels alone.
@@ -43,9 +45,10 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub fn new() -> Self {
-        let items =
-            Source::standing().map(|source| (source, Item { is_due: true, ..Item::default() }));
+    /// Nodes with different head starts take turns, so that their long replies do not all come at once.
+    pub fn new(head_start: Duration) -> Self {
+        let items = Source::standing()
+            .map(|source| (source, Item { is_due: true, head_start, ..Item::default() }));
         Self {
             items: items.collect(),
             busy: Vec::new(),
@@ -99,9 +102,10 @@ impl Schedule {
             let Some(sent) = item.sent else { continue };
             if item.in_flight.is_none() {
                 // Ticks jitter, and a read that missed its own by a hair would wait for the next.
-                item.is_due |= item
-                    .rest(source, node, refresh)
-                    .is_some_and(|rest| now + refresh / 2 >= sent + rest);
+                let soon = now + refresh / 2 + item.head_start;
+                if item.rest(source, node, refresh).is_some_and(|rest| soon >= sent + rest) {
+                    (item.is_due, item.head_start) = (true, Duration::ZERO);
+                }
             } else if *source == Source::Pulse && !item.is_alone && now >= sent + refresh / 2 {
                 // Either the node hangs, or a source beside the pulse does. Alone, the pulse tells which.
                 (item.in_flight, item.is_alone, item.is_due) = (None, true, true);

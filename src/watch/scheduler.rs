@@ -26,6 +26,9 @@ use crate::{
     sources::{Answer, Lane, Reading, Scope, Source},
 };
 
+/// Over how many refreshes the nodes spread the sources that are not read at each.
+const TURNS: u32 = 3;
+
 pub type Wanted = BTreeSet<(NodeId, Source)>;
 type Answered = (NodeId, RequestNumber, Vec<(Source, Answer)>);
 pub type Tap = Box<dyn FnMut(&Event) + Send>;
@@ -157,7 +160,8 @@ impl Scheduler {
             waiter.missing.retain(|(node, _)| topology.member(node).is_some());
         }
         for member in &topology.members {
-            self.schedules.entry(member.id.clone()).or_insert_with(Schedule::new);
+            let head_start = self.refresh.saturating_mul(self.schedules.len() as u32 % TURNS);
+            self.schedules.entry(member.id.clone()).or_insert_with(|| Schedule::new(head_start));
         }
         self.note(Update::Topology(topology));
         self.send_everywhere();

@@ -112,6 +112,13 @@ impl Fleet {
             Source::Queue => {
                 Reading::Queue((0..self.busy).map(|index| self.group(index, now)).collect())
             }
+            Source::Defaults => {
+                let settings = Settings::from([
+                    (Setting::MaxReplicatedMergesInQueue, 1000),
+                    (Setting::AlwaysFetchMergedPart, 0),
+                ]);
+                Reading::Defaults(Defaults { plain: settings.clone(), replicated: settings })
+            }
             _ => source.nothing(),
         }
     }

@@ -107,3 +107,14 @@ async fn with_actions_off_the_plan_gives_the_command() {
     assert!(desk.press("fc").await.is_empty());
     desk.shows(&["forbids"]).lacks("chtriage fix");
 }
+
+#[tokio::test(start_paused = true)]
+async fn on_a_page_the_keys_are_about_the_selected_line() {
+    let mut desk = Desk::new(Scenario::MergeFreezeDeadlock).await;
+    desk.size = (120, 50);
+    desk.press(":obs\najj").await;
+    desk.shows(&["Actions on app.observations", "all nodes (4)"]).press("\x1bjjajj").await;
+    desk.shows(&["ch-1-1:8123 only"]).press("\x1b:ch-1-2\njjj").await;
+    desk.shows(&["▶ app.events"]).press("f").await;
+    desk.shows(&["No remedy is recommended"]);
+}

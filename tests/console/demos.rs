@@ -39,3 +39,16 @@ async fn an_audience_sees_the_faults_form() {
     desk.shows(&["is held by failpoint"]).wait(700).await;
     desk.shows(&["its parts are gone"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_narration_claims_no_cure_and_no_key_that_is_not_there() {
+    let mut desk = Desk::new(Scenario::Healthy).await;
+    desk.start_run(":obs\na\napp.observations\n").await;
+    desk.finish_run().await;
+    desk.shows(&["No fault shows on its target. 7 shows"]).lacks("The merge ran");
+
+    let mut desk = Desk::new(Scenario::MergeFreezeDeadlock).await;
+    desk.shows(&["Press f"]).press("a").await;
+    desk.lacks("Press f").press("\x1b:ch-2-1\n").await;
+    desk.lacks("Press f");
+}

@@ -63,7 +63,7 @@ async fn a_page_says_when_its_subject_is_gone() {
     desk.start_run("\nfapp.observations\n").await;
     desk.finish_run().await;
     desk.press("\x1bf").await;
-    desk.shows(&["This is gone", "nothing that chtriage can run"]);
+    desk.shows(&["This is gone", "No remedy is recommended"]);
 }
 
 #[tokio::test(start_paused = true)]

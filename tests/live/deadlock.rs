@@ -105,7 +105,7 @@ async fn it_is_a_warning_before_anything_waits_and_a_failed_sync_is_evidence() {
     lab.act("sync-strict app.observations")
         .await
         .exits(1)
-        .says("is bound to hang")
+        .says("is certain to hang")
         .says(&format!("chtriage fix {id}"));
     lab.act("sync-strict app.observations --force --wait 1s").await.exits(1).says("Code: 159");
     lab.act(&format!("sync-strict app.observations --node {}", lab.id(0))).await.exits(0);

@@ -35,11 +35,11 @@ impl Rule for Backlog {
     }
 
     fn summary(&self, finding: &Finding) -> String {
-        let trends = finding.sites().take(1).filter_map(|(node, _)| node.trend(queue::fetches()));
+        let trend = finding.sites().next().and_then(|(node, _)| node.trend(queue::fetches()));
         format!(
             "slow, not stuck: {} queued, {}",
             count(finding.entry_count(), "fetch"),
-            Pace::of(trends)
+            Pace::of(trend)
         )
     }
 

@@ -81,7 +81,7 @@ fn a_full_fetch_pool_is_one_finding_with_a_drain_rate_62943() {
     });
     assert_eq!(
         sole(&diagnosis, Kind::FetchBacklog).summary(),
-        "slow, not stuck: 399600 fetches queued, draining 100.0/s, about 1h 06m left"
+        "slow, not stuck: 399600 fetches queued, shrinking by 100.0/s, about 1h 06m left"
     );
 }
 

@@ -11,7 +11,7 @@ mod task;
 mod waiter;
 mod work;
 
-use std::{borrow::Cow, collections::HashMap, fmt, time::Duration};
+use std::{borrow::Cow, collections::HashMap, fmt};
 
 pub use blame::{culprit, suspects};
 pub use causes::{
@@ -50,34 +50,31 @@ pub enum Verdict {
     Unknown,
 }
 
+/// Kept small, because every queue entry has room for one.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Pace {
     /// Entries or parts finished per second, less those added.
-    pub drain: Option<f64>,
-    pub left: Option<Duration>,
+    drain: Option<f32>,
+    seconds_left: Option<f32>,
 }
 
 impl Pace {
-    /// The pace of these backlogs taken together.
-    pub(super) fn of<'a>(backlogs: impl IntoIterator<Item = &'a Trend>) -> Self {
-        let (mut drain, mut size) = (None, 0.0);
-        for trend in backlogs {
-            size += trend.latest() as f64;
-            drain = trend.rate(RATE_WINDOW).map(|rate| drain.unwrap_or(0.0) - rate).or(drain);
-        }
-        Self { drain, left: drain.filter(|&drain| drain > 0.0).map(|drain| seconds(size / drain)) }
+    pub(super) fn of(backlog: Option<&Trend>) -> Self {
+        let drain = backlog.and_then(|trend| trend.rate(RATE_WINDOW)).map(|rate| -rate as f32);
+        let size = backlog.map_or(0, Trend::latest) as f32;
+        Self { drain, seconds_left: drain.filter(|&drain| drain > 0.0).map(|drain| size / drain) }
     }
 }
 
 impl fmt::Display for Pace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.drain, self.left) {
+        match (self.drain, self.seconds_left.map(|left| span(seconds(left.into())))) {
             (Some(drain), Some(left)) if drain > 0.0 => {
-                write!(f, "draining {drain:.1}/s, about {} left", span(left))
+                write!(f, "shrinking by {drain:.1}/s, about {left} left")
             }
-            (_, Some(left)) => write!(f, "about {} left", span(left)),
+            (_, Some(left)) => write!(f, "about {left} left"),
             (Some(drain), None) if drain < 0.0 => write!(f, "growing by {:.1}/s", -drain),
-            _ => f.write_str("no drain rate yet"),
+            _ => f.write_str("its speed is not known yet"),
         }
     }
 }
@@ -143,7 +140,7 @@ pub struct EntryReport {
     pub stands_for: u64,
     pub verdict: Verdict,
     pub why: Cow<'static, str>,
-    pub cause: Option<(Kind, FindingId)>,
+    pub finding: Option<FindingId>,
 }
 
 impl EntryReport {
@@ -198,6 +195,8 @@ pub fn everything<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) -> Traced 
     let waited_on = tables_waited_on(inquiry);
     // Worst first, without sorting what may be a hundred thousand.
     let mut by_rank: [Vec<EntryReport>; 4] = Default::default();
+    let groups = inquiry.history.nodes().flat_map(|node| node.queue().last_rows());
+    by_rank[0].reserve_exact(groups.map(|group| group.entries.len()).sum());
     for replica in inquiry.history.nodes().flat_map(NodeHistory::queued_replicas) {
         let (keeps_blockers, queue) = (waited_on.contains(replica.name()), replica.queue());
         for (group_index, group) in queue.last_rows().iter().enumerate() {
@@ -209,7 +208,7 @@ pub fn everything<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) -> Traced 
                     stands_for,
                     verdict: Verdict::Unknown,
                     why: "it cannot be read now".into(),
-                    cause: None,
+                    finding: None,
                 };
                 if queue.fresh().is_some() {
                     let trace = judge_entry(inquiry, docket, replica, entry, &mut report);
@@ -292,7 +291,7 @@ fn judge_entry<'a>(
         if cause.kind == Kind::MergeFreezeDeadlock {
             case.also_sits_on(replica.id());
         }
-        report.cause = Some((cause.kind, case.id.clone()));
+        report.finding = Some(case.id.clone());
     }
     trace
 }
@@ -312,8 +311,9 @@ fn verdict<'a>(
         return Verdict::Harmless;
     }
     let mut pace = Pace::of(backlog);
-    if pace.left.is_none() && size < LONG_QUEUE {
-        pace.left = replica.fresh_work().filter_map(Work::time_left).max();
+    if pace.seconds_left.is_none() && size < LONG_QUEUE {
+        pace.seconds_left =
+            replica.fresh_work().filter_map(Work::time_left).max().map(|left| left.as_secs_f32());
     }
     Verdict::Slow(pace)
 }

@@ -103,19 +103,14 @@ impl Forecast<'_> {
             }
             // Without it, a STOP that holds nothing yet cannot be seen.
             states.push(node.query_log().map(drop));
-            concerns.extend(
-                states
-                    .into_iter()
-                    .find_map(|state| state.complete().err())
-                    .map(|unknown| Concern::unread(&node.id, unknown)),
-            );
+            concerns.extend(Concern::first_unread(&node.id, states));
         }
         concerns
     }
 
     /// Tables that are missing, or in the way.
     pub fn names(&self, line: &Line, table: &TableName) -> Vec<Concern> {
-        if self.is_imagined(table) || &*table.database == "system" {
+        if self.is_imagined(table) || table.is_system() {
             return Vec::new();
         }
         let runners = self.runners(line);

@@ -2,7 +2,7 @@
 
 use super::site::{Author, Site};
 use crate::{
-    diagnosis::{Finding, Kind, Snapshot, Verdict, freezes},
+    diagnosis::{Finding, Kind, Snapshot, freezes},
     foresight::Concern,
     model::{EntryType, Lock, Setting, SyncMode, text::bytes},
 };
@@ -151,14 +151,10 @@ impl<'a> Shard<'_, 'a> {
     }
 
     fn stuck_mutation(&self) -> Option<Concern> {
-        let (diagnosis, replica) = (&self.snapshot?.diagnosis, self.site.replica?);
-        let stuck = diagnosis.mutations.iter().filter(|report| {
-            report.verdict == Verdict::Stuck
-                && report.node == *replica.id()
-                && report.mutation.table == *replica.name()
-        });
-        let mut causes = stuck.filter_map(|report| diagnosis.finding(report.finding.as_ref()?));
-        causes.find(|finding| !self.has_lifted(finding)).map(Concern::of)
+        let mut stuck = self.snapshot?.stuck_mutations(self.site.replica?);
+        stuck
+            .find(|(_, finding)| !self.has_lifted(finding))
+            .map(|(_, finding)| Concern::of(finding))
     }
 
     fn no_room(&self) -> Option<Concern> {

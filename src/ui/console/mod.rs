@@ -6,6 +6,5 @@ mod planning;
 mod state;
 mod trail;
 
-pub use mouse::Hit;
 pub use state::{Console, Context, Overlay};
 pub use trail::View;

@@ -7,21 +7,13 @@ use super::{
     state::{Console, Overlay},
     trail::View,
 };
-use crate::ui::{effect::Effect, keys::Motion, place::Place};
-
-/// What a click on a part of the screen means.
-#[derive(Clone)]
-pub enum Hit {
-    Go(Place),
-    /// Back to this depth of the trail.
-    Crumb(usize),
-    /// A row, link, match or offer of whatever is on top.
-    Choice(usize),
-}
+use crate::ui::{effect::Effect, keys::Motion, place::Hit};
 
 impl Console {
     pub fn point(&mut self, event: MouseEvent) -> Option<Effect> {
-        self.message = None;
+        if !matches!(event.kind, MouseEventKind::Up(_)) {
+            self.message = None;
+        }
         // Text scrolls faster than a cursor should move.
         let is_text = matches!(
             (&self.overlay, &self.trail.current),

@@ -10,12 +10,13 @@ use crate::{
     },
 };
 
-const NOTHING_TO_RUN: &str = "There is nothing that chtriage can run for this.";
-
 impl Console {
     pub fn planned(&mut self, plan: Result<Plan, Halt>) {
         let permission = self.context.permission.clone().unwrap_or(Permission::Granted);
         let flags = self.context.flags_to_act.clone();
+        if plan.is_err() && self.is_running_out_of_sight() {
+            self.tell("The run did not start, and nothing was sent. R shows why.");
+        }
         match (self.dialog(), plan) {
             (Some(dialog), Ok(plan)) if dialog.is_planning() => {
                 *dialog = Dialog::review(plan, &permission, flags.as_deref())
@@ -35,9 +36,15 @@ impl Console {
 
     pub(super) fn fix(&mut self) -> Option<Effect> {
         let focus = self.trail.current.focus().unwrap_or_default();
-        let Some(request) = menu::best(&self.scene, &focus) else {
-            let advice = if focus.finding.is_some() { " Its finding says what to do." } else { "" };
-            self.tell(format!("{NOTHING_TO_RUN}{advice}"));
+        let Some(request) = menu::recommended(&self.scene, &focus) else {
+            let finding =
+                if focus.finding.is_some() { " Its finding says what to do." } else { "" };
+            let menu = if Menu::new(&self.scene, &focus).is_some() {
+                " Press a for other actions."
+            } else {
+                ""
+            };
+            self.tell(format!("No remedy is recommended.{finding}{menu}"));
             return None;
         };
         self.plan(request)
@@ -46,7 +53,7 @@ impl Console {
     pub(super) fn offer_actions(&mut self) {
         match Menu::new(&self.scene, &self.trail.current.focus().unwrap_or_default()) {
             Some(menu) => self.overlay = Some(Overlay::Menu(menu)),
-            None => self.tell(NOTHING_TO_RUN),
+            None => self.tell("There is nothing that chtriage can run for this."),
         }
     }
 

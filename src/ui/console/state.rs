@@ -4,10 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use ratatui::layout::Rect;
 
-use super::{
-    mouse::Hit,
-    trail::{Trail, View},
-};
+use super::trail::{Trail, View};
 use crate::{
     actions::Permission,
     diagnosis::Snapshot,
@@ -21,7 +18,7 @@ use crate::{
         keys::Layer,
         menu::Menu,
         narration::{Demo, Topic},
-        place::{About, PaneId, Place},
+        place::{About, Hit, PaneId, Place},
         scene::Scene,
         vitals::Vitals,
     },
@@ -92,10 +89,10 @@ impl Console {
     }
 
     pub fn show(&mut self, snapshot: Arc<Snapshot>) {
-        self.vitals.follow(&snapshot.history);
         match &mut self.held {
             Some(held) => *held = snapshot,
             None => {
+                self.vitals.follow(&snapshot.history);
                 self.scene = Scene::new(snapshot);
                 self.trail.current.refresh(&self.scene);
             }
@@ -127,15 +124,18 @@ impl Console {
         let Some(demo) = self.context.demo else {
             return self.context.playback.as_ref()?.caption();
         };
+        let selected = self
+            .trail
+            .current
+            .focus()
+            .and_then(|focus| self.scene.diagnosis.finding(&focus.finding?));
         let topic = match &self.overlay {
             Some(Overlay::Dialog(dialog)) if dialog.is_running() || dialog.has_run() => Topic::Run,
             Some(Overlay::Dialog(_)) => Topic::Plan,
-            _ => {
-                let selected = self.trail.current.focus().and_then(|focus| focus.finding);
-                Topic::Selection(selected.and_then(|id| self.scene.diagnosis.finding(&id)))
-            }
+            _ => Topic::Selection(selected),
         };
-        Some(demo.narrate(&self.scene, topic))
+        let takes_f = self.overlay.is_none() && !self.is_running_out_of_sight();
+        Some(demo.narrate(&self.scene, topic, selected.filter(|_| takes_f)))
     }
 
     /// A pane starts a new trail. Anything else is one step deeper.

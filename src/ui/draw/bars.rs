@@ -10,9 +10,10 @@ use crate::{
     model::{Status, text::count},
     ui::{
         cell::{Cell, Line},
-        console::{Console, Context, Hit, Overlay, View},
+        console::{Console, Context, Overlay, View},
+        dialog::Dialog,
         layout::text::{clip, clip_middle, width_of},
-        place::PaneId,
+        place::{Hit, PaneId},
         theme::Tone,
     },
 };
@@ -27,10 +28,7 @@ pub fn header(canvas: &mut Canvas<'_>, area: Rect, console: &Console) {
         Status::Ok => ("✔ ok", Tone::Ok),
         Status::Unknown => ("? unknown", Tone::Unknown),
     };
-    let run = console
-        .hidden_run
-        .as_ref()
-        .map(|run| if run.is_running() { "R: RUNNING" } else { "R: RUN ENDED" });
+    let run = console.hidden_run.as_ref().map(Dialog::flag);
     let flags = [console.recording.as_deref(), console.held.as_ref().map(|_| "PAUSED"), run];
     let padded = |text: &str, tone| Cell::toned(format!(" {text} "), tone);
     let mut right: Line =

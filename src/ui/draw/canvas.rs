@@ -16,8 +16,8 @@ use crate::{
     sources::Source,
     ui::{
         cell::{Cell, Line},
-        console::Hit,
         layout::text::{clip, clip_line},
+        place::Hit,
         theme::{Theme, Tone},
     },
 };

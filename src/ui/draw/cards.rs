@@ -8,10 +8,9 @@ use crate::{
     model::text::list,
     ui::{
         cell::{Cell, Line},
-        console::Hit,
         layout::{grid::Grid, text::words_within},
         panes::{Row, Selection},
-        place::{About, PaneId},
+        place::{About, Hit, PaneId},
         scene::Scene,
         theme::Tone,
     },
@@ -123,6 +122,12 @@ impl<'a> Cards<'a> {
             }
         }
         room - left
+    }
+
+    /// For a screen on which not even the shared box fits.
+    pub fn left_out(&self) -> Option<Cell> {
+        let told = self.cards[self.boxes..].iter().filter(|card| card.brief.is_some());
+        unshown(told.count(), "pane").filter(|_| self.shared_height == 0)
     }
 
     pub fn draw(&self, canvas: &mut Canvas<'_>, area: &mut Rect) {

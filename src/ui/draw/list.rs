@@ -4,14 +4,14 @@ use ratatui::layout::Rect;
 
 use super::canvas::{BOX, Canvas, MARGIN, inside, take, unshown};
 use crate::{
+    model::Status,
     report::Role,
     ui::{
         cell::Cell,
-        console::Hit,
         layout::{grid::Grid, text},
         listing::Listing,
         panes::Pane,
-        place::PaneId,
+        place::{Hit, PaneId},
         scene::Scene,
         theme::Tone,
     },
@@ -89,8 +89,7 @@ pub fn draw(
     let first = if listing.selection.is_capped { "the first " } else { "" };
     let position = (listing.len() > 1)
         .then(|| Cell::muted(format!("{} of {first}{}", listing.cursor + 1, listing.len())));
-    let trouble =
-        scene.trouble(pane.sources()).or(scene.down_note().filter(|_| !pane.sources().is_empty()));
+    let trouble = scene.caveat(pane.sources());
     let notes = [
         position,
         unshown(grid.hidden, "column"),
@@ -131,7 +130,7 @@ fn why_empty(pane: &dyn Pane, scene: &Scene, listing: &Listing) -> Cell {
     } else if !pane.sources().first().is_none_or(is_known) {
         Cell::toned("Unknown: it has not been read.", Tone::Unknown)
     } else {
-        let text = pane.when_empty(scene);
-        Cell::toned(&text, if text.starts_with('✔') { Tone::Ok } else { Tone::Muted })
+        let is_verdict = listing.pane == PaneId::Overview && scene.diagnosis.status() == Status::Ok;
+        Cell::toned(pane.when_empty(scene), if is_verdict { Tone::Ok } else { Tone::Muted })
     }
 }

@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint::Length, Rect};
 use super::canvas::{BOX, Canvas, MARGIN, inside, scroll_notes, take};
 use crate::ui::{
     cell::{Cell, Line},
-    console::{Hit, Overlay},
+    console::Overlay,
     dialog::Dialog,
     goto::GoTo,
     layout::{
@@ -13,6 +13,7 @@ use crate::ui::{
         text::{words, wrap},
     },
     menu::Menu,
+    place::Hit,
     scene::Scene,
     theme::Tone,
 };
@@ -68,13 +69,8 @@ fn draw_menu(canvas: &mut Canvas<'_>, area: Rect, menu: &Menu) {
         .chain([vec![Cell::toned(menu.reach(), Tone::Key)]])
         .collect();
     let position = Cell::muted(format!("{} of {}", menu.cursor + 1, menu.offers.len()));
-    let mut inner = window(
-        canvas,
-        area,
-        "Actions, best first",
-        menu.offers.len() + foot.len().max(4),
-        Some(position),
-    );
+    let mut inner =
+        window(canvas, area, &menu.title, menu.offers.len() + foot.len().max(4), Some(position));
     let height = menu.offers.len().min(usize::from(inner.height).saturating_sub(foot.len()));
     let first = (menu.cursor + 1).saturating_sub(height);
     let lines = menu

@@ -8,14 +8,13 @@ use super::{
     list::{self, TALL},
 };
 use crate::{
-    model::{ChainLink, text::span},
+    model::ChainLink,
     report::{Doc, Role},
     ui::{
         cell::{Cell, Line},
-        console::Hit,
         layout::text,
         listing::Listing,
-        place::Place,
+        place::{Hit, Place},
         scene::Scene,
         theme::Tone,
         vitals::{self, Vitals},
@@ -45,8 +44,11 @@ pub fn draw(
     let boxed = |lines: usize| if lines == 0 { 0 } else { lines + BOX.1 };
     let why = why(scene, listing, inside(area)).unwrap_or_default();
     let mut cards = Cards::of(scene, listing.filter.text(), area);
-    let trends =
-        if listing.filter.text().is_empty() { vitals.lines(inside(area)) } else { Vec::new() };
+    let trends = if listing.filter.text().is_empty() {
+        vitals.lines(&scene.history, inside(area))
+    } else {
+        Vec::new()
+    };
 
     // Each takes the least that it needs, in the order in which it matters. Then each grows.
     let (all_findings, all_why) =
@@ -78,13 +80,13 @@ pub fn draw(
     }
 
     list::draw(canvas, take(&mut area, findings), scene, listing, false);
-    draw_why(canvas, take(&mut area, why_height), why);
+    draw_why(canvas, take(&mut area, why_height), why, cards.left_out());
     if is_calm {
-        draw_trends(canvas, take(&mut area, trends_height), scene, &trends);
+        draw_trends(canvas, take(&mut area, trends_height), &trends);
     }
     cards.draw(canvas, &mut area);
     if !is_calm {
-        draw_trends(canvas, take(&mut area, trends_height), scene, &trends);
+        draw_trends(canvas, take(&mut area, trends_height), &trends);
     }
 }
 
@@ -113,10 +115,10 @@ fn why(scene: &Scene, listing: &Listing, width: usize) -> Option<Why> {
     Some(Why { least: least.min(LONGEST_PATH).min(lines.len()), lines, cure })
 }
 
-fn draw_why(canvas: &mut Canvas<'_>, area: Rect, why: Why) {
+fn draw_why(canvas: &mut Canvas<'_>, area: Rect, why: Why, left_out: Option<Cell>) {
     let hidden = why.lines.len().saturating_sub(usize::from(area.height).saturating_sub(BOX.1));
     let cure = why.cure.map(|cure| Cell::toned(format!("f: {cure}"), Tone::Key));
-    let notes: Vec<_> = unshown(hidden, "line").into_iter().chain(cure).collect();
+    let notes: Vec<_> = unshown(hidden, "line").into_iter().chain(left_out).chain(cure).collect();
     let inner = canvas.frame(area, "Why", &notes, false);
     for (area, (line, place)) in inner.rows().zip(why.lines) {
         canvas.put(area, &line);
@@ -124,13 +126,9 @@ fn draw_why(canvas: &mut Canvas<'_>, area: Rect, why: Why) {
     }
 }
 
-fn draw_trends(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, lines: &[Line]) {
-    let is_whole = scene.history.nodes().all(|node| node.is_up());
-    let subject = if is_whole { "The cluster" } else { "The nodes that are up" };
-    let title = format!(
-        "{subject}, with trends of up to {}",
-        span(vitals::WINDOW).trim_end_matches(" 00s")
-    );
+fn draw_trends(canvas: &mut Canvas<'_>, area: Rect, lines: &[Line]) {
+    let title =
+        format!("The cluster, with trends of up to {} minutes", vitals::WINDOW.as_secs() / 60);
     let inner = canvas.frame(area, &title, &[], false);
     canvas.put_lines(inner, lines.iter().cloned());
 }

@@ -3,7 +3,12 @@
 use ratatui::layout::Rect;
 
 use super::canvas::{BOX, Canvas, MARGIN, inside, scroll_notes};
-use crate::ui::{cell::Cell, console::Hit, place::Place, reading::Reading, scene::Scene};
+use crate::ui::{
+    cell::Cell,
+    place::{Hit, Place},
+    reading::Reading,
+    scene::Scene,
+};
 
 pub fn text_size(area: Rect) -> (usize, usize) {
     (inside(area).saturating_sub(MARGIN), usize::from(area.height).saturating_sub(BOX.1))

@@ -73,7 +73,15 @@ impl Grid {
             filled()
                 .filter(|&index| columns[index].spare == level)
                 .for_each(|index| wider[index] = Some(wanted(index)));
-            if level == 0 || total(&wider) <= room {
+            // Only the most useful spare columns may leave the filling one at its least.
+            let reserve =
+                columns.iter().zip(&contents).find_map(|(column, &content)| match column.fit {
+                    Fit::Fill(least) if column.spare < level && level > 1 => {
+                        Some(content.min(2 * least).saturating_sub(least))
+                    }
+                    _ => None,
+                });
+            if level == 0 || total(&wider) + reserve.unwrap_or(0) <= room {
                 widths = wider;
             }
         }

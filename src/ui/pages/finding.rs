@@ -8,8 +8,6 @@ use crate::{
     ui::{place::Place, scene::Scene},
 };
 
-const MOST_NODES: usize = 8;
-
 pub fn page(scene: &Scene, finding: &Finding, width: usize) -> Page {
     let mut page = Page::new(finding.kind, finding.into(), width);
     page.heading(&format!("{}: {}", finding.title(), finding.summary()))
@@ -23,12 +21,10 @@ pub fn page(scene: &Scene, finding: &Finding, width: usize) -> Page {
     if let Some(table) = &finding.table {
         page.link(&format!("Table {table}"), Place::Table(table.clone()));
     }
-    for node in nodes().take(MOST_NODES) {
+    for node in nodes() {
         page.link(&format!("Node {}", node.id), Place::Node(node.id.clone()));
     }
-    if finding.nodes.len() > MOST_NODES {
-        page.doc(Doc::default().text(format!("+{} more nodes", finding.nodes.len() - MOST_NODES)));
-    }
+
     page.wants = finding.details_wanted();
     page
 }

@@ -6,7 +6,7 @@ use crate::{
     model::NodeId,
     report::{Doc, foresight},
     ui::{
-        place::{About, PaneId},
+        place::{About, PaneId, Place},
         scene::{Scene, replica_name},
     },
 };
@@ -31,7 +31,11 @@ pub fn page(scene: &Scene, id: &NodeId, width: usize) -> Option<Page> {
     let item = *nodes.items(scene, &about).first()?;
     let name = replica_name(node).map_or(id.to_string(), |replica| format!("{id} ({replica})"));
     let mut page = Page::new(name, nodes.row(scene, item)?.focus, width);
-    page.doc(&nodes.detail(scene, item)?).section(scene, PaneId::Overview, &about);
+    page.whole(Place::Node(id.clone())).doc(&nodes.detail(scene, item)?).section(
+        scene,
+        PaneId::Overview,
+        &about,
+    );
     if node.is_up() {
         let stopping = Stopping { snapshot: scene, nodes: std::slice::from_ref(id) };
         let concerns = stopping.concerns();

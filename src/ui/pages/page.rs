@@ -12,7 +12,7 @@ use crate::{
         },
         panes::Row,
         place::{About, Focus, PaneId, Place},
-        scene::Scene,
+        scene::{Scene, replica_name},
         theme::Tone,
     },
 };
@@ -60,6 +60,11 @@ impl Page {
         self
     }
 
+    /// The next line selects the page's subject as a whole.
+    pub fn whole(&mut self, place: Place) -> &mut Self {
+        self.add_link(place, None)
+    }
+
     pub fn link(&mut self, text: &str, place: Place) -> &mut Self {
         self.add_link(place, None).doc(Doc::default().text(text))
     }
@@ -80,6 +85,8 @@ impl Page {
         let grid = Grid::new(columns, lines.iter(), self.width);
         self.lines
             .extend([grid.heading()].into_iter().chain(lines.iter().map(|line| grid.line(line))));
+        self.lines
+            .extend((grid.hidden > 0).then(|| vec![Cell::muted(more(grid.hidden, "column"))]));
         self
     }
 
@@ -103,9 +110,7 @@ impl Page {
                 .collect(),
             pane.columns(scene),
         );
-        if id != PaneId::Overview {
-            rows.iter_mut().for_each(|row| leave_out_the_obvious(row, &columns, about));
-        }
+        leave_out_the_obvious(scene, about, &mut rows);
         let grid = Grid::new(columns, rows.iter().flat_map(|row| &row.lines), self.width);
         if id != PaneId::Overview && !rows.is_empty() {
             self.lines.push(grid.heading());
@@ -148,12 +153,15 @@ impl Page {
 }
 
 /// A table's page needs no column that repeats its name, and nor does a node's.
-fn leave_out_the_obvious(row: &mut Row, columns: &[Column], about: &About) {
-    let obvious: &[&str] =
-        if about.table.is_some() { &["Table", "Source"] } else { &["Node", "Replica", "Shard"] };
-    for (cell, column) in row.lines[0].iter_mut().zip(columns) {
-        if obvious.contains(&&*column.title) {
-            cell.text.clear();
-        }
-    }
+fn leave_out_the_obvious(scene: &Scene, about: &About, rows: &mut [Row]) {
+    let node = about.node.as_ref().and_then(|id| scene.history.node(id));
+    let obvious = [
+        about.table.as_ref().map(ToString::to_string),
+        node.map(|node| scene.node_cell(&node.id).text),
+        node.and_then(replica_name).map(ToString::to_string),
+    ];
+    let cells = rows.iter_mut().flat_map(|row| &mut row.lines[0]);
+    cells
+        .filter(|cell| obvious.iter().flatten().any(|text| *text == cell.text))
+        .for_each(|cell| cell.text.clear());
 }

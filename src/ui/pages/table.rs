@@ -5,7 +5,7 @@ use crate::{
     model::{TableName, text::count},
     ui::{
         panes::matrix,
-        place::{About, Focus, PaneId},
+        place::{About, Focus, PaneId, Place},
         scene::Scene,
     },
 };
@@ -34,15 +34,15 @@ pub fn page(scene: &Scene, table: &TableName, width: usize) -> Option<Page> {
         Focus { finding: worst.map(|finding| finding.id.clone()), ..about.clone().into() },
         width,
     );
-    page.heading(&format!(
+    page.whole(Place::Table(table.clone())).heading(&format!(
         "{table}, on {} of {}",
         replicas.len(),
         count(scene.history.nodes().count(), "node")
     ));
     page.section(scene, PaneId::Replicas, &about);
     if replicas.iter().any(|replica| replica.table.engine.is_merge_tree()) {
-        let stops = PaneId::Stops.pane();
-        page.heading(stops.title()).table(stops.columns(scene), &matrix(scene, table));
+        let (columns, lines) = matrix(scene, table);
+        page.heading(PaneId::Stops.pane().title()).table(columns, &lines);
     }
     SECTIONS.into_iter().for_each(|pane| _ = page.section(scene, pane, &about));
     Some(page)

@@ -72,7 +72,9 @@ impl Pane for Errors {
         let cells = vec![
             Cell::toned(&row.name, if rate > 0.0 { Tone::Warning } else { Tone::Text }),
             scene.node_cell(&node.id),
-            Cell::from(format!("{rate:.0}")).ranked(rate),
+            node.errors()
+                .fresh()
+                .map_or_else(Cell::unknown, |_| Cell::from(format!("{rate:.0}")).ranked(rate)),
             Cell::number(row.error.count),
             Cell::from(format!("{} ago", span(age))).ranked(age.as_secs_f64()),
             Cell::muted(&row.error.message),
@@ -109,7 +111,7 @@ impl Pane for Errors {
             rate if rate > 0.0 => format!("{rate:.0} per minute"),
             _ => format!("{} ago", span(node.age(row.error.last))),
         };
-        Some(format!("{} on {}, {when}", row.name, scene.short(&node.id)))
+        Some(format!("{} on {}, {when}", row.name, scene.node_cell(&node.id).text))
     }
 
     fn when_empty(&self, _: &Scene) -> String {
@@ -117,7 +119,11 @@ impl Pane for Errors {
     }
 }
 
+/// 0 for a node that no longer answers, whose last rate says nothing of the present.
 fn rate(node: &NodeHistory, row: &CountedError) -> f64 {
+    if node.errors().fresh().is_none() {
+        return 0.0;
+    }
     let per_second =
         node.trend(occurrences(row)).and_then(|trend| trend.rate(Duration::from_secs(60)));
     per_second.map_or(0.0, |rate| 60.0 * rate.max(0.0))

@@ -38,10 +38,10 @@ impl Pane for Findings {
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
             ("Table", 0, Name),
-            ("What", 0, Fill(66)),
-            ("Kind", 3, Left),
-            ("Where", 1, Left),
-            ("Age", 2, Right),
+            ("What", 0, Fill(45)),
+            ("Kind", 4, Left),
+            ("Where", 2, Left),
+            ("Age", 3, Right),
         ])
     }
 

@@ -50,12 +50,15 @@ impl Pane for Nodes {
     fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
         let node = scene.history.node_at(item.index)?;
         let (load, worst) = (node.load().last_known(), scene.worst_on(&node.id));
-        let name = match worst {
-            _ if !node.is_up() => Cell::toned(format!("? {}", node.id), Tone::Unknown),
-            Some(worst) => Cell::severe(worst.severity, &node.id),
-            None => Cell::toned(format!("● {}", node.id), Tone::Ok),
-        };
         let failed = node.failed_sources().find(|(source, _)| !source.is_detail());
+        let is_seen = failed.is_none()
+            && scene.history.has_read(node)
+            && scene.history.interruption.is_none();
+        let name = match worst.filter(|_| node.is_up()) {
+            Some(worst) => Cell::severe(worst.severity, &node.id),
+            None if is_seen => Cell::toned(format!("● {}", node.id), Tone::Ok),
+            None => Cell::toned(format!("? {}", node.id), Tone::Unknown),
+        };
         let note = match (failed, worst, topics::relay(&scene.history, node)) {
             _ if node.is_down() => {
                 Cell::muted(format!("its data: {}", scene.staleness(node, &Source::Pulse)))

@@ -2,7 +2,7 @@
 
 use crate::{
     history::NodeHistory,
-    model::NodeId,
+    model::{NodeId, TableName},
     report::Doc,
     sources::Source,
     ui::{
@@ -174,4 +174,11 @@ pub fn mentions(text: &str, wanted: &str) -> bool {
             .as_bytes()
             .windows(wanted.len())
             .any(|window| window.eq_ignore_ascii_case(wanted.as_bytes()))
+}
+
+/// Joins the two names only where the filter may span both.
+pub fn mentions_table(name: &TableName, wanted: &str) -> bool {
+    mentions(&name.table, wanted)
+        || mentions(&name.database, wanted)
+        || (wanted.contains('.') && mentions(&name.to_string(), wanted))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::pane::{Item, Pane, Row, mentions};
+use super::pane::{Item, Pane, Row, mentions, mentions_table};
 use crate::{
     diagnosis::EntryReport,
     history::Replica,
@@ -74,20 +74,17 @@ impl Pane for Queue {
     /// There may be a great many, so they are matched without making their cells.
     fn matches(&self, scene: &Scene, item: Item, filter: &str) -> bool {
         let Some((report, replica, entry)) = find(scene, item) else { return false };
-        let TableName { database, table } = replica.name();
+
         let texts = [
             report.verdict.word(),
             replica.id(),
-            database,
-            table,
             entry.kind.name(),
             &entry.part,
             &entry.name,
             &report.why,
             &entry.exception,
         ];
-        texts.iter().any(|text| mentions(text, filter))
-            || (filter.contains('.') && mentions(&replica.name().to_string(), filter))
+        texts.iter().any(|text| mentions(text, filter)) || mentions_table(replica.name(), filter)
     }
 
     fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
@@ -111,7 +108,7 @@ impl Pane for Queue {
             with_pace(&report.why, report.verdict).into(),
             Cell::muted(&entry.exception),
         ];
-        let finding = report.cause.as_ref().map(|(_, id)| id.clone());
+        let finding = report.finding.clone();
         Some(Row::new(
             key(&node.id, table, &entry.name),
             cells,

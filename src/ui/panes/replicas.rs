@@ -2,14 +2,12 @@
 
 use std::time::Duration;
 
-use strum::IntoEnumIterator;
-
-use super::pane::{Item, Pane, Row, mentions};
+use super::pane::{Item, Pane, Row, mentions, mentions_table};
 use crate::{
-    diagnosis::stop_on,
+    diagnosis::stopped_locks,
     history::Replica,
     model::{
-        Lock, ReplicaState, TableName,
+        ReplicaState,
         text::{bytes, list},
     },
     report::Doc,
@@ -71,7 +69,7 @@ impl Pane for Replicas {
                 Some(table) => node.replica(table).into_iter().for_each(add),
                 None => node
                     .all_tables()
-                    .filter(|replica| &*replica.name().database != "system")
+                    .filter(|replica| !replica.name().is_system())
                     .for_each(&mut add),
             }
         }
@@ -80,19 +78,16 @@ impl Pane for Replicas {
 
     fn matches(&self, scene: &Scene, item: Item, filter: &str) -> bool {
         find(scene, item).is_some_and(|replica| {
-            let TableName { database, table } = replica.name();
-            [&**table, database, replica.id(), replica.replica_name().map_or("", |name| name)]
-                .iter()
-                .any(|text| mentions(text, filter))
-                || (filter.contains('.') && mentions(&replica.name().to_string(), filter))
+            mentions_table(replica.name(), filter)
+                || mentions(replica.id(), filter)
+                || replica.replica_name().is_some_and(|name| mentions(name, filter))
         })
     }
 
     fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
         let replica = find(scene, item)?;
         let (node, table, engine) = (replica.node, replica.name(), replica.table.engine);
-        let size = |cell: fn(&TableSize) -> Cell| match node.table_size(table.clone()).last_known()
-        {
+        let size = |cell: fn(&TableSize) -> Cell| match node.table_size(table.clone()).fresh() {
             _ if !engine.is_merge_tree() => Cell::default(),
             size => size.map_or_else(Cell::unknown, cell),
         };
@@ -146,11 +141,7 @@ fn find(scene: &Scene, item: Item) -> Option<Replica<'_>> {
 }
 
 fn state(replica: Replica<'_>) -> Cell {
-    let stops = list(
-        Lock::iter()
-            .filter(|&lock| stop_on(replica, lock).is_some())
-            .map(|lock| format!("STOP {lock}")),
-    );
+    let stops = list(stopped_locks(replica).iter().map(|lock| format!("STOP {lock}")));
     match replica.state().fresh() {
         None => Cell::toned("not known", Tone::Unknown),
         _ if replica.is_seen_read_only() => {

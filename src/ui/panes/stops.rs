@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use strum::IntoEnumIterator;
 
-use super::pane::{Item, Pane, Row, mentions};
+use super::pane::{Item, Pane, Row, mentions, mentions_table};
 use crate::{
     diagnosis::{Finding, Kind, LockState, merge_lock},
     history::{NodeHistory, Replica},
@@ -58,14 +58,7 @@ impl Pane for Stops {
     }
 
     fn columns(&self, scene: &Scene) -> Vec<Column> {
-        let mut all = columns([("Setting", 0, Name)]);
-        all.extend(shown_nodes(scene).map(|node| Column {
-            title: scene.short(&node.id).into(),
-            spare: 1,
-            fit: Left,
-        }));
-        all.extend(columns([("On all replicas", if all.len() > 1 { 2 } else { 0 }, Fill(20))]));
-        all
+        matrix_columns(scene, &few(scene.history.nodes()))
     }
 
     fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
@@ -74,11 +67,7 @@ impl Pane for Stops {
 
     fn matches(&self, scene: &Scene, item: Item, filter: &str) -> bool {
         let names = Setting::FREEZE.map(<&str>::from);
-        scene
-            .diagnosis
-            .freezes
-            .get(item.index)
-            .is_some_and(|table| mentions(&table.to_string(), filter))
+        scene.diagnosis.freezes.get(item.index).is_some_and(|table| mentions_table(table, filter))
             || names
                 .into_iter()
                 .chain([Aspect::StopMerges.name()])
@@ -95,7 +84,7 @@ impl Pane for Stops {
         let title = vec![Cell::toned(table.to_string(), Tone::Title)];
         let mut row =
             Row::new(table.to_string(), title, Focus { finding, ..About::table(table).into() });
-        row.lines.extend(matrix(scene, table));
+        row.lines.extend(matrix_lines(scene, table, &few(scene.history.nodes())));
         Some(row.leading_to(Place::Table(table.clone())))
     }
 
@@ -158,8 +147,25 @@ impl Pane for Stops {
     }
 }
 
-/// A line for the STOP and for each setting, to go under this pane's columns.
-pub fn matrix(scene: &Scene, table: &TableName) -> Vec<Line> {
+/// One table's matrix, with a column for each node that has it.
+pub fn matrix(scene: &Scene, table: &TableName) -> (Vec<Column>, Vec<Line>) {
+    let nodes = few(scene.history.tables_named(table).into_iter().map(|replica| replica.node));
+    (matrix_columns(scene, &nodes), matrix_lines(scene, table, &nodes))
+}
+
+fn matrix_columns(scene: &Scene, nodes: &[&NodeHistory]) -> Vec<Column> {
+    let mut all = columns([("Setting", 0, Name)]);
+    all.extend(nodes.iter().map(|node| Column {
+        title: scene.short(&node.id).into(),
+        spare: 1,
+        fit: Left,
+    }));
+    all.extend(columns([("On all replicas", if nodes.is_empty() { 0 } else { 2 }, Fill(20))]));
+    all
+}
+
+/// A line for the STOP, and one for each setting.
+fn matrix_lines(scene: &Scene, table: &TableName, nodes: &[&NodeHistory]) -> Vec<Line> {
     let replicas = scene.history.tables_named(table);
     let line = |aspect: Aspect| {
         let values: Vec<_> = replicas.iter().map(|&replica| aspect.value(replica)).collect();
@@ -180,20 +186,31 @@ pub fn matrix(scene: &Scene, table: &TableName) -> Vec<Line> {
         let counts =
             list(counts.map(|(text, count)| format!("{text} on {count} of {}", replicas.len())));
         let summary = match tally.len() {
-            2.. => Cell::toned(format!("≠ {counts}"), Tone::Critical),
+            2.. => {
+                let differs = |(_, value): &(_, &Option<Value>)| {
+                    value.as_ref().is_some_and(|value| usual != Some(&value.text))
+                };
+                let odd = replicas
+                    .iter()
+                    .zip(&values)
+                    .filter(differs)
+                    .map(|(replica, _)| scene.short(replica.id()));
+                Cell::toned(format!("≠ on {}: {counts}", list(odd)), Tone::Critical)
+            }
             _ if values.iter().flatten().any(|value| value.disables_merges) => {
                 Cell::toned(counts, Tone::Warning)
             }
             _ => Cell::muted(counts),
         };
         let name = Cell::from(format!(" {}", aspect.name()));
-        [name].into_iter().chain(shown_nodes(scene).map(cell)).chain([summary]).collect()
+        [name].into_iter().chain(nodes.iter().copied().map(cell)).chain([summary]).collect()
     };
     aspects(&replicas).map(line).collect()
 }
 
-fn shown_nodes(scene: &Scene) -> impl Iterator<Item = &NodeHistory> {
-    scene.history.nodes().filter(|_| scene.history.topology.members.len() <= MOST_NODE_COLUMNS)
+/// The nodes, or none if they are too many for a column each.
+fn few<'a>(nodes: impl Iterator<Item = &'a NodeHistory>) -> Vec<&'a NodeHistory> {
+    Some(nodes.collect::<Vec<_>>()).filter(|all| all.len() <= MOST_NODE_COLUMNS).unwrap_or_default()
 }
 
 fn aspects(replicas: &[Replica<'_>]) -> impl Iterator<Item = Aspect> {
