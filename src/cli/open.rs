@@ -24,7 +24,7 @@ use crate::{
     config,
     config::{Config, Layer, Settings},
     diagnosis::DEFAULT_STUCK_AFTER,
-    history::History,
+    history::{History, NodeHistory},
     model::{Moment, NodeId, text, text::count},
     playback::Playback,
     recording::{Recorder, Recording},
@@ -317,10 +317,15 @@ pub async fn present(args: &ConnectionArgs) -> Result<Live> {
     Ok(live)
 }
 
-/// The node with this id, or the only one on this host.
+/// The node with this id, or the only one with this host or replica name.
 pub fn node_called(name: &str, history: &History) -> Result<NodeId> {
     let ids = || history.nodes().map(|node| &node.id);
-    match ids().filter(|id| &***id == name || id.host() == name).collect::<Vec<_>>()[..] {
+    let is_it = |node: &&NodeHistory| {
+        &*node.id == name
+            || node.id.host() == name
+            || node.replica_name().is_some_and(|own| &**own == name)
+    };
+    match history.nodes().filter(is_it).map(|node| &node.id).collect::<Vec<_>>()[..] {
         [id] => Ok(id.clone()),
         _ => color_eyre::eyre::bail!(
             "`{name}` does not name one node; the nodes are {}",

@@ -110,9 +110,9 @@ impl Detail {
                 format!("{what} has failed{times} on {node}{since}: {}", brief(&error.message, 600))
             }
             Self::Holder(process) => format!(
-                "query {} of user {} on {node}, running for {}: {}",
+                "query {} of {} on {node}, running for {}: {}",
                 process.query_id,
-                process.user,
+                process.sender(),
                 span(process.age()),
                 brief(&process.query.text, 200)
             ),
@@ -141,16 +141,16 @@ impl From<&Failure> for Detail {
 }
 
 impl Victim {
-    pub fn evidence(&self) -> String {
+    /// An error that `said` quotes already is not quoted again.
+    pub fn evidence(&self, said: &[String]) -> String {
         let (node, age) = (&self.node, span(self.age.unwrap_or_default()));
         match &self.harm {
             Harm::Statement(process) => {
-                let who = if process.user.is_empty() {
-                    "the DDL worker".into()
-                } else {
-                    format!("user {}", process.user)
-                };
-                format!("{who} has waited {age} on {node} in: {}", brief(&process.query.text, 300))
+                format!(
+                    "{} has waited {age} on {node} in: {}",
+                    process.sender(),
+                    brief(&process.query.text, 300)
+                )
             }
             Harm::Tasks(tasks) => format!(
                 "{} waiting on {node}, the first for {age}",
@@ -162,12 +162,15 @@ impl Victim {
             Harm::Mutation(mutation) => format!(
                 "mutation {} is unfinished on {node} after {age}: {}",
                 mutation.id,
-                brief(&mutation.command, 200)
+                mutation.command_in_brief(200)
             ),
             Harm::Entries(entry, _) => {
                 let Entry { name, kind, part, tries, postponements, exception, .. } = &**entry;
+                let gist: String = exception.chars().take(100).collect();
                 let error = if exception.is_empty() {
                     String::new()
+                } else if said.iter().any(|line| line.contains(&gist)) {
+                    "; the same error".into()
                 } else {
                     format!("; last error: {}", brief(exception, 300))
                 };

@@ -14,8 +14,8 @@ use super::{
 use crate::{
     history::{History, NodeHistory, Replica},
     model::{
-        ChainLink, Entry, FindingId, Hop, NodeId, Process, ServerError, Severity, Step, TableName,
-        text::count,
+        ChainLink, Entry, FindingId, Hop, NodeId, Process, ReplicaName, ServerError, Severity,
+        Step, TableName, text::count,
     },
     sources::Source,
 };
@@ -46,8 +46,11 @@ impl Finding {
         self.table.as_ref().map_or_else(|| self.kind.to_string(), TableName::to_string)
     }
 
-    pub fn tells_of_an_absent_replica(&self) -> bool {
-        self.facts.sites.iter().any(|site| matches!(site.detail, Detail::AbsentReplica(_)))
+    /// The replica whose absence is its cause.
+    pub fn absent_replica(&self) -> Option<&ReplicaName> {
+        self.facts.sites.iter().find_map(|site| {
+            if let Detail::AbsentReplica(name) = &site.detail { Some(name) } else { None }
+        })
     }
 
     pub fn summary(&self) -> String {
@@ -56,7 +59,8 @@ impl Finding {
 
     pub fn evidence(&self) -> Vec<String> {
         let mut lines = self.kind.rule().evidence(self);
-        lines.extend(self.victim_evidence());
+        lines.extend(self.victim_lines(&lines));
+        lines.extend(self.victim_totals());
         let mut said = HashSet::new();
         lines.retain(|line| said.insert(line.clone()));
         lines
@@ -238,9 +242,17 @@ impl Finding {
         chain
     }
 
-    fn victim_evidence(&self) -> Vec<String> {
-        let mut lines: Vec<_> =
-            self.victims().iter().take(MOST_SHOWN).map(Victim::evidence).collect();
+    /// A line for each of the first few victims, to follow the lines that have been `said`.
+    pub(super) fn victim_lines(&self, said: &[String]) -> Vec<String> {
+        let mut all = said.to_vec();
+        for victim in self.victims().iter().take(MOST_SHOWN) {
+            all.push(victim.evidence(&all));
+        }
+        all.split_off(said.len())
+    }
+
+    fn victim_totals(&self) -> Vec<String> {
+        let mut lines = Vec::new();
         let [felt, behind, entries] = self.facts.victim_counts;
         if felt + behind > MOST_SHOWN {
             lines.push(format!("and {} more that wait for it", felt + behind - MOST_SHOWN));

@@ -269,8 +269,8 @@ fn interrupted(node: &NodeHistory) -> Vec<Concern> {
         .filter(|process| !process.ours && process.age() >= LONG_STATEMENT);
     let running = running.map(|process| {
         format!(
-            "a statement of user {} on {} would be lost after {}: {}",
-            process.user,
+            "a statement of {} on {}, which has run for {}, would be lost: {}",
+            process.sender(),
             node.id,
             span(process.age()),
             brief(&process.query.text, 100)
@@ -283,7 +283,7 @@ fn interrupted(node: &NodeHistory) -> Vec<Concern> {
         .filter(|work| work.kind != WorkKind::Fetch && seconds(work.elapsed) >= LONG_MERGE);
     let merges = merges.map(|work| {
         format!(
-            "a {} of {} on {} would start again after {}",
+            "a {} of {} on {}, which has run for {}, would start again",
             work.kind,
             work.table,
             node.id,

@@ -8,7 +8,10 @@ use std::{
 
 use super::replica::Replica;
 use crate::{
-    model::{ExportTask, Failpoint, Moment, NodeId, Seen, ServerTime, Step, Table, TableName},
+    model::{
+        ExportTask, Failpoint, Moment, NodeId, ReplicaName, Seen, ServerTime, Step, Table,
+        TableName,
+    },
     sources::{Answer, Readings, Source},
 };
 
@@ -94,6 +97,11 @@ impl NodeHistory {
             Some(_) => named.filter(is_it).or_else(|| self.all_tables().find(is_it)),
             None => named,
         }
+    }
+
+    /// What it is called in Keeper. Nearly always, all its tables agree.
+    pub fn replica_name(&self) -> Option<&ReplicaName> {
+        self.all_tables().find_map(Replica::replica_name)
     }
 
     pub fn replica_at(&self, index: usize) -> Option<Replica<'_>> {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Lock, MutationId, PartName, ServerTime, SyncMode, TableName, TaskName, names::QueryId, seconds,
+    text::brief,
 };
 
 /// What a statement asks for, as far as a diagnosis cares.
@@ -97,6 +98,11 @@ impl Process {
     pub fn age(&self) -> Duration {
         seconds(self.elapsed)
     }
+
+    /// Whose it is, for a sentence. A host runs an `ON CLUSTER` task under no user.
+    pub fn sender(&self) -> String {
+        if self.user.is_empty() { "the DDL worker".into() } else { format!("user {}", self.user) }
+    }
 }
 
 /// A finished statement, from `query_log`.
@@ -187,6 +193,14 @@ pub struct DdlHead {
     /// How many tasks wait behind it.
     pub behind: u64,
     pub query: Query,
+}
+
+impl Mutation {
+    /// Without the brackets that newer servers put around each command.
+    pub fn command_in_brief(&self, limit: usize) -> String {
+        let bare = self.command.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+        brief(&bare.map_or_else(|| self.command.clone(), |bare| bare.replace("), (", ", ")), limit)
+    }
 }
 
 impl Work {

@@ -84,7 +84,7 @@ fn stop_assigning_merges(set: &[Replica<'_>]) -> Vec<Step> {
             step(
                 replica,
                 change,
-                "stop it assigning new merges, which would deadlock again; this stays",
+                "keep it from assigning merges, or the deadlock returns. This setting is not put back afterwards",
             )
             .lasting(undo),
         )

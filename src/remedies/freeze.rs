@@ -28,7 +28,7 @@ pub fn lift_freeze(replicas: &[Replica<'_>]) -> Remedy {
     let replicated = replicas.iter().filter(|replica| replica.table.engine.is_replicated());
     let remedy = Remedy::new(
         target(replicas),
-        "Enable merges on every replica, for good. The journal can take this back.",
+        "Enable merges on every replica, and leave them enabled. `act restore` can undo it.",
     )
     .approach(Approach::Lift)
     .steps(resets(replicas))

@@ -16,7 +16,7 @@ pub fn mutations(mutations: &[(Replica<'_>, &Mutation)]) -> Remedy {
         remedy.steps.push(step(
             replica,
             statement,
-            format!("give up on {}", brief(&mutation.command, 200)),
+            format!("kill mutation {}: {}", mutation.id, mutation.command_in_brief(200)),
         ));
         remedy.risks.extend(
             retyped_columns(&mutation.command).iter().map(|column| broken_reads(replica, column)),
@@ -50,8 +50,8 @@ pub fn query(queries: &[(&NodeHistory, &Process)]) -> Remedy {
     );
     for &(node, process) in queries {
         let purpose = format!(
-            "end this statement of user {}: {}",
-            process.user,
+            "end this statement of {}: {}",
+            process.sender(),
             brief(&process.query.text, 400)
         );
         remedy.steps.push(Step::new(

@@ -77,16 +77,16 @@ pub fn preflight_json(predictions: &[Prediction], overall: Outlook) -> String {
 
 fn stop_words(outlook: Outlook) -> (&'static str, &'static str) {
     match outlook {
-        Outlook::Clear => ("safe", "Safe to stop"),
-        Outlook::Risk => ("consequences", "Safe for the data, with consequences, to stop"),
-        Outlook::Blocked => ("not-safe", "Not safe to stop"),
-        Outlook::Unknown => ("unknown", "Cannot tell whether it is safe to stop"),
+        Outlook::Clear => ("safe", "it is safe"),
+        Outlook::Risk => ("consequences", "no data is lost, but it has consequences"),
+        Outlook::Blocked => ("not-safe", "it is not safe"),
+        Outlook::Unknown => ("unknown", "cannot tell whether it is safe"),
     }
 }
 
 pub fn stopping(nodes: &[NodeId], concerns: &[Concern]) -> Doc {
     let mut doc = Doc::default();
-    doc.heading(format!("{} {}", stop_words(outlook(concerns)).1, list(nodes)));
+    doc.heading(format!("If you stop {}: {}", list(nodes), stop_words(outlook(concerns)).1));
     explain(&mut doc, concerns);
     doc
 }

@@ -57,14 +57,14 @@ pub fn text(snapshot: &Snapshot) -> String {
 
 fn headline(Snapshot { history, diagnosis, .. }: &Snapshot) -> String {
     let alarms = diagnosis.findings.iter().filter(|finding| finding.is_alarm()).count();
-    let unseen = diagnosis
-        .gaps
-        .first()
-        .map(|gap| format!("; {}", brief(&topics::gap(gap), 100)))
-        .unwrap_or_default();
+    let worst = diagnosis.findings.first().filter(|finding| finding.is_alarm());
+    let worst = worst
+        .map(|finding| format!("{}: {}", finding.title(), finding.summary()))
+        .or(diagnosis.gaps.first().map(topics::gap));
+    let worst = worst.map(|text| format!("; {}", brief(&text, 120))).unwrap_or_default();
     let up = history.nodes().filter(|node| node.is_up()).count();
     format!(
-        "{}, {up} of {} up{unseen}",
+        "{}, {up} of {} up{worst}",
         count(alarms, "fault"),
         count(history.nodes().count(), "node")
     )

@@ -25,7 +25,8 @@ enum Stage {
     /// It cannot run here, for this reason.
     Barred {
         why: String,
-        command: Option<String>,
+        /// Its words, each quoted for a shell.
+        command: Option<Vec<String>>,
     },
     Confirming {
         plan: Box<Plan>,
@@ -76,7 +77,7 @@ impl Dialog {
                     ", with --force if you accept the danger"
                 };
                 let why = format!(
-                    "Actions are off here. To go ahead, run this in another terminal{condition}:"
+                    "Actions are off here. To go ahead, run the command below in another terminal{condition}."
                 );
                 Stage::Barred { why, command }
             }
@@ -173,7 +174,7 @@ impl Dialog {
         }
     }
 
-    pub fn command(&self) -> Option<&str> {
+    pub fn command(&self) -> Option<&[String]> {
         if let Stage::Barred { command, .. } = &self.stage { command.as_deref() } else { None }
     }
 
@@ -228,10 +229,7 @@ impl Dialog {
         let mut doc = Doc::default();
         match &self.stage {
             Stage::Planning => doc.text("Reading the cluster again, to make the plan…"),
-            Stage::Barred { why, command: None } => doc.line(Role::Warning, why),
-            Stage::Barred { why, command: Some(command) } => {
-                doc.line(Role::Warning, why).code(command)
-            }
+            Stage::Barred { why, .. } => doc.line(Role::Warning, why),
             Stage::Confirming { plan, typed, confirmed, was_wrong } => {
                 let (role, question) = match (confirmed, was_wrong) {
                     (Some(_), false) => {
@@ -266,9 +264,13 @@ impl Dialog {
 }
 
 /// `None` if a name has characters that cannot be shown as they are.
-fn command_line(plan: &Plan, flags: &[String]) -> Option<String> {
-    let arguments = [&["chtriage".into()], &plan.request.arguments()[..], flags].concat();
-    shlex::try_join(arguments.iter().map(String::as_str))
-        .ok()
-        .filter(|line| printable(line) == *line)
+fn command_line(plan: &Plan, flags: &[String]) -> Option<Vec<String>> {
+    let quoted = |word: &String| {
+        shlex::try_quote(word).ok().filter(|word| printable(word) == *word).map(Into::into)
+    };
+    [&["chtriage".into()], &plan.request.arguments()[..], flags]
+        .concat()
+        .iter()
+        .map(quoted)
+        .collect()
 }

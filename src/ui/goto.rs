@@ -4,7 +4,7 @@ use super::{
     input::Input,
     keys::Motion,
     place::{PaneId, Place},
-    scene::{Scene, replica_name},
+    scene::Scene,
 };
 use crate::history::{NodeHistory, Replica};
 
@@ -56,7 +56,7 @@ impl GoTo {
             );
         }
         for node in scene.history.nodes() {
-            let replica = replica_name(node).map_or("", |name| name);
+            let replica = scene.replica_name(node).map_or("", |name| name);
             let note =
                 if replica.is_empty() { String::new() } else { format!("replica {replica}") };
             add("node", node.id.to_string(), &[replica], note, Place::Node(node.id.clone()));

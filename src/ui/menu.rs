@@ -5,7 +5,7 @@ use crate::{
     actions::{Order, Request},
     diagnosis::{Finding, freezes::own_freeze, stop_on},
     history::Replica,
-    model::{Lock, NodeId, SyncMode, TableName},
+    model::{Lock, Mutation, NodeId, SyncMode, TableName},
     remedies,
 };
 
@@ -17,6 +17,8 @@ pub struct Menu {
     nodes: Vec<NodeId>,
     /// A position in `nodes`, or `None` for all of them.
     chosen: Option<usize>,
+    /// Some node cannot be read, so "all" has to name the others.
+    is_partial: bool,
 }
 
 pub struct Offer {
@@ -57,6 +59,11 @@ impl Menu {
             Some(order) => {
                 offers.push(Offer::of(order, |order| Choice::Whole(own_request(focus, order))))
             }
+            None if finding
+                .is_some_and(|finding| finding.is_alarm() && finding.cures().is_empty()) =>
+            {
+                offers.extend(kills(scene, &replicas))
+            }
             None => {}
         }
         let is_export = finding.is_some_and(|finding| finding.export().is_some())
@@ -80,6 +87,8 @@ impl Menu {
             }
             _ => {}
         }
+        nodes.retain(|id| scene.history.node(id).is_some_and(|node| node.is_up()));
+        let is_partial = scene.history.nodes().any(|node| !node.is_up());
         let chosen = nodes.iter().position(|node| Some(node) == focus.about.node.as_ref());
         let subject =
             focus.about.table.as_ref().map(|table| format!(" on {table}")).unwrap_or_default();
@@ -89,6 +98,7 @@ impl Menu {
             cursor: 0,
             nodes,
             chosen,
+            is_partial,
         })
     }
 
@@ -114,6 +124,9 @@ impl Menu {
             (Choice::OnChosenNodes(_), Some(position)) => {
                 format!("On ◀ {} only ▶", self.nodes[position])
             }
+            (Choice::OnChosenNodes(_), None) if self.is_partial => {
+                format!("On ◀ all nodes that are up ({}) ▶", self.nodes.len())
+            }
             (Choice::OnChosenNodes(_), None) => format!("On ◀ all nodes ({}) ▶", self.nodes.len()),
         }
     }
@@ -123,8 +136,12 @@ impl Menu {
         match &mut self.offers[self.cursor].choice {
             Choice::Whole(request) => Some(request.clone()),
             Choice::OnChosenNodes(order) => {
-                let nodes = self.chosen.map(|position| self.nodes[position].clone());
-                Some(Request::Act { order: order.clone(), nodes: nodes.into_iter().collect() })
+                let nodes = match self.chosen {
+                    Some(position) => vec![self.nodes[position].clone()],
+                    None if self.is_partial => self.nodes.clone(),
+                    None => Vec::new(),
+                };
+                Some(Request::Act { order: order.clone(), nodes })
             }
             Choice::Others(others) => {
                 let others = std::mem::take(others);
@@ -141,7 +158,7 @@ impl Offer {
     }
 
     fn others(table: &TableName, others: Vec<Self>) -> Self {
-        let about = format!("Other actions on {table}. Nothing points to them.");
+        let about = format!("Other actions. Nothing seen on {table} calls for them.");
         Self { name: format!("+{} more", others.len()), about, choice: Choice::Others(others) }
     }
 }
@@ -166,12 +183,37 @@ fn remedies_of(finding: &Finding) -> impl Iterator<Item = Offer> {
     })
 }
 
+/// One for each unfinished mutation of each shard, where no finding singles one out.
+fn kills(scene: &Scene, replicas: &[Replica<'_>]) -> Vec<Offer> {
+    const MOST: usize = 20;
+    let has_any =
+        |replica: &Replica<'_>| replica.mutations().fresh().is_some_and(|all| !all.is_empty());
+    let shards = scene
+        .history
+        .replica_sets(replicas)
+        .into_iter()
+        .filter_map(|set| set.into_iter().find(has_any));
+    let all = shards.flat_map(|replica| {
+        replica.mutations().fresh_rows().iter().map(move |mutation| (replica, mutation))
+    });
+    let kill = |(replica, mutation): (Replica<'_>, &Mutation)| {
+        let order = Order::KillMutation(replica.name().clone(), Some(mutation.id.clone()));
+        let offer = Offer::of(order, |order| {
+            Choice::Whole(Request::Act { order, nodes: vec![replica.id().clone()] })
+        });
+        Offer { about: format!("{}: {}", offer.about, mutation.command_in_brief(200)), ..offer }
+    };
+    all.take(MOST).map(kill).collect()
+}
+
 /// Whether anything seen on these replicas is what the order is for.
 fn fits(order: &Order, replicas: &[Replica<'_>]) -> bool {
     replicas.iter().any(|&replica| match order {
         Order::Start(lock, _) => stop_on(replica, *lock).is_some(),
         Order::ResetSettings(_) => !own_freeze(replica).is_empty(),
-        Order::Sync(..) => replica.fresh_entries().next().is_some(),
+        Order::Sync(mode, _) => {
+            *mode == SyncMode::Lightweight && replica.fresh_entries().next().is_some()
+        }
         Order::RestartReplica(_) => replica.is_seen_read_only(),
         Order::KillMutation(..)
         | Order::KillQuery(_)

@@ -51,7 +51,7 @@ const LESSONS: [Lesson; 10] = [
     },
     Lesson {
         remedy: "lift-freeze",
-        running: Some("Merges are being enabled for good, on every replica."),
+        running: Some("Merges are being enabled on every replica, and will stay so."),
         cured: Some("It is cured, but parts merge again: a migration that reads by _part fails."),
         ..SILENT
     },

@@ -93,6 +93,23 @@ impl Scene {
         self.diagnosis.findings.get(*worst.get(id)?)
     }
 
+    /// A node that never answered is known only by what its peers say of it.
+    pub fn replica_name<'a>(&'a self, node: &'a NodeHistory) -> Option<&'a ReplicaName> {
+        node.replica_name().or_else(|| self.absent_replica(&node.id))
+    }
+
+    /// The replica name under which a finding reports this node as missing.
+    pub fn absent_replica(&self, id: &NodeId) -> Option<&ReplicaName> {
+        self.alarms()
+            .filter(|finding| finding.nodes[..] == *std::slice::from_ref(id))
+            .find_map(Finding::absent_replica)
+    }
+
+    /// How many nodes have never listed their tables, and so may have any.
+    pub fn unread_nodes(&self) -> usize {
+        self.history.nodes().filter(|node| node.tables().last_known().is_none()).count()
+    }
+
     /// Worst first.
     pub fn alarms(&self) -> impl Iterator<Item = &Finding> {
         self.diagnosis.findings.iter().take_while(|finding| finding.is_alarm())
@@ -122,7 +139,7 @@ impl Scene {
             self.history.nodes().filter(|node| node.is_down()).map(|node| self.short(&node.id)),
         );
         let is_short = !down.is_empty() && !sources.is_empty();
-        self.trouble(sources).or(is_short.then(|| format!("? nothing new from {down}")))
+        self.trouble(sources).or(is_short.then(|| format!("? down, so not current: {down}")))
     }
 
     /// What the servers say in place of a source, if none of them has it.
@@ -130,9 +147,4 @@ impl Scene {
         let answered = self.history.nodes().filter(|node| node.read_at(source).is_some());
         answered.map(|node| node.absence(source)).collect::<Option<Vec<_>>>()?.first().copied()
     }
-}
-
-/// What the node is called in Keeper. Nearly always, all its tables agree.
-pub fn replica_name(node: &NodeHistory) -> Option<&ReplicaName> {
-    node.all_tables().find_map(|replica| replica.replica_name())
 }

@@ -101,7 +101,9 @@ async fn with_actions_off_the_plan_gives_the_command() {
     let effects = desk.press("ajj\nc").await;
     let command = "chtriage act start-merges app.observations --node ch-1-2:8123 --config '/a b.toml' --allow-actions";
     assert!(matches!(&effects[..], [Effect::Copy(copied)] if copied == command), "{effects:?}");
-    desk.shows(&["another terminal", command]);
+    desk.shows(&["another terminal"]);
+    let below = desk.text().replace(" \\\n   ", " ");
+    assert!(below.contains(&format!("\n {command}\n")), "{below}");
 
     let mut desk = Desk::with(Scenario::MergeFreezeDeadlock, denied).await;
     assert!(desk.press("fc").await.is_empty());

@@ -18,7 +18,7 @@ async fn the_narration_follows_every_cure_right_or_wrong() {
         (deadlock, "fapp.observations\n", "merges are disabled again as before"),
         (deadlock, "aj\napp.observations\nforce\n", "a migration that reads by _part fails"),
         (deadlock, "ajjj\napp.observations\nforce\n", "STOP MERGES still holds the queued merge"),
-        (deadlock, "ajjjjj\ny\n", "A LIGHTWEIGHT sync skips merges"),
+        (deadlock, "ajjjj\ny\n", "A LIGHTWEIGHT sync skips merges"),
         (nobody, "ajj\napp.observations\n", "nobody makes the part"),
         (Scenario::ExportPartsGone, "fapp.events\n", "A new export has replaced it"),
     ] {

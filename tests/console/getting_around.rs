@@ -23,7 +23,7 @@ async fn a_few_letters_find_a_pane_a_table_a_node_or_a_finding() {
     let mut desk = Desk::new(Scenario::Both).await;
     for (letters, arrival) in [
         ("dist", "Unsent inserts"),
-        ("obs", "app.observations, on 4 of 4 nodes"),
+        ("obs", "app.observations, on 4 nodes"),
         ("2-1", "Replica name ch-2-1"),
         ("prtsgone", "export-parts-gone, critical"),
     ] {
@@ -52,7 +52,7 @@ async fn a_page_reads_what_it_shows_only_while_it_is_open() {
     desk.shows(&["15,400,000 1 154 MiB 0s 0 STOP MERGES", "15,400,000 3 154 MiB 0s 1 STOP MERGES"]);
     desk.press(":ch-1-1\n").await;
     desk.wait(2).await;
-    desk.shows(&["with consequences, to stop ch-1-1:8123", "the restart ends STOP MERGES"]);
+    desk.shows(&["If you stop ch-1-1:8123: no data is lost", "the restart ends STOP MERGES"]);
     desk.press("1").await;
     assert!(desk.console.wanted().is_empty());
 }

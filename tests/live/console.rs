@@ -15,14 +15,14 @@ async fn a_table_and_a_node_have_pages_and_the_plan_gives_a_command_that_works()
     terminal.press(":app.t\r");
     terminal.shows("12,345").await;
     terminal.press(":s1r1\r");
-    terminal.shows(&format!("Not safe to stop {}", lab.id(0))).await;
+    terminal.shows(&format!("If you stop {}: it is not safe", lab.id(0))).await;
     terminal.shows("holds the only copy of 1 part of app.t").await;
 
     terminal.press("1f");
     terminal.shows("--allow-actions").await;
     let screen = terminal.screen();
     let (_, command) = screen.split_once("chtriage fix").unwrap();
-    let flags = command.split_once('│').unwrap().0;
+    let flags = command.split_inclusive("--allow-actions").next().unwrap();
     lab.home.run(&format!("fix {flags} --yes")).await.exits(0);
     assert_eq!(lab.rows(1, "app.t").await, 12345);
 }

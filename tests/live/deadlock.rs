@@ -95,8 +95,12 @@ async fn it_is_a_warning_before_anything_waits_and_a_failed_sync_is_evidence() {
         .sql_with("system sync replica app.observations strict", &[("receive_timeout", "1")]);
     assert!(sync.await.is_err());
     lab.everywhere("SYSTEM FLUSH LOGS").await.unwrap();
-    let output =
-        lab.run("check --observe 0s").await.exits(1).says(&id).says("would block a strict sync");
+    let output = lab
+        .run("check --observe 0s")
+        .await
+        .exits(1)
+        .says(&id)
+        .says("disabled merges made a sync fail");
     output
         .says("failed after 1s")
         .says("default sent STOP MERGES")

@@ -6,6 +6,25 @@ const UNLOGGED: &[(&str, &str)] = &[("log_queries", "0")];
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
+async fn a_failing_update_is_named_and_its_kill_leaves_no_other_fault() {
+    let lab = Lab::pair().await;
+    lab.create("t", "").await.unwrap();
+    lab.sql(0, "ALTER TABLE app.t ADD COLUMN amount String SETTINGS alter_sync = 2").await;
+    lab.sql(0, "INSERT INTO app.t (id, amount) VALUES (1, 'n/a')").await;
+    lab.sql(0, "ALTER TABLE app.t UPDATE amount = toString(toInt64(amount) * 100) WHERE 1").await;
+    // By now the entry is old enough, and backs off long enough, to pass for a fault of its own.
+    lab.servers[0].until_queued("t", "create_time < now() - 21").await.unwrap();
+    let id = lab.sees(&["mutation-failing"]).await.id("mutation-failing");
+    lab.run("check --observe 0s")
+        .await
+        .exits(1)
+        .says("keeps failing: UPDATE amount")
+        .says("the same error");
+    lab.fix(&id, "").await.exits(0).says("Cured").never_says("Another fault");
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
 async fn the_failing_mutation_need_not_be_the_first() {
     let lab = Lab::start(Layout::new(1, 1)).await;
     lab.create("t", "").await.unwrap();

@@ -28,7 +28,7 @@ pub fn check(history: &History, remedy: &Remedy, risks: &mut Vec<String>) -> Vec
             )),
         }
         risks.push(
-            "A read by _part that ended in the last few seconds is not in query_log yet.".into(),
+            "A migration that copies parts by name (WHERE _part = …) is not seen if its first read ended seconds ago.".into(),
         );
     }
     for step in remedy.steps.iter().chain(&remedy.reverts) {

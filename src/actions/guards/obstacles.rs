@@ -61,7 +61,7 @@ pub fn check(
     }
     if !unfit.is_empty() {
         refusals.push(format!(
-            "Every replica of the shard has to be up, writable and watched, and this one is not: {}.",
+            "Every replica of the shard has to be up, writable and readable by chtriage, and this one is not: {}.",
             list(&unfit)
         ));
     }

@@ -19,6 +19,8 @@ use crate::{
 /// The guess is usually right, and then the entry need not be troubled.
 const HEAD_START: Duration = Duration::from_millis(80);
 
+const PORT_UNKNOWN: &str = "its HTTP port is not known";
+
 pub struct Search<'a> {
     pub caller: &'a Caller,
     /// The server that listed the place.
@@ -93,14 +95,22 @@ impl Search<'_> {
         if confirmed && !probe.balanced {
             Ok((Link { endpoint, uuid: probe.uuid, relay: None }, port))
         } else {
-            Err(unreachable("its HTTP port is not known"))
+            Err(unreachable(PORT_UNKNOWN))
         }
     }
 
     fn neither(&self, direct: RequestError, relayed: &RequestError) -> RequestError {
         let entry = self.entry.endpoint.address();
         let relayed = relay_failure(relayed, &self.row.cluster);
-        RequestError::new(direct.kind, format!("{direct}. Through {entry}: {relayed}"))
+        let message = if direct.message == PORT_UNKNOWN {
+            format!(
+                "no answer on its native port {}, so {PORT_UNKNOWN}. Through {entry}: {relayed}",
+                self.row.native_port
+            )
+        } else {
+            format!("{direct}. Through {entry}: {relayed}")
+        };
+        RequestError::new(direct.kind, message)
     }
 }
 

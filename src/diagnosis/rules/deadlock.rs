@@ -9,9 +9,9 @@ use crate::{
         freezes::{halting_settings, has_result, is_blocked_by_stop, queued_merges},
         locks::stop_on,
     },
-    history::Replica,
+    history::{NodeHistory, Replica},
     model::{
-        Entry, Lock, Logged, NodeId, QueryKind, Setting, seconds,
+        Entry, Lock, Logged, NodeId, QueryKind, Setting, TableName, seconds,
         text::{brief, list, span},
     },
     sources::Source,
@@ -38,6 +38,7 @@ impl Rule for Deadlock {
         let effect = match finding.statement() {
             Some(process) => format!("block {}", process.query.noun()),
             None if finding.refuses_writes() => "make inserts fail".into(),
+            None if has_failed_a_sync(finding) => "made a sync fail".into(),
             None => "would block a strict sync".into(),
         };
         let queued = finding.entries().next().map_or("a merge".into(), Entry::to_string);
@@ -106,12 +107,27 @@ fn sets(finding: &Finding) -> Vec<Vec<Replica<'_>>> {
     finding.history().replica_sets(&finding.replicas())
 }
 
-fn failed_sync(replica: Replica<'_>) -> Option<String> {
-    let is_sync = |logged: &&Logged| {
-        matches!(logged.query.kind, QueryKind::Sync(_))
-            && logged.query.table.as_ref() == Some(replica.name())
+/// Since the entry was queued, so that it is this deadlock's doing.
+fn has_failed_a_sync(finding: &Finding) -> bool {
+    let is_recent = |node: &NodeHistory, logged: &Logged| {
+        finding.age.is_some_and(|age| node.age(logged.at) <= age)
     };
-    let logged = replica.node.query_log().fresh_rows().iter().rfind(is_sync)?;
+    finding.table.as_ref().is_some_and(|table| {
+        finding.sites().any(|(node, _)| {
+            last_failed_sync(node, table).is_some_and(|logged| is_recent(node, logged))
+        })
+    })
+}
+
+fn last_failed_sync<'a>(node: &'a NodeHistory, table: &TableName) -> Option<&'a Logged> {
+    let is_sync = |Logged { query, .. }: &&Logged| {
+        matches!(query.kind, QueryKind::Sync(_)) && query.table.as_ref() == Some(table)
+    };
+    node.query_log().fresh_rows().iter().rfind(is_sync)
+}
+
+fn failed_sync(replica: Replica<'_>) -> Option<String> {
+    let logged = last_failed_sync(replica.node, replica.name())?;
     Some(format!(
         "a sync on {} failed after {} at {}: {}",
         replica.id(),

@@ -16,7 +16,7 @@ impl Rule for OnAbsentReplica {
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
         vec![format!(
-            "Bring replica {} back: the rows in these parts exist nowhere else. If it is gone for good, \
+            "Bring replica {} back: the rows in these parts exist nowhere else. If it will never return, \
          accept their loss, and {}",
             replica_name(finding),
             drop_replica_sql(finding),

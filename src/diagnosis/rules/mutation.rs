@@ -4,13 +4,14 @@ use super::{frozen, rule::Rule};
 use crate::{
     diagnosis::{
         cure::Cure,
+        docket::MOST_SHOWN,
         facts::Harm,
         finding::Finding,
         freezes::halting_settings,
         trace::{culprit, suspects},
     },
     history::Replica,
-    model::{Engine, Mutation, NodeId, text::brief},
+    model::{Engine, Mutation, NodeId},
     sources::Source,
     sql::retyped_columns,
 };
@@ -30,13 +31,13 @@ impl Rule for Failing {
     fn summary(&self, finding: &Finding) -> String {
         if let Some((_, mutation)) = culprits(finding).first() {
             return format!(
-                "mutation {} keeps failing: {}",
-                mutation.id,
-                brief(&mutation.command, 80)
+                "a mutation keeps failing: {} ({})",
+                mutation.command_in_brief(80),
+                mutation.id
             );
         }
         match finding.replicas().first().map_or(0, |&replica| suspects(replica).len()) {
-            0 | 1 => "a mutation keeps failing, with an error that does not fit its command".into(),
+            0 | 1 => "a mutation keeps failing, perhaps with the error of an earlier one".into(),
             several => format!("one of {several} mutations keeps failing, and holds up the others"),
         }
     }
@@ -45,11 +46,23 @@ impl Rule for Failing {
         if !culprits(finding).is_empty() {
             return vec!["If the error can be fixed, fix it: the mutation is retried by itself. Otherwise kill it.".into()];
         }
-        vec![format!(
-            "Pending mutations run together and record the same error, which does not show which one fails. Compare it with their \
-         commands, oldest first, then: chtriage act kill-mutation {}/MUTATION_ID",
-            finding.title()
-        )]
+        let kill = |replica: Replica<'_>| {
+            let command = |mutation: &Mutation| {
+                format!(
+                    "To kill {}: chtriage act kill-mutation {}/{} --node {}",
+                    mutation.command_in_brief(60),
+                    replica.name(),
+                    mutation.id,
+                    replica.id()
+                )
+            };
+            suspects(replica).into_iter().map(command).collect::<Vec<_>>()
+        };
+        let why = "Pending mutations run together and record the same error. Compare it with each command before you kill one.";
+        [why.into()]
+            .into_iter()
+            .chain(one_of_each_shard(finding).into_iter().flat_map(kill).take(MOST_SHOWN))
+            .collect()
     }
 
     fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {

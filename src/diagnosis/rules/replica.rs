@@ -136,7 +136,7 @@ impl Rule for Inactive {
             })
             .collect();
         advice.push(format!(
-            "Bring it back. Only if it is gone for good, {}",
+            "Bring it back. Only if it will never return, {}",
             drop_replica_sql(finding)
         ));
         advice

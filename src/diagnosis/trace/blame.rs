@@ -17,6 +17,25 @@ const SPELLINGS: [(&str, &str); 6] = [
     ("_cast", "update"),
     ("cast", ":"),
 ];
+/// The functions behind operators, which a command does not spell out.
+const OPERATORS: [&str; 16] = [
+    "plus",
+    "minus",
+    "multiply",
+    "divide",
+    "modulo",
+    "intdiv",
+    "negate",
+    "concat",
+    "equals",
+    "notequals",
+    "less",
+    "greater",
+    "lessorequals",
+    "greaterorequals",
+    "arrayelement",
+    "tupleelement",
+];
 /// A command this long was cut, and may hold anything.
 const CUT_AT: usize = 1000;
 
@@ -60,7 +79,13 @@ fn fitting<'a>(failing: &[&'a Mutation]) -> Vec<&'a Mutation> {
         let (function, words) = (function.to_lowercase(), words_of(&mutation.command));
         let has =
             |word: &str| mutation.command.len() >= CUT_AT || words.iter().any(|own| own == word);
-        if has(&function)
+        if function == "if" && has("update") {
+            // The server runs an UPDATE as `if(condition, new value, column)`, and names only that call.
+            if written_names(arguments).iter().all(|name| has(name)) {
+                calling.push(mutation);
+                with_column.push(mutation);
+            }
+        } else if has(&function)
             || SPELLINGS.iter().any(|&(name, spelling)| name == function && has(spelling))
         {
             calling.push(mutation);
@@ -85,4 +110,30 @@ fn first_argument_names(arguments: &str) -> Vec<String> {
             && words.get(index + 1).is_none_or(|next| next != "(" && next != ".")
     };
     (0..words.len()).filter(|&index| is_name(index)).map(|index| words[index].clone()).collect()
+}
+
+/// The columns and functions of a whole call that its command has to name.
+fn written_names(arguments: &str) -> Vec<String> {
+    let mut words = words_of(arguments.split(" -> ").next().unwrap_or_default());
+    words.retain(|word| word.starts_with(char::is_alphabetic) && !OPERATORS.contains(&&**word));
+    words
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_update_is_known_by_all_that_its_call_names() {
+        let failure = "Code: 6. Cannot parse string 'n/a' as Int64: while executing 'FUNCTION if(1_UInt8 :: 2, \
+            _CAST(toString(multiply(toInt64(amount), 100_UInt8)), 'String'_String) :: 6, amount :: 1) -> if(1_UInt8";
+        let [sound, guilty] = ["amount = trim(amount)", "amount = toString(toInt64(amount) * 100)"]
+            .map(|change| Mutation {
+                command: format!("(UPDATE {change} WHERE 1)"),
+                failure: failure.into(),
+                ..Mutation::default()
+            });
+        assert_eq!(fitting(&[&sound, &guilty]), [&guilty]);
+        assert!(fitting(&[&sound]).is_empty());
+    }
 }

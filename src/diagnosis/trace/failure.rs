@@ -47,6 +47,12 @@ pub fn trace<'a>(suspect: Suspect<'_, 'a>) -> Trace<'a> {
         _ if misaddressed || (NETWORK.contains(&code) && entry.kind.is_fetch()) => {
             unreachable_sender(suspect, persists || (repeats && misaddressed))
         }
+        // The entry outlives a killed mutation, with its error, until its next try.
+        _ if entry.kind == EntryType::MutatePart
+            && replica.mutations().complete().is_ok_and(<[_]>::is_empty) =>
+        {
+            return suspect.by_progress("its mutation has ended; it waits for its next try");
+        }
         _ if entry.kind == EntryType::MutatePart => mutation::failure_cause(inquiry, replica)
             .or_else(|| persists.then(|| failing(suspect, code))),
         _ => persists.then(|| failing(suspect, code)),

@@ -74,7 +74,7 @@ pub(super) fn trace_all<'a>(
                     format!(
                         "mutation {} ({}) on {}",
                         mutation.id,
-                        brief(&mutation.command, 60),
+                        mutation.command_in_brief(60),
                         node.id
                     ),
                     Referent::Mutation(

@@ -72,7 +72,7 @@ impl Console {
             Command::Copy => return self.text_to_copy().map(Effect::Copy),
             Command::CopyCommand => {
                 let Some(Overlay::Dialog(dialog)) = &self.overlay else { return None };
-                return dialog.command().map(|command| Effect::Copy(command.into()));
+                return dialog.command().map(|command| Effect::Copy(command.join(" ")));
             }
             Command::StopRun => {
                 if let Some(Overlay::Dialog(dialog)) = &mut self.overlay {

@@ -31,6 +31,9 @@ impl Console {
     }
 
     pub fn run_ended(&mut self, report: &RunReport) {
+        if self.is_running_out_of_sight() {
+            self.tell("The run has ended. R shows how.");
+        }
         self.dialog().into_iter().for_each(|dialog| dialog.end(report));
     }
 

@@ -16,21 +16,22 @@ use crate::{
     },
 };
 
-/// The first four always get their line.
+/// Errors come and go, so they come late, where they move few others.
+
 const PANES: [PaneId; 11] = [
     PaneId::Queue,
     PaneId::Stops,
     PaneId::Exports,
-    PaneId::Errors,
     PaneId::Statements,
     PaneId::Mutations,
     PaneId::Distributed,
     PaneId::Failpoints,
+    PaneId::Errors,
     PaneId::Merges,
     PaneId::Nodes,
     PaneId::Journal,
 ];
-const ALWAYS_TOLD: usize = 4;
+const ALWAYS_TOLD: [PaneId; 4] = [PaneId::Queue, PaneId::Stops, PaneId::Exports, PaneId::Errors];
 /// From this width on, two boxes stand side by side.
 const WIDE: u16 = 150;
 const LABEL_WIDTH: usize = 14;
@@ -86,7 +87,7 @@ impl<'a> Cards<'a> {
     pub fn least(&self) -> usize {
         match self.cards.iter().filter(|card| card.brief.is_some()).count() {
             0 => 0,
-            lines => lines.min(ALWAYS_TOLD) + BOX.1,
+            lines => lines.min(ALWAYS_TOLD.len()) + BOX.1,
         }
     }
 
@@ -157,7 +158,7 @@ impl<'a> Cards<'a> {
     fn draw_shared(&self, canvas: &mut Canvas<'_>, area: Rect) {
         let mut cards: Vec<_> =
             self.cards[self.boxes..].iter().filter(|card| card.brief.is_some()).collect();
-        cards.sort_by_key(|card| (!PANES[..ALWAYS_TOLD].contains(&card.pane), !card.is_alarming()));
+        cards.sort_by_key(|card| (!ALWAYS_TOLD.contains(&card.pane), !card.is_alarming()));
         let room = usize::from(area.height).saturating_sub(BOX.1);
         let untold =
             list(cards.split_off(room.min(cards.len())).iter().map(|card| card.pane.pane().tab()));

@@ -10,7 +10,7 @@ use crate::ui::{
     goto::GoTo,
     layout::{
         grid::{Column, Fit, Grid, columns},
-        text::{words, wrap},
+        text::{continued, words, wrap},
     },
     menu::Menu,
     place::Hit,
@@ -84,7 +84,12 @@ fn draw_menu(canvas: &mut Canvas<'_>, area: Rect, menu: &Menu) {
 }
 
 fn draw_dialog(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, dialog: &mut Dialog) {
-    let width = text_width(area);
+    // A command stands below the box and alone on its lines, so that the terminal can select it.
+    let command = continued(dialog.command().unwrap_or_default(), area.width.into());
+    let (mut below, width) = (area, text_width(area));
+    let area = take(&mut below, usize::from(area.height).saturating_sub(command.len()));
+    canvas.cover(below, below);
+    canvas.put_lines(below, command.into_iter().map(|line| vec![Cell::toned(line, Tone::Code)]));
     let (body, mut foot) =
         (wrap(&dialog.body.lines(), width), wrap(&dialog.foot(scene).lines(), width));
     if !body.is_empty() {

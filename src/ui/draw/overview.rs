@@ -120,7 +120,8 @@ fn draw_why(canvas: &mut Canvas<'_>, area: Rect, why: Why, left_out: Option<Cell
     let cure = why.cure.map(|cure| Cell::toned(format!("f: {cure}"), Tone::Key));
     let notes: Vec<_> = unshown(hidden, "line").into_iter().chain(left_out).chain(cure).collect();
     let inner = canvas.frame(area, "Why", &notes, false);
-    for (area, (line, place)) in inner.rows().zip(why.lines) {
+    for (area, (mut line, place)) in inner.rows().zip(why.lines) {
+        line.extend((hidden > 0 && area.bottom() == inner.bottom()).then(|| Cell::muted(" …")));
         canvas.put(area, &line);
         canvas.hits.push((area, Hit::Go(place)));
     }

@@ -35,6 +35,11 @@ pub const LIST: Group = ("Pane", &[
 ]);
 
 #[rustfmt::skip]
+pub const PAGE: Group = ("Page", &[
+    bind(&[Plain(Char('/'))], Command::GoTo, "The same as :"),
+]);
+
+#[rustfmt::skip]
 pub const CONSOLE: Group = ("Pane, page", &[
     bind(&DIGITS, Command::Pane, "Go to a pane; 0 steps through the rest"),
     bind(&[Plain(Tab), Plain(Right)], Command::Sideways(1), "The next pane"),
@@ -42,7 +47,7 @@ pub const CONSOLE: Group = ("Pane, page", &[
     bind(&[Plain(Char('y'))], Command::Copy, "Copy the full text").hinted("copy"),
     bind(&[Plain(Char(' ')), Plain(Char('p'))], Command::Pause, "Pause or resume"),
     bind(&[Plain(Char('r'))], Command::Refresh, "Read everything now"),
-    bind(&[Plain(Char('L'))], Command::ListFailpoints, "List failpoints where that disarms some"),
+    bind(&[Plain(Char('L'))], Command::ListFailpoints, "List failpoints on a server before 26.5"),
     bind(&[Plain(Char('R'))], Command::ShowRun, "Show the run that Esc has hidden"),
     bind(&[Plain(Char('m'))], Command::SaveReport, "Save an incident report in Markdown"),
     bind(&[Plain(Char('w'))], Command::SaveRecording, "Save the last hour as a recording"),

@@ -13,7 +13,7 @@ use self::{
     binding::{Binding, Group, Key},
     groups::{
         ARROWS, ASK_TO_STOP, BARRED, BARRED_HERE, CLOSE, CONFIRM, CONSOLE, DISMISS, FILTER, GO_TO,
-        LETTERS, LIST, MENU, REPLAY, RUN, SELECTION, TIME,
+        LETTERS, LIST, MENU, PAGE, REPLAY, RUN, SELECTION, TIME,
     },
 };
 
@@ -40,7 +40,7 @@ impl Layer {
     fn groups(self) -> &'static [Group] {
         match self {
             Self::List => &[SELECTION, LIST, CONSOLE, ARROWS, LETTERS, TIME, REPLAY],
-            Self::Page => &[SELECTION, CONSOLE, ARROWS, LETTERS, TIME, REPLAY],
+            Self::Page => &[SELECTION, PAGE, CONSOLE, ARROWS, LETTERS, TIME, REPLAY],
             Self::Filter => &[FILTER, ARROWS],
             Self::GoTo => &[GO_TO, ARROWS],
             Self::Menu => &[MENU, CLOSE, ARROWS, LETTERS],

@@ -105,6 +105,22 @@ fn styled(role: Role, lead: &str, text: String) -> Line {
     vec![Cell::toned(lead, lead_tone), Cell::toned(text, tone)]
 }
 
+/// A shell command over as many lines as it takes, each but the last with its `\`.
+pub fn continued(words: &[String], width: usize) -> Vec<String> {
+    let mut lines = Vec::<String>::new();
+    for word in words {
+        match lines.last_mut() {
+            Some(line) if line.width() + word.width() + 3 <= width => *line += &format!(" {word}"),
+            Some(line) => {
+                *line += " \\";
+                lines.push(format!("   {word}"));
+            }
+            None => lines.push(format!(" {word}")),
+        }
+    }
+    lines
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -7,7 +7,7 @@ use crate::{
     report::{Doc, foresight},
     ui::{
         place::{About, PaneId, Place},
-        scene::{Scene, replica_name},
+        scene::Scene,
     },
 };
 
@@ -29,7 +29,8 @@ const SECTIONS: [PaneId; 10] = [
 pub fn page(scene: &Scene, id: &NodeId, width: usize) -> Option<Page> {
     let (node, about, nodes) = (scene.history.node(id)?, About::node(id), PaneId::Nodes.pane());
     let item = *nodes.items(scene, &about).first()?;
-    let name = replica_name(node).map_or(id.to_string(), |replica| format!("{id} ({replica})"));
+    let name =
+        scene.replica_name(node).map_or(id.to_string(), |replica| format!("{id} ({replica})"));
     let mut page = Page::new(name, nodes.row(scene, item)?.focus, width);
     page.whole(Place::Node(id.clone())).doc(&nodes.detail(scene, item)?).section(
         scene,

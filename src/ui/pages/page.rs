@@ -1,8 +1,10 @@
 //! Builds a page line by line, for one width.
 
 use crate::{
+    history::NodeHistory,
     model::{ChainLink, NodeId, text::more},
-    report::{self, Doc},
+    report,
+    report::Doc,
     sources::Source,
     ui::{
         cell::{Cell, Line},
@@ -12,7 +14,7 @@ use crate::{
         },
         panes::Row,
         place::{About, Focus, PaneId, Place},
-        scene::{Scene, replica_name},
+        scene::Scene,
         theme::Tone,
     },
 };
@@ -158,7 +160,7 @@ fn leave_out_the_obvious(scene: &Scene, about: &About, rows: &mut [Row]) {
     let obvious = [
         about.table.as_ref().map(ToString::to_string),
         node.map(|node| scene.node_cell(&node.id).text),
-        node.and_then(replica_name).map(ToString::to_string),
+        node.and_then(NodeHistory::replica_name).map(ToString::to_string),
     ];
     let cells = rows.iter_mut().flat_map(|row| &mut row.lines[0]);
     cells

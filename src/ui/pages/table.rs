@@ -34,11 +34,12 @@ pub fn page(scene: &Scene, table: &TableName, width: usize) -> Option<Page> {
         Focus { finding: worst.map(|finding| finding.id.clone()), ..about.clone().into() },
         width,
     );
-    page.whole(Place::Table(table.clone())).heading(&format!(
-        "{table}, on {} of {}",
-        replicas.len(),
-        count(scene.history.nodes().count(), "node")
-    ));
+    let unread = match scene.unread_nodes() {
+        0 => String::new(),
+        unread => format!(", and perhaps on {} that cannot be read", count(unread, "node")),
+    };
+    page.whole(Place::Table(table.clone()))
+        .heading(&format!("{table}, on {}{unread}", count(replicas.len(), "node")));
     page.section(scene, PaneId::Replicas, &about);
     if replicas.iter().any(|replica| replica.table.engine.is_merge_tree()) {
         let (columns, lines) = matrix(scene, table);

@@ -25,6 +25,8 @@ use crate::{
     },
 };
 
+const MINUTE: Duration = Duration::from_secs(60);
+
 pub struct Errors;
 
 fn counted(node: &NodeHistory) -> &[CountedError] {
@@ -69,12 +71,12 @@ impl Pane for Errors {
     fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
         let (node, row) = item.find(scene, counted)?;
         let (rate, age) = (rate(node, row), node.age(row.error.last));
+        // One that came just before the first reading has no rate yet.
+        let is_known = node.errors().fresh().is_some() && (rate > 0.0 || age >= MINUTE);
         let cells = vec![
             Cell::toned(&row.name, if rate > 0.0 { Tone::Warning } else { Tone::Text }),
             scene.node_cell(&node.id),
-            node.errors()
-                .fresh()
-                .map_or_else(Cell::unknown, |_| Cell::from(format!("{rate:.0}")).ranked(rate)),
+            if is_known { Cell::from(format!("{rate:.0}")).ranked(rate) } else { Cell::unknown() },
             Cell::number(row.error.count),
             Cell::from(format!("{} ago", span(age))).ranked(age.as_secs_f64()),
             Cell::muted(&row.error.message),
@@ -124,7 +126,6 @@ fn rate(node: &NodeHistory, row: &CountedError) -> f64 {
     if node.errors().fresh().is_none() {
         return 0.0;
     }
-    let per_second =
-        node.trend(occurrences(row)).and_then(|trend| trend.rate(Duration::from_secs(60)));
+    let per_second = node.trend(occurrences(row)).and_then(|trend| trend.rate(MINUTE));
     per_second.map_or(0.0, |rate| 60.0 * rate.max(0.0))
 }

@@ -69,7 +69,11 @@ impl Pane for Findings {
                 let cells = vec![
                     Cell::severe(finding.severity, finding.title()),
                     finding.summary().into(),
-                    Cell::muted(finding.kind.to_string()),
+                    finding
+                        .table
+                        .as_ref()
+                        .map(|_| Cell::muted(finding.kind.to_string()))
+                        .unwrap_or_default(),
                     location(scene, &finding.nodes),
                     finding.age.map(Cell::age).unwrap_or_default(),
                 ];
@@ -137,9 +141,7 @@ fn entry(scene: &Scene, item: Item) -> Option<Entry<'_>> {
 fn is_told_by_a_finding(scene: &Scene, gap: &Gap) -> bool {
     let is_told = |id: &NodeId| {
         scene.history.node(id).is_some_and(|node| node.is_down())
-            && scene.alarms().any(|finding| {
-                finding.nodes[..] == [id.clone()] && finding.tells_of_an_absent_replica()
-            })
+            && scene.absent_replica(id).is_some()
     };
     !gap.nodes.is_empty() && gap.nodes.iter().all(is_told)
 }

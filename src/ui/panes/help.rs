@@ -27,7 +27,7 @@ static LINES: LazyLock<Vec<[String; 3]>> = LazyLock::new(|| {
     keys.chain(OTHERS.map(|line| line.map(Into::into))).collect()
 });
 
-const OTHERS: [[&str; 3]; 12] = [
+const OTHERS: [[&str; 3]; 14] = [
     ["← → ctrl-a ctrl-e", "Move in the text; with alt-b and alt-f, by words", "Typing"],
     ["ctrl-w ctrl-u ctrl-k", "Delete a word, the line, or the rest of it", "Typing"],
     ["click", "Select, or go to a pane; a second click opens", "Mouse"],
@@ -40,6 +40,8 @@ const OTHERS: [[&str; 3]; 12] = [
     ["?", "Not known, and so not known to be healthy", "Symbol"],
     ["≠", "This replica differs from the others", "Symbol"],
     ["›", "Enter opens this line", "Symbol"],
+    ["+3 more columns", "Enter shows all that is known of a row", "Border"],
+    ["freeze", "In a remedy's name: merges are disabled", "Word"],
 ];
 
 impl Pane for Help {

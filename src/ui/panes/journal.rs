@@ -60,7 +60,14 @@ impl Pane for Journal {
             RunState::Failed | RunState::Abandoned => ("✖", Tone::Critical),
         };
         let cells = vec![
-            Cell::toned(format!("{mark} {}", run.state), tone),
+            Cell::toned(
+                format!(
+                    "{mark} {}{}",
+                    if run.state == RunState::Succeeded { "steps " } else { "" },
+                    run.state
+                ),
+                tone,
+            ),
             Cell::from(run.began.utc().format("%b %d %H:%M:%S").to_string())
                 .ranked(run.began.0 as f64),
             Cell::toned(format!("{} {}", run.remedy, run.target), Tone::Title),

@@ -17,7 +17,7 @@ use crate::{
             columns,
         },
         place::{About, Focus, Place},
-        scene::{Scene, replica_name},
+        scene::Scene,
         theme::Tone,
     },
 };
@@ -60,9 +60,11 @@ impl Pane for Nodes {
             None => Cell::toned(format!("? {}", node.id), Tone::Unknown),
         };
         let note = match (failed, worst, topics::relay(&scene.history, node)) {
-            _ if node.is_down() => {
-                Cell::muted(format!("its data: {}", scene.staleness(node, &Source::Pulse)))
-            }
+            _ if node.is_down() => Cell::muted(
+                node.read_at(&Source::Pulse).map_or("it has never answered".into(), |at| {
+                    format!("no answer for {}", span(scene.history.now.since(at)))
+                }),
+            ),
             (Some((source, error)), ..) => {
                 Cell::toned(format!("cannot read {source}: {error}"), Tone::Unknown)
             }
@@ -73,7 +75,7 @@ impl Pane for Nodes {
         let cells = vec![
             Cell::number(node.shard.into()),
             name,
-            replica_name(node).map_or("", |name| name).into(),
+            scene.replica_name(node).map_or("", |name| name).into(),
             topics::state(node).into(),
             node.pulse().last_known().map_or("", |pulse| &pulse.version).into(),
             load.map_or_else(Cell::unknown, |load| Cell::number(load.queue_size)),
@@ -92,7 +94,11 @@ impl Pane for Nodes {
 
     fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
         let node = scene.history.node_at(item.index)?;
-        let names: BTreeSet<_> = node.all_tables().filter_map(Replica::replica_name).collect();
+        let names: BTreeSet<_> = node
+            .all_tables()
+            .filter_map(Replica::replica_name)
+            .chain(scene.replica_name(node))
+            .collect();
         let mut doc = Doc::default();
         doc.heading(format!("{} in shard {}", node.id, node.shard))
             .field("Replica name", list(names));

@@ -49,7 +49,7 @@ impl Pane for Queue {
         columns([
             ("State", 0, Left),
             ("Node", 0, Name),
-            ("Table", 1, Name),
+            ("Table", 0, Name),
             ("Type", 0, Left),
             ("Part", 3, Name),
             ("Postponed", 0, Right),

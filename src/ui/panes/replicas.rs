@@ -47,7 +47,7 @@ impl Pane for Replicas {
             ("Size", 2, Right),
             ("Delay", 0, Right),
             ("Queue", 0, Right),
-            ("State", 0, Fill(14)),
+            ("State", 0, Fill(17)),
         ])
     }
 
@@ -147,7 +147,7 @@ fn state(replica: Replica<'_>) -> Cell {
         _ if replica.is_seen_read_only() => {
             Cell::toned(format!("read-only {stops}"), Tone::Critical)
         }
-        _ if stops.is_empty() => Cell::muted("no STOP seen"),
+        _ if stops.is_empty() => Cell::muted("no sign of a STOP"),
         _ => Cell::toned(stops, Tone::Warning),
     }
 }

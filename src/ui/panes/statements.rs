@@ -47,7 +47,7 @@ impl Pane for Statements {
             ("State", 0, Left),
             ("Node", 0, Name),
             ("Statement", 0, Left),
-            ("Table", 1, Name),
+            ("Table", 0, Name),
             ("User", 2, Left),
             ("Elapsed", 0, Right),
             ("Waits for", 3, Fill(15)),
@@ -172,7 +172,11 @@ fn user(process: &Process) -> &str {
 }
 
 fn what(query: &Query) -> String {
-    let scope = if query.on_cluster || query.task.is_some() { " ON CLUSTER" } else { "" };
+    let scope = match &query.task {
+        Some(_) => " (DDL task)",
+        None if query.on_cluster => " ON CLUSTER",
+        None => "",
+    };
     format!("{}{scope}", query.verb())
 }
 

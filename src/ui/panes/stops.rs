@@ -160,13 +160,14 @@ fn matrix_columns(scene: &Scene, nodes: &[&NodeHistory]) -> Vec<Column> {
         spare: 1,
         fit: Left,
     }));
-    all.extend(columns([("On all replicas", if nodes.is_empty() { 0 } else { 2 }, Fill(20))]));
+    all.extend(columns([("In total", if nodes.is_empty() { 0 } else { 2 }, Fill(20))]));
     all
 }
 
 /// A line for the STOP, and one for each setting.
 fn matrix_lines(scene: &Scene, table: &TableName, nodes: &[&NodeHistory]) -> Vec<Line> {
     let replicas = scene.history.tables_named(table);
+    let unread = scene.unread_nodes();
     let line = |aspect: Aspect| {
         let values: Vec<_> = replicas.iter().map(|&replica| aspect.value(replica)).collect();
         let mut tally = BTreeMap::<&str, usize>::new();
@@ -175,16 +176,24 @@ fn matrix_lines(scene: &Scene, table: &TableName, nodes: &[&NodeHistory]) -> Vec
         let cell =
             |node: &NodeHistory| match replicas.iter().position(|replica| *replica.id() == node.id)
             {
-                Some(index) => values[index]
-                    .as_ref()
-                    .map_or_else(|| Cell::muted("?"), |value| value.cell(usual)),
+                Some(index) => values[index].as_ref().map_or_else(
+                    || Cell::muted(if node.is_up() { aspect.when_unknown() } else { "?" }),
+                    |value| value.cell(usual),
+                ),
                 None => Cell::muted(if node.is_up() { "no table" } else { "?" }),
             };
-        let unknown = Some(("?", values.iter().filter(|value| value.is_none()).count()))
+        let unknown = [
+            (aspect.when_unknown(), values.iter().filter(|value| value.is_none()).count()),
+            ("not read", unread),
+        ];
+        let counts = tally
+            .iter()
+            .map(|(&text, &count)| (text, count))
+            .chain(unknown)
             .filter(|&(_, count)| count > 0);
-        let counts = tally.iter().map(|(&text, &count)| (text, count)).chain(unknown);
-        let counts =
-            list(counts.map(|(text, count)| format!("{text} on {count} of {}", replicas.len())));
+        let counts = list(
+            counts.map(|(text, count)| format!("{text} on {count} of {}", replicas.len() + unread)),
+        );
         let summary = match tally.len() {
             2.. => {
                 let differs = |(_, value): &(_, &Option<Value>)| {
@@ -237,6 +246,14 @@ impl Aspect {
         match self {
             Self::StopMerges => "STOP MERGES",
             Self::Setting(setting) => setting.into(),
+        }
+    }
+
+    /// ClickHouse does not show a STOP, so there is only the lack of a sign of one.
+    fn when_unknown(self) -> &'static str {
+        match self {
+            Self::StopMerges => "no sign",
+            Self::Setting(_) => "?",
         }
     }
 
