@@ -40,9 +40,9 @@ pub async fn run(args: OkToStopArgs) -> Result<ExitCode> {
         .map(|name| open::node_called(name, &seen.history))
         .collect::<Result<Vec<_>>>()?;
     let stopping = Stopping { snapshot: &seen, nodes: &nodes };
-    let [own, of_peers] = stopping.wanted_of_tables();
-    watch.read_where_up([stopping.wanted_of_quorums(), own].concat()).await;
-    let snapshot = watch.judge(watch.read_where_up(of_peers).await).await;
+    let (own, of_peers): (Vec<_>, Vec<_>) = stopping.wanted_of_tables().unzip();
+    watch.read_where_up([stopping.wanted_of_quorums(), own.concat()].concat()).await;
+    let snapshot = watch.judge(watch.read_where_up(of_peers.concat()).await).await;
     live.close();
     let concerns = Stopping { snapshot: &snapshot, nodes: &nodes }.concerns();
     say(&match args.format {

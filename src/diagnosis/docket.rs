@@ -295,6 +295,7 @@ impl<'a> Case<'a> {
     fn close(mut self, history: &Arc<History>, stuck_after: Duration) -> Finding {
         self.nodes.sort();
         self.nodes.dedup();
+        self.facts.sites.shrink_to_fit();
         self.facts.victims.sort_by_key(|victim| victim.harm.urgency());
         let table = match (self.harmed, self.seen_on) {
             (Tables::One(table), _) | (Tables::None, Tables::One(table)) => Some(table.clone()),

@@ -59,7 +59,7 @@ pub fn logged_targets(node: &NodeHistory, lock: Lock) -> Vec<Replica<'_>> {
         .filter(|logged| logged.query.kind == QueryKind::Stop(lock));
     match stops.map(|logged| logged.query.table.as_ref()).collect::<Option<Vec<_>>>() {
         Some(tables) => tables.into_iter().filter_map(|table| node.replica(table)).collect(),
-        None => node.all_tables().filter(|replica| !replica.name().is_system()).collect(),
+        None => node.user_tables().collect(),
     }
 }
 

@@ -42,6 +42,10 @@ pub fn stop_on(replica: Replica<'_>, lock: Lock) -> Option<Stop<'_>> {
         return None;
     }
     let order = last_order(replica, lock);
+    // No entry is ever postponed for the other locks, so only query_log can show them.
+    if order.is_none() && !matches!(lock, Lock::Merges | Lock::TtlMerges | Lock::Fetches) {
+        return None;
+    }
     let (sent, lifted) = match order {
         Some(order) if order.query.kind == QueryKind::Stop(lock) => (Some(order), None),
         order => (None, order.map(|order| order.at)),

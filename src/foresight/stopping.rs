@@ -21,6 +21,8 @@ const LONG_MERGE: Duration = Duration::from_secs(60);
 
 const QUORUM_SOURCES: [Source; 2] = [Source::KeeperRole, Source::InsertQuorums];
 
+type Details = Vec<(NodeId, Source)>;
+
 pub struct Stopping<'a> {
     pub snapshot: &'a Snapshot,
     pub nodes: &'a [NodeId],
@@ -36,9 +38,7 @@ impl<'a> Stopping<'a> {
     }
 
     fn replicas(&self) -> impl Iterator<Item = Replica<'a>> {
-        self.chosen()
-            .flat_map(NodeHistory::all_tables)
-            .filter(|replica| !replica.name().is_system())
+        self.chosen().flat_map(NodeHistory::user_tables)
     }
 
     /// The peers that are up and writable, and are not being stopped.
@@ -51,28 +51,27 @@ impl<'a> Stopping<'a> {
     }
 
     /// What has to be read of every node, beside the standing sources.
-    pub fn wanted_of_quorums(&self) -> Vec<(NodeId, Source)> {
+    pub fn wanted_of_quorums(&self) -> Details {
         let of_node = |node: &NodeHistory| QUORUM_SOURCES.map(|source| (node.id.clone(), source));
         self.history().nodes().flat_map(of_node).collect()
     }
 
-    /// The same of the chosen nodes' tables. The peers' part lists come last, to be the newer.
-    pub fn wanted_of_tables(&self) -> [Vec<(NodeId, Source)>; 2] {
-        let (mut own, mut of_peers) = (Vec::new(), Vec::new());
-        for replica in self.replicas() {
+    /// The same for each of the chosen nodes' tables: its own, and then its peers' part lists, which
+    /// have to be the newer.
+    pub fn wanted_of_tables(&self) -> impl Iterator<Item = (Details, Details)> {
+        self.replicas().map(|replica| {
+            let (mut own, mut of_peers) = (Vec::new(), Vec::new());
             if !stopped_locks(replica).is_empty() {
                 own.extend(release::wanted(self.history(), &[&restart(replica)]));
             }
             let peers = self.staying(replica);
-            if !peers.iter().any(|&peer| is_caught_up(peer)) {
-                own.extend(
-                    peers.first().map(|_| (replica.id().clone(), replica.parts_source(None))),
-                );
+            if !peers.is_empty() && !peers.iter().any(|&peer| is_caught_up(peer)) {
+                own.push((replica.id().clone(), replica.parts_source(None)));
                 of_peers
                     .extend(peers.iter().map(|peer| (peer.id().clone(), peer.parts_source(None))));
             }
-        }
-        [own, of_peers]
+            (own, of_peers)
+        })
     }
 
     pub fn concerns(&self) -> Vec<Concern> {

@@ -116,9 +116,22 @@ impl NodeHistory {
         })
     }
 
+    /// All but the server's own. Those stand together, so no other has to be looked at.
+    pub fn user_tables(&self) -> impl Iterator<Item = Replica<'_>> {
+        let tables = self.tables().last_rows();
+        let first = tables.partition_point(|table| *table.name.database < *TableName::SYSTEM);
+        let own = first..first + tables[first..].partition_point(|table| table.name.is_system());
+        self.all_tables().filter(move |replica| !own.contains(&replica.index))
+    }
+
     /// The replicas that were last seen with a queue, in the order of their names.
     pub fn queued_replicas(&self) -> impl Iterator<Item = Replica<'_>> {
-        self.all_tables().filter(|replica| !replica.queue().last_rows().is_empty())
+        let may_have_one = |replica: &Replica<'_>| {
+            self.has_details() || !self.rows_of(replica.index).queue.is_empty()
+        };
+        self.all_tables()
+            .filter(may_have_one)
+            .filter(|replica| !replica.queue().last_rows().is_empty())
     }
 
     pub(super) fn rows_of(&self, table: usize) -> Rows {

@@ -68,9 +68,12 @@ impl<'a> Replica<'a> {
     }
 
     /// From the node's list, or from the table's own where that is newer or more complete.
+    #[inline]
     pub fn queue(self) -> Seen<'a, &'a [QueueGroup]> {
         let shared = self.node.queue().map(|all| slice(all, self.node.rows_of(self.index).queue));
-        if self.prefers_own(&Source::Queue, Source::TableQueue, shared.is_complete()) {
+        if self.node.has_details()
+            && self.prefers_own(&Source::Queue, Source::TableQueue, shared.is_complete())
+        {
             return self.node.table_queue(self.name().clone()).map(Vec::as_slice);
         }
         shared
@@ -80,21 +83,21 @@ impl<'a> Replica<'a> {
     pub fn mutations(self) -> Seen<'a, &'a [Mutation]> {
         let shared =
             self.node.mutations().map(|all| slice(all, self.node.rows_of(self.index).mutations));
-        if self.prefers_own(&Source::Mutations, Source::TableMutations, shared.is_complete()) {
+        if self.node.has_details()
+            && self.prefers_own(&Source::Mutations, Source::TableMutations, shared.is_complete())
+        {
             return self.node.table_mutations(self.name().clone()).map(Vec::as_slice);
         }
         shared
     }
 
+    #[cold]
     fn prefers_own(
         self,
         shared: &Source,
         own: fn(TableName) -> Source,
         shared_is_complete: bool,
     ) -> bool {
-        if !self.node.has_details() {
-            return false;
-        }
         let own = own(self.name().clone());
         self.node.state_of(&own).is_complete()
             && (!shared_is_complete || self.node.read_at(&own) >= self.node.read_at(shared))

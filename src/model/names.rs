@@ -76,13 +76,15 @@ pub struct TableName {
 }
 
 impl TableName {
+    pub const SYSTEM: &str = "system";
+
     pub fn new(database: &str, table: &str) -> Self {
         Self { database: intern(database), table: intern(table) }
     }
 
     /// One of the server's own, such as a log.
     pub fn is_system(&self) -> bool {
-        &*self.database == "system"
+        &*self.database == Self::SYSTEM
     }
 }
 

@@ -1,12 +1,14 @@
 //! `:` finds a pane, table, node or finding by a few letters of its name.
 
+use std::sync::Arc;
+
 use super::{
     input::Input,
     keys::Motion,
     place::{PaneId, Place},
     scene::Scene,
 };
-use crate::history::{NodeHistory, Replica};
+use crate::model::Table;
 
 pub struct GoTo {
     pub input: Input,
@@ -42,8 +44,16 @@ impl GoTo {
                 id.into(),
             );
         }
+        // Nodes mostly have the same tables, and names are interned, so a repeat is told by its address.
+        let mut lists: Vec<_> =
+            scene.history.nodes().map(|node| node.tables().last_rows()).collect();
+        let is_same = |(a, b): (&Table, &Table)| {
+            Arc::ptr_eq(&a.name.table, &b.name.table)
+                && Arc::ptr_eq(&a.name.database, &b.name.database)
+        };
+        lists.dedup_by(|a, b| a.len() == b.len() && a.iter().zip(*b).all(is_same));
         let tables: foldhash::HashSet<_> =
-            scene.history.nodes().flat_map(NodeHistory::all_tables).map(Replica::name).collect();
+            lists.into_iter().flatten().map(|table| &table.name).collect();
         let mut tables: Vec<_> = tables.into_iter().collect();
         tables.sort_by_key(|&table| (table.is_system(), table));
         for table in tables {

@@ -10,9 +10,10 @@ use crate::{
 const SPAN: Duration = Duration::from_secs(3600);
 /// Bounds the memory on a large cluster, where it covers less than `SPAN`.
 const MOST_BYTES: usize = 32 << 20;
-/// Rough sizes, with what they point to.
-const EVENT_BYTES: usize = 100;
-const ROW_BYTES: usize = 500;
+/// Roughly, with a first row.
+const EVENT_BYTES: usize = 200;
+/// Each further row, and the older one that `before` has to keep in its place.
+const ROW_BYTES: usize = 1000;
 
 #[derive(Default)]
 pub struct Memory {
@@ -50,7 +51,7 @@ fn bytes(event: &Event) -> usize {
     match &event.update {
         Update::Sample(Sample {
             answer: Answer::Read(reading) | Answer::Cut(reading, _), ..
-        }) => EVENT_BYTES + ROW_BYTES * reading.rows(),
+        }) => EVENT_BYTES + ROW_BYTES * reading.rows().saturating_sub(1),
         _ => EVENT_BYTES,
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::ui::{
     listing::Listing,
+    panes::Selection,
     place::{About, Focus, PaneId, Place},
     reading::Reading,
     scene::Scene,
@@ -97,7 +98,10 @@ impl Trail {
         if self.pane() != pane {
             let listing =
                 self.parked.remove(&pane).unwrap_or_else(|| Listing::new(pane, About::default()));
-            if let View::List(left) = std::mem::replace(&mut self.current, View::List(listing)) {
+            if let View::List(mut left) = std::mem::replace(&mut self.current, View::List(listing))
+            {
+                // Its rows are found again when it returns.
+                left.selection = Selection::default();
                 self.parked.insert(left.pane, left);
             }
         }

@@ -2,7 +2,7 @@
 
 use super::page::Page;
 use crate::{
-    foresight::{Outlook, outlook, stopping::Stopping},
+    foresight::stopping::Stopping,
     model::NodeId,
     report::{Doc, foresight},
     ui::{
@@ -11,8 +11,8 @@ use crate::{
     },
 };
 
-/// An open page lists the parts of at most this many replicas. `ok-to-stop` has no such limit.
-const MOST_TABLE_DETAILS: usize = 16;
+/// An open page keeps at most this many details of tables current. `ok-to-stop` has no such limit.
+const MOST_TABLE_DETAILS: usize = 32;
 const SECTIONS: [PaneId; 10] = [
     PaneId::Replicas,
     PaneId::Queue,
@@ -38,21 +38,26 @@ pub fn page(scene: &Scene, id: &NodeId, width: usize) -> Option<Page> {
         &about,
     );
     if node.is_up() {
-        let stopping = Stopping { snapshot: scene, nodes: std::slice::from_ref(id) };
-        let concerns = stopping.concerns();
-        page.doc(&foresight::stopping(stopping.nodes, &concerns));
-        let (of_quorums, of_tables) =
-            (stopping.wanted_of_quorums(), stopping.wanted_of_tables().concat());
-        if of_tables.len() <= MOST_TABLE_DETAILS {
-            page.wants.extend(of_quorums.into_iter().chain(of_tables));
-        } else if outlook(&concerns) == Outlook::Unknown {
-            page.doc(
-                Doc::default()
-                    .text("This command reads all that it needs:")
-                    .code(format!("chtriage ok-to-stop {id}")),
-            );
-        }
+        add_stop_verdict(&mut page, scene, id);
     }
     SECTIONS.into_iter().for_each(|pane| _ = page.section(scene, pane, &about));
     Some(page)
+}
+
+fn add_stop_verdict(page: &mut Page, scene: &Scene, id: &NodeId) {
+    let stopping = Stopping { snapshot: scene, nodes: std::slice::from_ref(id) };
+    let of_tables =
+        stopping.wanted_of_tables().flat_map(|(own, of_peers)| [own, of_peers].concat());
+    let of_tables: Vec<_> = of_tables.take(MOST_TABLE_DETAILS + 1).collect();
+    if of_tables.len() > MOST_TABLE_DETAILS {
+        let mut doc = Doc::default();
+        doc.heading(format!("If you stop {id}: it may not be safe"));
+        doc.text(
+            "Too many of its tables are stopped, or ahead of their peers, to judge here. Run:",
+        );
+        page.doc(doc.code(format!("chtriage ok-to-stop {id}")));
+    } else {
+        page.doc(&foresight::stopping(stopping.nodes, &stopping.concerns()));
+        page.wants.extend(stopping.wanted_of_quorums().into_iter().chain(of_tables));
+    }
 }

@@ -71,7 +71,7 @@ impl Pane for Exports {
     }
 
     fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
-        let export = scene.diagnosis.exports.get(item.index)?;
+        let export = scene.diagnosis.exports.get(item.index())?;
         let ExportKey { partition, source, destination, transaction } = &export.task.key;
         let cells = vec![
             status(scene, export),
@@ -95,7 +95,7 @@ impl Pane for Exports {
     }
 
     fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
-        let export = scene.diagnosis.exports.get(item.index)?;
+        let export = scene.diagnosis.exports.get(item.index())?;
         let (task, key) = (&export.task, &export.task.key);
         let mut doc = Doc::default();
         doc.heading(format!(
@@ -161,7 +161,7 @@ impl Pane for Exports {
     }
 
     fn in_brief(&self, scene: &Scene, item: Item) -> Option<String> {
-        let export = scene.diagnosis.exports.get(item.index)?;
+        let export = scene.diagnosis.exports.get(item.index())?;
         let left =
             time_left(export).map(|left| format!(", {} left", left.text)).unwrap_or_default();
         let exceptions = count(export.task.exception_count, "exception");

@@ -35,10 +35,8 @@ impl Pane for Failpoints {
     }
 
     fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
-        let of_node = |node: &NodeHistory| {
-            let node_position = Some(node.position);
-            (0..enabled(node).count()).map(move |index| Item { node: node_position, index })
-        };
+        let of_node =
+            |node| (0..enabled(node).count()).map(move |index| Item::on_node(node, index));
         scene
             .history
             .nodes()
@@ -94,6 +92,6 @@ fn enabled(node: &NodeHistory) -> impl Iterator<Item = &Failpoint> {
 }
 
 fn find(scene: &Scene, item: Item) -> Option<(&NodeHistory, &Failpoint)> {
-    let node = scene.history.node_at(item.node?)?;
-    Some((node, enabled(node).nth(item.index)?))
+    let node = item.node(scene)?;
+    Some((node, enabled(node).nth(item.index())?))
 }

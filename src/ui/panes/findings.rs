@@ -55,10 +55,10 @@ impl Pane for Findings {
         let unseen =
             Item::all(gaps, |gap| is_wanted(None, &gap.nodes) && !is_told_by_a_finding(scene, gap));
         // What is unknown matters more than what is merely of note.
-        let alarms = items.partition_point(|item| findings[item.index].is_alarm());
+        let alarms = items.partition_point(|item| findings[item.index()].is_alarm());
         items.splice(
             alarms..alarms,
-            unseen.into_iter().map(|item| Item { index: findings.len() + item.index, ..item }),
+            unseen.into_iter().map(|item| Item::at(findings.len() + item.index())),
         );
         items
     }
@@ -131,9 +131,9 @@ impl From<&Finding> for Focus {
 
 fn entry(scene: &Scene, item: Item) -> Option<Entry<'_>> {
     let Diagnosis { findings, gaps, .. } = &scene.diagnosis;
-    match findings.get(item.index) {
+    match findings.get(item.index()) {
         Some(finding) => Some(Entry::Finding(finding)),
-        None => gaps.get(item.index - findings.len()).map(Entry::Gap),
+        None => gaps.get(item.index() - findings.len()).map(Entry::Gap),
     }
 }
 

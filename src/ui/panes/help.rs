@@ -58,13 +58,13 @@ impl Pane for Help {
     }
 
     fn row(&self, _: &Scene, item: Item) -> Option<Row> {
-        let [keys, help, place] = LINES.get(item.index)?;
+        let [keys, help, place] = LINES.get(item.index())?;
         let cells = vec![Cell::toned(keys, Tone::Key), help.as_str().into(), Cell::muted(place)];
         Some(Row::new(format!("{place} {keys}"), cells, About::default()))
     }
 
     fn detail(&self, _: &Scene, item: Item) -> Option<Doc> {
-        let [keys, help, place] = LINES.get(item.index)?;
+        let [keys, help, place] = LINES.get(item.index())?;
         let mut doc = Doc::default();
         doc.heading(format!("{place}: {keys}")).text(help);
         Some(doc)

@@ -53,7 +53,7 @@ impl Pane for Journal {
     }
 
     fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
-        let run = scene.history.runs.get(item.index)?;
+        let run = scene.history.runs.get(item.index())?;
         let (mark, tone) = match run.state {
             RunState::Running => ("▶", Tone::Info),
             RunState::Succeeded => ("✔", Tone::Ok),
@@ -95,7 +95,7 @@ impl Pane for Journal {
     }
 
     fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
-        let run = scene.history.runs.get(item.index)?;
+        let run = scene.history.runs.get(item.index())?;
         let mut doc = Doc::default();
         doc.heading(format!("{} on {}", run.remedy, run.target)).append(topics::run(run));
         Some(doc)

@@ -59,7 +59,7 @@ impl Pane for Mutations {
 
     fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
         let MutationReport { node, mutation, verdict, why, finding } =
-            scene.diagnosis.mutations.get(item.index)?;
+            scene.diagnosis.mutations.get(item.index())?;
         let Mutation { table, id, .. } = mutation;
         let cells = vec![
             Cell::verdict(*verdict),
@@ -81,7 +81,7 @@ impl Pane for Mutations {
 
     fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
         let MutationReport { node, mutation, verdict, why, .. } =
-            scene.diagnosis.mutations.get(item.index)?;
+            scene.diagnosis.mutations.get(item.index())?;
         let mut doc = Doc::default();
         doc.heading(format!("Mutation {} of {} on {node}", mutation.id, mutation.table))
             .code(&mutation.command);

@@ -48,7 +48,7 @@ impl Pane for Nodes {
     }
 
     fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
-        let node = scene.history.node_at(item.index)?;
+        let node = scene.history.node_at(item.index())?;
         let (load, worst) = (node.load().last_known(), scene.worst_on(&node.id));
         let failed = node.failed_sources().find(|(source, _)| !source.is_detail());
         let is_seen = failed.is_none()
@@ -93,7 +93,7 @@ impl Pane for Nodes {
     }
 
     fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
-        let node = scene.history.node_at(item.index)?;
+        let node = scene.history.node_at(item.index())?;
         let names: BTreeSet<_> = node
             .all_tables()
             .filter_map(Replica::replica_name)

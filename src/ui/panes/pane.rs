@@ -21,8 +21,8 @@ pub const MOST_ROWS: usize = 500;
 #[derive(Clone, Copy)]
 pub struct Item {
     /// The position of the node whose list it is in, for the panes that have one for each.
-    pub node: Option<usize>,
-    pub index: usize,
+    node: Option<u32>,
+    index: u32,
 }
 
 pub trait Pane {
@@ -130,12 +130,25 @@ impl Selection {
 }
 
 impl Item {
+    pub fn at(index: usize) -> Self {
+        Self { node: None, index: index as u32 }
+    }
+
+    pub fn on_node(node: &NodeHistory, index: usize) -> Self {
+        Self { node: Some(node.position as u32), ..Self::at(index) }
+    }
+
+    pub fn index(self) -> usize {
+        self.index as usize
+    }
+
+    pub fn node(self, scene: &Scene) -> Option<&NodeHistory> {
+        scene.history.node_at(self.node? as usize)
+    }
+
     /// The items of a list that belongs to no node.
     pub fn all<T>(list: &[T], mut is_wanted: impl FnMut(&T) -> bool) -> Vec<Self> {
-        (0..list.len())
-            .filter(|&index| is_wanted(&list[index]))
-            .map(|index| Self { node: None, index })
-            .collect()
+        (0..list.len()).filter(|&index| is_wanted(&list[index])).map(Self::at).collect()
     }
 
     /// The items of each node's own list, with their rows.
@@ -152,7 +165,7 @@ impl Item {
             list(node)
                 .iter()
                 .enumerate()
-                .map(move |(index, row)| (Self { node: Some(node.position), index }, node, row))
+                .map(move |(index, row)| (Self::on_node(node, index), node, row))
         })
     }
 
@@ -162,8 +175,8 @@ impl Item {
         scene: &Scene,
         list: fn(&NodeHistory) -> &[T],
     ) -> Option<(&NodeHistory, &T)> {
-        let node = scene.history.node_at(self.node?)?;
-        Some((node, list(node).get(self.index)?))
+        let node = self.node(scene)?;
+        Some((node, list(node).get(self.index())?))
     }
 }
 

@@ -179,7 +179,7 @@ impl Pane for Queue {
 }
 
 fn find(scene: &Scene, item: Item) -> Option<(&EntryReport, Replica<'_>, &Entry)> {
-    let report = scene.diagnosis.entries.get(item.index)?;
+    let report = scene.diagnosis.entries.get(item.index())?;
     let (replica, entry) = report.resolve(&scene.history)?;
     Some((report, replica, entry))
 }

@@ -63,17 +63,15 @@ impl Pane for Replicas {
                 } else {
                     &mut idle
                 };
-                list.push(Item { node: Some(node.position), index: replica.index });
+                list.push(Item::on_node(node, replica.index));
             };
             match &about.table {
                 Some(table) => node.replica(table).into_iter().for_each(add),
-                None => node
-                    .all_tables()
-                    .filter(|replica| !replica.name().is_system())
-                    .for_each(&mut add),
+                None => node.user_tables().for_each(&mut add),
             }
         }
-        [busy, idle].concat()
+        busy.append(&mut idle);
+        busy
     }
 
     fn matches(&self, scene: &Scene, item: Item, filter: &str) -> bool {
@@ -137,7 +135,7 @@ impl Pane for Replicas {
 }
 
 fn find(scene: &Scene, item: Item) -> Option<Replica<'_>> {
-    scene.history.node_at(item.node?)?.replica_at(item.index)
+    item.node(scene)?.replica_at(item.index())
 }
 
 fn state(replica: Replica<'_>) -> Cell {

@@ -84,7 +84,7 @@ impl Pane for Statements {
                 ];
                 Row::new(key, cells, About { table: query.table.clone(), node: Some(node.clone()) })
             };
-        if item.node.is_some() {
+        if item.node(scene).is_some() {
             let (node, logged) = item.find(scene, log)?;
             let state =
                 Cell::severe(Severity::Info, format!("failed {} ago", span(node.age(logged.at))));
@@ -102,7 +102,7 @@ impl Pane for Statements {
             ));
         }
         let wait @ WaitReport { node, process, verdict, .. } =
-            scene.diagnosis.waits.get(item.index)?;
+            scene.diagnosis.waits.get(item.index())?;
         let cells = [
             Cell::verdict(*verdict),
             user(process).into(),
@@ -119,7 +119,7 @@ impl Pane for Statements {
 
     fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
         let mut doc = Doc::default();
-        if item.node.is_some() {
+        if item.node(scene).is_some() {
             let (node, logged) = item.find(scene, log)?;
             doc.heading(format!("A sync failed on {}", node.id)).code(&logged.query.text);
             doc.field("Ended", logged.at.date_and_time())
@@ -129,7 +129,7 @@ impl Pane for Statements {
                 .field("Error", &logged.exception);
             return Some(doc);
         }
-        let wait @ WaitReport { node, process, .. } = scene.diagnosis.waits.get(item.index)?;
+        let wait @ WaitReport { node, process, .. } = scene.diagnosis.waits.get(item.index())?;
         doc.heading(format!("{} on {node}", what(&process.query))).code(&process.query.text);
         doc.field("Elapsed", span(process.age()))
             .field("User", user(process))

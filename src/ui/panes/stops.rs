@@ -67,7 +67,7 @@ impl Pane for Stops {
 
     fn matches(&self, scene: &Scene, item: Item, filter: &str) -> bool {
         let names = Setting::FREEZE.map(<&str>::from);
-        scene.diagnosis.freezes.get(item.index).is_some_and(|table| mentions_table(table, filter))
+        scene.diagnosis.freezes.get(item.index()).is_some_and(|table| mentions_table(table, filter))
             || names
                 .into_iter()
                 .chain([Aspect::StopMerges.name()])
@@ -75,7 +75,7 @@ impl Pane for Stops {
     }
 
     fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
-        let table = scene.diagnosis.freezes.get(item.index)?;
+        let table = scene.diagnosis.freezes.get(item.index())?;
         let is_about_it = |finding: &&Finding| {
             finding.table.as_ref() == Some(table) && KINDS.contains(&finding.kind)
         };
@@ -89,7 +89,7 @@ impl Pane for Stops {
     }
 
     fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
-        let table = scene.diagnosis.freezes.get(item.index)?;
+        let table = scene.diagnosis.freezes.get(item.index())?;
         let mut doc = Doc::default();
         for replica in scene.history.tables_named(table) {
             let lock = match merge_lock(replica) {
@@ -115,7 +115,7 @@ impl Pane for Stops {
     }
 
     fn in_brief(&self, scene: &Scene, item: Item) -> Option<String> {
-        let table = scene.diagnosis.freezes.get(item.index)?;
+        let table = scene.diagnosis.freezes.get(item.index())?;
         let replicas = scene.history.tables_named(table);
         let in_force = aspects(&replicas).filter_map(|aspect| {
             let mut values = replicas
