@@ -91,6 +91,7 @@ impl Confirmed {
         Self { force, ..self }
     }
 
+    #[cfg(feature = "harness")]
     pub fn plan(&self) -> &Plan {
         &self.plan
     }

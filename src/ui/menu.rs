@@ -4,7 +4,7 @@ use super::{keys::Motion, place::Focus, scene::Scene};
 use crate::{
     actions::{Order, Request},
     diagnosis::{Finding, freezes::own_freeze, stop_on},
-    history::Replica,
+    history::{NodeHistory, Replica},
     model::{Lock, Mutation, NodeId, SyncMode, TableName},
     remedies,
 };
@@ -46,59 +46,22 @@ pub fn recommended(scene: &Scene, focus: &Focus) -> Option<Request> {
 impl Menu {
     /// `None` where there is nothing to offer.
     pub fn new(scene: &Scene, focus: &Focus) -> Option<Self> {
-        let finding = finding(scene, focus);
-        let mut offers: Vec<_> = finding.into_iter().flat_map(remedies_of).collect();
-        let replicas = focus.about.table.iter().flat_map(|table| scene.history.tables_named(table));
-        let replicas: Vec<_> = replicas.collect();
-        let mut nodes: Vec<_> = replicas.iter().map(|replica| replica.id().clone()).collect();
-        match focus.order.clone() {
-            Some(order @ Order::DisableFailpoint(_)) => {
-                nodes = scene.history.nodes().map(|node| node.id.clone()).collect();
-                offers.push(Offer::of(order, Choice::OnChosenNodes));
-            }
-            Some(order) => {
-                offers.push(Offer::of(order, |order| Choice::Whole(own_request(focus, order))))
-            }
-            None if finding
-                .is_some_and(|finding| finding.is_alarm() && finding.cures().is_empty()) =>
-            {
-                offers.extend(kills(scene, &replicas))
-            }
-            None => {}
-        }
-        let is_export = finding.is_some_and(|finding| finding.export().is_some())
-            || matches!(focus.order, Some(Order::KillExport(_)));
-        let mut orders =
-            replicas.first().map(|replica| Order::all_for(replica.table)).unwrap_or_default();
-        // Of all that can be done to a table, only STOP MOVES bears on its exports.
-        orders.retain(|order| {
-            !is_export || (matches!(order, Order::Start(Lock::Moves, _)) && fits(order, &replicas))
-        });
-        let (fitting, others): (Vec<_>, Vec<_>) =
-            orders.into_iter().partition(|order| fits(order, &replicas));
-        let on_nodes = |orders: Vec<Order>| {
-            orders.into_iter().map(|order| Offer::of(order, Choice::OnChosenNodes))
+        let table = focus.about.table.as_ref();
+        let replicas = table.map(|table| scene.history.tables_named(table)).unwrap_or_default();
+        let offers = Some(offers(scene, focus, &replicas)).filter(|offers| !offers.is_empty())?;
+        let has_target = |node: &&NodeHistory| {
+            node.is_up() && table.is_none_or(|table| node.replica(table).is_some())
         };
-        offers.extend(on_nodes(fitting));
-        match &focus.about.table {
-            _ if offers.is_empty() => offers.extend(on_nodes(others)),
-            Some(table) if !others.is_empty() => {
-                offers.push(Offer::others(table, on_nodes(others).collect()))
-            }
-            _ => {}
-        }
-        nodes.retain(|id| scene.history.node(id).is_some_and(|node| node.is_up()));
-        let is_partial = scene.history.nodes().any(|node| !node.is_up());
-        let chosen = nodes.iter().position(|node| Some(node) == focus.about.node.as_ref());
-        let subject =
-            focus.about.table.as_ref().map(|table| format!(" on {table}")).unwrap_or_default();
-        (!offers.is_empty()).then_some(Self {
+        let nodes: Vec<_> =
+            scene.history.nodes().filter(has_target).map(|node| node.id.clone()).collect();
+        let subject = table.map(|table| format!(" on {table}")).unwrap_or_default();
+        Some(Self {
             title: format!("Actions{subject}, best first"),
             offers,
             cursor: 0,
+            chosen: nodes.iter().position(|node| Some(node) == focus.about.node.as_ref()),
             nodes,
-            chosen,
-            is_partial,
+            is_partial: scene.history.nodes().any(|node| !node.is_up()),
         })
     }
 
@@ -163,6 +126,44 @@ impl Offer {
     }
 }
 
+/// The finding's remedies, the row's own action, and then what can be done to its table.
+fn offers(scene: &Scene, focus: &Focus, replicas: &[Replica<'_>]) -> Vec<Offer> {
+    let finding = finding(scene, focus);
+    let mut offers: Vec<_> = finding.into_iter().flat_map(remedies_of).collect();
+    let lacks_a_remedy = finding.is_some_and(Finding::is_alarm) && offers.is_empty();
+    match focus.order.clone() {
+        Some(order @ Order::DisableFailpoint(_)) => {
+            offers.push(Offer::of(order, Choice::OnChosenNodes))
+        }
+        Some(order) => {
+            offers.push(Offer::of(order, |order| Choice::Whole(own_request(focus, order))))
+        }
+        None if lacks_a_remedy => offers.extend(kills(scene, replicas)),
+        None => {}
+    }
+    let Some(replica) = replicas.first() else { return offers };
+    let mut orders = Order::all_for(replica.table);
+    if finding.is_some_and(|finding| finding.export().is_some())
+        || matches!(focus.order, Some(Order::KillExport(_)))
+    {
+        // Of all that can be done to a table, only STOP MOVES bears on its exports.
+        orders
+            .retain(|order| matches!(order, Order::Start(Lock::Moves, _)) && fits(order, replicas));
+    }
+    let (fitting, others): (Vec<_>, Vec<_>) =
+        orders.into_iter().partition(|order| fits(order, replicas));
+    let on_nodes = |orders: Vec<Order>| {
+        orders.into_iter().map(|order| Offer::of(order, Choice::OnChosenNodes))
+    };
+    offers.extend(on_nodes(fitting));
+    if offers.is_empty() {
+        offers.extend(on_nodes(others));
+    } else if !others.is_empty() {
+        offers.push(Offer::others(replica.name(), on_nodes(others).collect()));
+    }
+    offers
+}
+
 fn finding<'a>(scene: &'a Scene, focus: &Focus) -> Option<&'a Finding> {
     scene.diagnosis.finding(focus.finding.as_ref()?)
 }
@@ -185,7 +186,6 @@ fn remedies_of(finding: &Finding) -> impl Iterator<Item = Offer> {
 
 /// One for each unfinished mutation of each shard, where no finding singles one out.
 fn kills(scene: &Scene, replicas: &[Replica<'_>]) -> Vec<Offer> {
-    const MOST: usize = 20;
     let has_any =
         |replica: &Replica<'_>| replica.mutations().fresh().is_some_and(|all| !all.is_empty());
     let shards = scene
@@ -203,7 +203,7 @@ fn kills(scene: &Scene, replicas: &[Replica<'_>]) -> Vec<Offer> {
         });
         Offer { about: format!("{}: {}", offer.about, mutation.command_in_brief(200)), ..offer }
     };
-    all.take(MOST).map(kill).collect()
+    all.map(kill).collect()
 }
 
 /// Whether anything seen on these replicas is what the order is for.

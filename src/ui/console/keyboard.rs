@@ -70,7 +70,7 @@ impl Console {
                 self.rearrange(|listing| listing.is_reversed = !listing.is_reversed)
             }
             Command::Copy => return self.text_to_copy().map(Effect::Copy),
-            Command::CopyCommand => {
+            Command::CopyCommandLine => {
                 let Some(Overlay::Dialog(dialog)) = &self.overlay else { return None };
                 return dialog.command().map(|command| Effect::Copy(command.join(" ")));
             }

@@ -17,7 +17,6 @@ use crate::{
 };
 
 /// Errors come and go, so they come late, where they move few others.
-
 const PANES: [PaneId; 11] = [
     PaneId::Queue,
     PaneId::Stops,

@@ -21,7 +21,7 @@ pub enum Command {
     Sort,
     Reverse,
     Copy,
-    CopyCommand,
+    CopyCommandLine,
     StopRun,
     ShowRun,
     Pause,

@@ -117,7 +117,7 @@ pub const BARRED: Group = ("Plan", &[
 
 #[rustfmt::skip]
 pub const BARRED_HERE: Group = ("Plan", &[
-    bind(&[Plain(Char('c'))], Command::CopyCommand, "Copy the command for another terminal").hinted("copy the command"),
+    bind(&[Plain(Char('c'))], Command::CopyCommandLine, "Copy the command for another terminal").hinted("copy the command"),
 ]);
 
 #[rustfmt::skip]
