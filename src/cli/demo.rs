@@ -82,9 +82,10 @@ pub async fn real(
         is_before_fault: is_before_fault && incident != Incident::Healthy,
         is_simulated: false,
     });
-    let mut failure = None;
+    let (watch, mut failure) = (live.gate.watch().clone(), None);
     let form_fault = async {
         if is_before_fault {
+            watch.until_all_read().await;
             tokio::time::sleep(CALM).await;
             failure = stage(&mut sandbox, incident).await.err();
         }

@@ -19,10 +19,10 @@ fn keep(name: &str, picture: &str) {
 async fn the_stills_are_current() {
     for (name, scenario, theme, keys, size) in [
         ("overview", Scenario::Both, "dark", "", (104, 34)),
-        ("finding", Scenario::MergeFreezeNobodyHasPart, "dark", "\nj", (120, 40)),
+        ("finding", Scenario::MergeFreezeNobodyHasPart, "dark", "\nj", (120, 44)),
         ("table", Scenario::MergeFreezeDeadlock, "dark", ":obs\n", (120, 32)),
-        ("stuck-export", Scenario::ExportPartsGone, "dark", "4", (132, 31)),
-        ("confirmation", Scenario::MergeFreezeNobodyHasPart, "dark", "fapp.obs", (104, 32)),
+        ("stuck-export", Scenario::ExportPartsGone, "dark", "4", (132, 32)),
+        ("confirmation", Scenario::MergeFreezeNobodyHasPart, "dark", "fapp.obs", (104, 33)),
         ("light", Scenario::Both, "light", "", (160, 40)),
     ] {
         let mut desk = Desk::themed(scenario, theme).await;

@@ -36,7 +36,9 @@ async fn a_dead_node_is_reported_once() {
     terminal.shows("Nothing is stuck").await;
     lab.sandbox.kill(0);
     terminal.shows("? node down").await;
-    assert_eq!(terminal.screen().matches("refused").count(), 2, "in its row, and in full below");
+    let screen = terminal.screen();
+    let mut borders = screen.lines().filter(|line| line.starts_with('╰'));
+    assert!(borders.all(|border| !border.contains("127.")), "{screen}");
     terminal.shows(&format!("replica s1r1 is inactive ({} is down)", lab.id(0))).await;
     until(async || {
         let screen = terminal.screen();

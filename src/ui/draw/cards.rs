@@ -33,6 +33,7 @@ const PANES: [PaneId; 11] = [
 const ALWAYS_TOLD: [PaneId; 4] = [PaneId::Queue, PaneId::Stops, PaneId::Exports, PaneId::Errors];
 /// From this width on, two boxes stand side by side.
 const WIDE: u16 = 150;
+const LEAST_NODES: usize = 4;
 const LABEL_WIDTH: usize = 14;
 /// A box's border and its heading.
 const AROUND_ROWS: usize = BOX.1 + 1;
@@ -93,7 +94,11 @@ impl<'a> Cards<'a> {
     /// Decides who gets a box, and returns how much of `room` that takes. A calm pane gets one only
     /// if `has_room_to_spare`, and once the alarming ones have all that they need.
     pub fn arrange(&mut self, room: usize, has_room_to_spare: bool) -> usize {
-        let least = |card: &Card| card.first.lines.len() + AROUND_ROWS;
+        // One node out of several would say nothing of the cluster.
+        let least = |card: &Card| match card.pane {
+            PaneId::Nodes => card.full_height().min(LEAST_NODES + AROUND_ROWS),
+            _ => card.first.lines.len() + AROUND_ROWS,
+        };
         let ample = |card: &Card| {
             if card.is_alarming() {
                 card.full_height().min(room / 2).max(least(card))

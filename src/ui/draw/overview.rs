@@ -30,6 +30,7 @@ struct Why {
     lines: Vec<(Line, Place)>,
     /// How many of them lead down to the first root cause.
     least: usize,
+    chain_lines: usize,
     cure: Option<String>,
 }
 
@@ -99,7 +100,7 @@ fn why(scene: &Scene, listing: &Listing, width: usize) -> Option<Why> {
     let Some(finding) = row.focus.finding.as_ref().and_then(|id| scene.diagnosis.finding(id))
     else {
         let lines: Vec<_> = wrapped(&listing.pane.pane().detail(scene, item)?, 1).collect();
-        return Some(Why { least: lines.len().min(3), lines, cure: None });
+        return Some(Why { least: lines.len().min(3), lines, ..Why::default() });
     };
     let chain = finding.chain();
     let chain = ChainLink::lines(&chain);
@@ -112,7 +113,12 @@ fn why(scene: &Scene, listing: &Listing, width: usize) -> Option<Why> {
     lines.extend(wrapped(&evidence, 0));
     let least = chain.iter().position(|line| line.link.is_root_cause()).map_or(3, |root| root + 1);
     let cure = finding.cures().first().filter(|_| finding.is_alarm()).map(|cure| cure.name());
-    Some(Why { least: least.min(LONGEST_PATH).min(lines.len()), lines, cure })
+    Some(Why {
+        least: least.min(LONGEST_PATH).min(lines.len()),
+        chain_lines: chain.len(),
+        lines,
+        cure,
+    })
 }
 
 fn draw_why(canvas: &mut Canvas<'_>, area: Rect, why: Why, left_out: Option<Cell>) {
@@ -120,8 +126,11 @@ fn draw_why(canvas: &mut Canvas<'_>, area: Rect, why: Why, left_out: Option<Cell
     let cure = why.cure.map(|cure| Cell::toned(format!("f: {cure}"), Tone::Key));
     let notes: Vec<_> = unshown(hidden, "line").into_iter().chain(left_out).chain(cure).collect();
     let inner = canvas.frame(area, "Why", &notes, false);
+    let ends_in_the_evidence = hidden > 0 && usize::from(inner.height) > why.chain_lines;
     for (area, (mut line, place)) in inner.rows().zip(why.lines) {
-        line.extend((hidden > 0 && area.bottom() == inner.bottom()).then(|| Cell::muted(" …")));
+        line.extend(
+            (ends_in_the_evidence && area.bottom() == inner.bottom()).then(|| Cell::muted(" …")),
+        );
         canvas.put(area, &line);
         canvas.hits.push((area, Hit::Go(place)));
     }
