@@ -7,7 +7,8 @@ use super::support::{
 use crate::model::Failure;
 
 pub type Output = Vec<Failure>;
-pub const SOURCE: Declaration<Output> = Declaration::list("system.dictionaries").every(30).lane(Lane::Slow);
+pub const SOURCE: Declaration<Output> =
+    Declaration::list("system.dictionaries").every(30).lane(Lane::Slow);
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     server.require("dictionaries").await?;

@@ -6,7 +6,8 @@ use super::support::{
 };
 
 pub type Output = Vec<String>;
-pub const SOURCE: Declaration<Output> = Declaration::list("system.asynchronous_metrics").on_request();
+pub const SOURCE: Declaration<Output> =
+    Declaration::list("system.asynchronous_metrics").on_request();
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     server.require("asynchronous_metrics").await?;

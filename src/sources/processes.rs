@@ -15,7 +15,8 @@ use crate::{
 };
 
 pub type Output = Vec<Process>;
-pub const SOURCE: Declaration<Output> = Declaration::list("system.processes").stretched(|node| by_tables(node, 250, 4))
+pub const SOURCE: Declaration<Output> = Declaration::list("system.processes")
+    .stretched(|node| by_tables(node, 250, 4))
     .gauges(|all, note| all.iter().for_each(|process| note(progress(process), process.rows)));
 
 const MOST: usize = 1000;

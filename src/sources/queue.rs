@@ -1,25 +1,25 @@
 //! The replication queue, which may hold a million entries, so it is grouped on the server. Sorted by table.
 
-use super::support::server::Read;
-use super::support::server::Server;
-use super::support::server::exception_of;
-use super::support::server::tidy;
-use super::support::declaration::Declaration;
-use super::support::declaration::Gauge;
-use super::support::declaration::by_tables;
-use super::support::readings::Readings;
-use crate::model::Reason;
-use crate::model::Entry;
-use crate::model::EntryName;
-use crate::sql::quote;
-use super::Source;
 use std::collections::BTreeMap;
-use crate::model::TableName;
-use crate::model::EntryType;
-use crate::model::QueueGroup;
+
+use super::{
+    Source,
+    support::{
+        declaration::{Declaration, Gauge, by_tables},
+        readings::Readings,
+        server::{Read, Server, exception_of, tidy},
+    },
+};
+use crate::{
+    model::{Entry, EntryName, EntryType, QueueGroup, Reason, TableName},
+    sql::quote,
+};
 
 pub type Output = Vec<QueueGroup>;
-pub const SOURCE: Declaration<Output> = Declaration::list("system.replication_queue").stretched(|node| by_tables(node, 150, 6)).known_empty_when(no_replica_has_a_queue).gauges(gauges);
+pub const SOURCE: Declaration<Output> = Declaration::list("system.replication_queue")
+    .stretched(|node| by_tables(node, 150, 6))
+    .known_empty_when(no_replica_has_a_queue)
+    .gauges(gauges);
 
 const MOST_GROUPS: usize = 3000;
 const MOST_EXECUTING: usize = 256;
@@ -69,12 +69,16 @@ fn gauges(all: &Output, note: &mut dyn FnMut(Gauge, u64)) {
             note(head(&groups[0].table, kind), first);
         }
     }
-    let fetching = || all.iter().filter(|group| group.oldest().is_some_and(|entry| entry.kind.is_fetch()));
+    let fetching =
+        || all.iter().filter(|group| group.oldest().is_some_and(|entry| entry.kind.is_fetch()));
     note(fetches(), fetching().fold(0, |sum, group| group.count.saturating_add(sum)));
     let firsts = fetching().filter_map(QueueGroup::oldest);
     note(first_fetches(), firsts.fold(0, |sum, entry| entry.sequence().wrapping_add(sum)));
-    let listed = all.iter().flat_map(|group| group.entries.iter().map(|entry| (&group.table, entry)));
-    for (table, entry) in listed.filter(|(_, entry)| entry.postponements > 0).take(MOST_POSTPONEMENT_TRENDS) {
+    let listed =
+        all.iter().flat_map(|group| group.entries.iter().map(|entry| (&group.table, entry)));
+    for (table, entry) in
+        listed.filter(|(_, entry)| entry.postponements > 0).take(MOST_POSTPONEMENT_TRENDS)
+    {
         note(postponements(table, &entry.name), entry.postponements.into());
     }
 }
@@ -85,7 +89,7 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
 
 pub async fn groups(server: &Server<'_>, condition: &str) -> Read<Output> {
     let fragments = quote::literals(Reason::FRAGMENTS.iter().map(|&(fragment, _)| fragment));
-let sql = format!(
+    let sql = format!(
             "SELECT database, table, toFloat64(count()) AS count,
                 toUInt32(max(last_attempt_time)) AS last_attempt,
                 toUInt32(max(last_postpone_time)) AS last_postponement,
@@ -102,7 +106,7 @@ let sql = format!(
             )
             GROUP BY database, table, type, is_ttl, is_currently_executing, family, code
             ORDER BY min(create_time), database, table",
-QueueGroup::LISTED, entry_tuple(), 
+QueueGroup::LISTED, entry_tuple(),
         );
 
     let mut groups = server.select_at_most::<QueueGroup>(MOST_GROUPS, &sql).await?;

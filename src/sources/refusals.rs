@@ -50,7 +50,7 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
         return absent("this server keeps no query_log");
     }
     // What the server sends for a refreshable view is told of as that view's failure.
-let recent = format!(
+    let recent = format!(
         "FROM system.query_log WHERE event_date >= yesterday() AND event_time > now() - {} AND type != 'QueryStart'
             AND query_kind IN ('Insert', 'AsyncInsertFlush', 'Alter', 'Create', 'Drop', 'Rename', 'Delete', 'Update', 'Optimize')
             AND is_initial_query AND user != '' AND position(query, '.tmp.inner_id.') = 0 AND NOT startsWith(query_id, '{TAG}')",

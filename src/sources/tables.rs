@@ -1,7 +1,5 @@
 //! Tables of every engine, with their own settings. Sorted by name.
 
-
-
 use serde::Deserialize;
 
 use super::{
@@ -77,7 +75,9 @@ impl Row {
 pub fn sorted(mut tables: Vec<Table>) -> Vec<Table> {
     tables.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     let mut last = ReplicaName::default();
-    for Registration { replica, .. } in tables.iter_mut().filter_map(|table| table.registration.as_mut()) {
+    for Registration { replica, .. } in
+        tables.iter_mut().filter_map(|table| table.registration.as_mut())
+    {
         if *replica == last { replica.clone_from(&last) } else { last.clone_from(replica) }
     }
     tables.shrink_to_fit();

@@ -22,7 +22,10 @@ pub async fn read(server: &Server<'_>, table: &TableName) -> Read<Output> {
         last: String,
     }
     let Some(place) = Place::of(server, table).await? else { return Ok(Vec::new()) };
-    let sql = format!("SELECT max(mutation_id) AS last FROM system.mutations WHERE {}", quote::is_table(table));
+    let sql = format!(
+        "SELECT max(mutation_id) AS last FROM system.mutations WHERE {}",
+        quote::is_table(table)
+    );
     let Known { last } = server.select_one(&sql).await?;
     let unknown = place.mutations(server, &format!("name > {}", quote::literal(&last))).await?;
     Ok(unknown.into_iter().map(|child| parse(table, child)).collect())
@@ -36,5 +39,11 @@ fn parse(table: &TableName, Child { name, text }: Child) -> Mutation {
         Impact::Harmless if command.contains(',') => Impact::Changes,
         impact => impact,
     };
-    Mutation { table: table.clone(), id: name.into(), command: mask_secrets(&command), impact, ..Mutation::default() }
+    Mutation {
+        table: table.clone(),
+        id: name.into(),
+        command: mask_secrets(&command),
+        impact,
+        ..Mutation::default()
+    }
 }

@@ -2,14 +2,18 @@
 
 use std::time::Duration;
 
-use super::{ Readings, Source, queue, support::{ declaration::{Declaration, Gauge, by_tables},
+use super::{
+    Readings, Source, queue,
+    support::{
+        declaration::{Declaration, Gauge, by_tables},
         server::{Read, Server},
     },
 };
 use crate::model::Work;
 
 pub type Output = Vec<Work>;
-pub const SOURCE: Declaration<Output> = Declaration::list("system.merges").stretched(rest_while_idle)
+pub const SOURCE: Declaration<Output> = Declaration::list("system.merges")
+    .stretched(rest_while_idle)
     .gauges(|all, note| all.iter().for_each(|work| note(progress(work), work.bytes)));
 
 /// Work that matters starts from a queue entry or a mutation, and those are read this often.
