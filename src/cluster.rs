@@ -22,6 +22,11 @@ pub trait Cluster: Send + Sync {
     /// One answer for each source, in their order. They share their requests, so one failure
     /// may be reported for all.
     async fn read(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer>;
+
+    /// Like `read`, but a cheap sign that a source is empty or unchanged may stand for its rows.
+    async fn skim(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
+        self.read(node, sources).await
+    }
 }
 
 /// Only the gate holds one.

@@ -231,7 +231,9 @@ async fn a_lone_node_is_named_as_typed_and_doubted_beside_a_cluster_that_may_hol
             ["prod", 1, 1, format!("{other}.invalid"), 9000, false, false],
             ["prod", 1, 2, "far.invalid", 9000, false, false],
         ]);
-        let row = json!({ "uuid": "1", "hostname": "ch-0-0", "listed": listed }).to_string();
+        let row =
+            json!({ "uuid": "1", "level": 0, "modes": [], "hostname": "ch-0-0", "listed": listed });
+        let row = row.to_string();
         let server = impostor(page("200 OK", row.len(), &row)).await;
         let arguments = format!("check --url {server} --observe 0s --format json {flags}");
         let output = Home::new().run(&arguments).await;

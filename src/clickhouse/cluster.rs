@@ -17,7 +17,7 @@ use super::{
 use crate::{
     cluster::{Cluster, Writer},
     model::{Moment, NodeId, RequestError, Topology},
-    sources::{Answer, Source},
+    sources::{Answer, Depth, Source},
 };
 
 const REDISCOVER_EVERY: Duration = Duration::from_secs(20);
@@ -84,6 +84,18 @@ impl ClickHouse {
     pub fn writer(&self) -> Arc<dyn Writer> {
         Arc::new(ClickHouseWriter(self.discovery.clone()))
     }
+
+    async fn read_at(&self, depth: Depth, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
+        let reader = match self.discovery.reader(node) {
+            Ok(reader) => reader,
+            Err(error) => return vec![Answer::Failed(error); sources.len()],
+        };
+        let answers = reader.read(sources, depth).await;
+        if reader.is_misrouted() && reader.link.relay.is_none() {
+            self.discovery.state().balanced.insert(reader.link.endpoint.address());
+        }
+        answers
+    }
 }
 
 impl Drop for ClickHouse {
@@ -103,15 +115,11 @@ impl Cluster for ClickHouse {
     }
 
     async fn read(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
-        let reader = match self.discovery.reader(node) {
-            Ok(reader) => reader,
-            Err(error) => return vec![Answer::Failed(error); sources.len()],
-        };
-        let answers = reader.read(sources).await;
-        if reader.is_misrouted() && reader.link.relay.is_none() {
-            self.discovery.state().balanced.insert(reader.link.endpoint.address());
-        }
-        answers
+        self.read_at(Depth::Full, node, sources).await
+    }
+
+    async fn skim(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
+        self.read_at(Depth::Skim, node, sources).await
     }
 }
 

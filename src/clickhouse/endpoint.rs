@@ -99,15 +99,19 @@ impl Endpoint {
         format!("{}:{}", self.url.host_str().unwrap_or_default(), self.port())
     }
 
-    async fn profile(&self) -> Result<Profile, RequestError> {
-        if let Some((_, profile)) =
-            self.profile.lock().await.as_ref().filter(|(at, _)| at.elapsed() < PROFILE_LIFETIME)
-        {
-            return Ok(profile.clone());
-        }
+    /// Asks who answers here, and with which settings.
+    pub async fn greet(&self) -> Result<Profile, RequestError> {
         let profile: Profile = self.ask_even_if_full(&Profile::columns(), &[]).await?;
         *self.profile.lock().await = Some((Instant::now(), profile.clone()));
         Ok(profile)
+    }
+
+    pub async fn profile(&self) -> Result<Profile, RequestError> {
+        let known = self.profile.lock().await.clone();
+        match known.filter(|(at, _)| at.elapsed() < PROFILE_LIFETIME) {
+            Some((_, profile)) => Ok(profile),
+            None => self.greet().await,
+        }
     }
 
     /// Why replies may be short with no error, if the login has a setting that we cannot override.

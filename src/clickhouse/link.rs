@@ -7,7 +7,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use super::endpoint::{Endpoint, only, unique_id};
 use crate::{
     model::{RequestError, RequestErrorKind, Route, ServerUuid},
-    sources::Limit,
+    sources::{Branch, Limit},
     sql::quote,
 };
 
@@ -15,6 +15,14 @@ const WRONG_SERVER: &str = "another server answered at this address";
 /// Not for a relayed query: cancelling one resets its connection to the peer, which some builds do not survive.
 pub const ENDS_WITH_CONNECTION: (&str, &str) =
     ("cancel_http_readonly_queries_on_client_close", "1");
+/// Our reads are small, so threads, compiled code and a profile of each step cost more than they save.
+const FRUGAL: [(&str, &str); 5] = [
+    ("max_threads", "1"),
+    ("compile_expressions", "0"),
+    ("compile_aggregate_expressions", "0"),
+    ("compile_sort_description", "0"),
+    ("log_processors_profiles", "0"),
+];
 pub const IDENTITY: &str = "toString(serverUUID()) AS uuid";
 
 #[derive(Deserialize)]
@@ -45,7 +53,8 @@ impl Link {
     }
 
     pub async fn select<T: DeserializeOwned>(&self, sql: &str) -> Result<Vec<T>, RequestError> {
-        let rows = only(self.select_all(&[sql], &unique_id(), Limit::Usual).await?)?;
+        let branch = Branch::Select(sql.into());
+        let rows = only(self.select_all(&[branch], &unique_id(), Limit::Usual).await?)?;
         let garbled = |error| {
             RequestError::new(
                 RequestErrorKind::Garbled,
@@ -59,10 +68,10 @@ impl Link {
         only(self.select(sql).await?)
     }
 
-    /// The rows of each query, as JSON. They come in one row, which no `limit` of a profile can cut.
+    /// The rows of each branch, as JSON. They come in one row, which no `limit` of a profile can cut.
     pub async fn select_all(
         &self,
-        queries: &[&str],
+        branches: &[Branch],
         query_id: &str,
         limit: Limit,
     ) -> Result<Vec<Vec<String>>, RequestError> {
@@ -71,20 +80,23 @@ impl Link {
             uuid: ServerUuid,
             results: BTreeMap<usize, Vec<String>>,
         }
-        let branch = |(index, sql)| {
-            format!(
-                "SELECT toUInt32({index}) AS _query, groupArray(formatRowNoNewline('JSONEachRow', *)) AS _rows FROM ({sql})"
-            )
+        let select = |(index, branch): (usize, &Branch)| match branch {
+            Branch::Select(sql) => format!(
+                "SELECT {index} AS _query, groupArray(formatRowNoNewline('JSONEachRow', *)) AS _rows FROM ({sql})"
+            ),
+            Branch::Sign(from) => {
+                format!("SELECT {index} AS _query, ['{{}}'] AS _rows FROM {from} LIMIT 1")
+            }
         };
-        let branches: Vec<_> = queries.iter().enumerate().map(branch).collect();
+        let selects: Vec<_> = branches.iter().enumerate().map(select).collect();
         let sql = format!(
             "SELECT {IDENTITY}, mapFromArrays(groupArray(_query), groupArray(_rows)) AS results FROM ({})",
-            branches.join(" UNION ALL ")
+            selects.join(" UNION ALL ")
         );
 
         let deadline = self.endpoint.timeout() * if limit == Limit::Long { 4 } else { 1 };
         let seconds = whole_seconds(deadline);
-        let mut settings = vec![("max_threads", "1")];
+        let mut settings = FRUGAL.to_vec();
         settings.extend((limit != Limit::None).then_some(("max_execution_time", seconds.as_str())));
         let rows = match &self.relay {
             None => {
@@ -104,18 +116,19 @@ impl Link {
                 self.endpoint.select(&relay.wrap(&sql), query_id, &settings, deadline).await?
             }
         };
-        let Row { uuid, results } = only(rows)?;
+        let Row { uuid, mut results } = only(rows)?;
         // Behind a balancer even an empty answer could be another node's.
         if self.relay.is_none() && uuid != self.uuid {
             return Err(wrong_server());
         }
-        if results.len() != queries.len() {
-            return Err(RequestError::new(
-                RequestErrorKind::Garbled,
-                "the reply is short of a result",
-            ));
-        }
-        Ok(results.into_values().collect())
+        let rows_of = |(index, branch): (usize, &Branch)| match (results.remove(&index), branch) {
+            (Some(rows), _) => Ok(rows),
+            (None, Branch::Sign(_)) => Ok(Vec::new()),
+            (None, Branch::Select(_)) => {
+                Err(RequestError::new(RequestErrorKind::Garbled, "the reply is short of a result"))
+            }
+        };
+        branches.iter().enumerate().map(rows_of).collect()
     }
 }
 

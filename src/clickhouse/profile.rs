@@ -2,6 +2,9 @@
 
 use serde::Deserialize;
 
+use super::link::IDENTITY;
+use crate::model::ServerUuid;
+
 const OVERFLOW_MODES: [&str; 9] = [
     "read_overflow_mode",
     "read_overflow_mode_leaf",
@@ -17,6 +20,8 @@ const OVERFLOW_MODES: [&str; 9] = [
 /// `limit` and `result_overflow_mode` need no care: every reply is one row.
 #[derive(Clone, Deserialize)]
 pub struct Profile {
+    /// The server that answered.
+    pub uuid: ServerUuid,
     /// Its `readonly`.
     pub level: u8,
     /// The value of each of `OVERFLOW_MODES`.
@@ -25,8 +30,8 @@ pub struct Profile {
 
 impl Profile {
     pub fn columns() -> String {
-        let modes = OVERFLOW_MODES.map(|name| format!("toString(getSetting('{name}'))")).join(", ");
-        format!("toUInt8(getSetting('readonly')) AS level, [{modes}] AS modes")
+        let modes = OVERFLOW_MODES.map(|name| format!("getSetting('{name}')")).join(", ");
+        format!("{IDENTITY}, toUInt8(getSetting('readonly')) AS level, [{modes}] AS modes")
     }
 
     /// What each of our reads sets, where the login may.

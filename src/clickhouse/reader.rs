@@ -14,7 +14,9 @@ use super::{
 };
 use crate::{
     model::{RequestError, RequestErrorKind, code},
-    sources::{Answer, Lane, Limit, Memo, Reading, Source, Transport, read_together},
+    sources::{
+        Answer, Branch, Depth, Lane, Limit, Memo, Reading, Source, Transport, read_together,
+    },
 };
 
 pub struct Reader {
@@ -52,14 +54,14 @@ impl Reader {
         self.misrouted.load(Ordering::Relaxed)
     }
 
-    pub async fn read(&self, sources: &[Source]) -> Vec<Answer> {
+    pub async fn read(&self, sources: &[Source], depth: Depth) -> Vec<Answer> {
         let kind = match sources {
             [first, ..] if first.terms().lane == Lane::Remote => Some("Keeper"),
             [only] => Some(only.terms().reads),
             _ => None,
         };
         let mut answers =
-            read_together(sources, &self.memo, &Requests { reader: self, kind }).await;
+            read_together(sources, depth, &self.memo, &Requests { reader: self, kind }).await;
         let silent_cut = self.link.endpoint.silent_cut().await;
         for (source, answer) in sources.iter().zip(&mut answers) {
             if let Answer::Read(reading) = answer {
@@ -93,12 +95,12 @@ struct Requests<'a> {
 impl Transport for Requests<'_> {
     async fn select(
         &self,
-        queries: &[&str],
+        branches: &[Branch],
         limit: Limit,
     ) -> Result<Vec<Vec<String>>, RequestError> {
         let earlier = self.kind.and_then(|kind| self.reader.unanswered().remove(kind));
         let id = earlier.unwrap_or_else(unique_id);
-        let mut answer = self.reader.link.select_all(queries, &id, limit).await;
+        let mut answer = self.reader.link.select_all(branches, &id, limit).await;
         if let (Some(kind), Err(error)) = (self.kind, &mut answer) {
             if error.code() == Some(code::QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING) {
                 *error = RequestError::new(
@@ -126,5 +128,9 @@ impl Transport for Requests<'_> {
     async fn login(&self, statement: &str) -> Result<Vec<String>, RequestError> {
         let rows = self.reader.link.endpoint.ask::<serde_json::Value>(statement).await?;
         Ok(rows.iter().map(ToString::to_string).collect())
+    }
+
+    async fn readonly(&self) -> Result<u8, RequestError> {
+        Ok(self.reader.link.endpoint.profile().await?.level)
     }
 }

@@ -21,20 +21,15 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
         user: String,
         sees_databases: bool,
     }
-    #[derive(Deserialize)]
-    struct Level {
-        level: u8,
-    }
+
     let sql = "SELECT currentUser() AS user, \
-        toBool(countIf(lower(name) NOT IN ('system', 'information_schema')) > 0) AS sees_databases \
+        toBool(max(name NOT IN ('system', 'information_schema', 'INFORMATION_SCHEMA'))) AS sees_databases \
         FROM system.databases";
     let (row, granted) = tokio::try_join!(
         server.select_one::<Row>(sql),
         missing_grant::is_granted(server, "SHOW TABLES ON *.*")
     )?;
-    // Asked apart, because our other reads set `readonly` themselves.
-    let asked = Request::Login("SELECT toUInt8(getSetting('readonly')) AS level".into());
-    let readonly = server.request::<Level>(asked).await?.first().map_or(1, |row| row.level);
+    let readonly = server.request(Request::Readonly).await?.pop().unwrap_or(1);
     Ok(Access {
         user: row.user,
         readonly,

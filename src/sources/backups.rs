@@ -3,13 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::support::{
-    declaration::Declaration,
+    declaration::{Declaration, Lane},
     server::{Read, Server, exception_of, tidy},
 };
 use crate::model::{ServerError, text::error_code};
 
 pub type Output = Vec<Backup>;
-pub const SOURCE: Declaration<Output> = Declaration::list("system.backups").every(10);
+pub const SOURCE: Declaration<Output> =
+    Declaration::list("system.backups").every(10).lane(Lane::Slow);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Backup {
@@ -24,6 +25,7 @@ pub struct Backup {
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     server.require("backups").await?;
+    server.unless_empty(&["system.backups"]).await?;
     let sql = format!(
         "SELECT id, state AS status, toBool(runs) AS is_running, 0 AS code, {} AS message,
             toUInt32(countIf(state = 'BACKUP_FAILED' AND began >= succeeded) OVER ()) AS count, began AS first, ended AS last

@@ -24,6 +24,7 @@ pub struct BrokenParts {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
+    server.unless_empty(&["system.detached_parts"]).await?;
     let sql = "SELECT database, table, arraySort(groupArray(4)(name)) AS names, toUInt32(count()) AS parts,
             toFloat64(sum(bytes_on_disk)) AS bytes, toUInt32(max(modification_time)) AS newest
         FROM system.detached_parts

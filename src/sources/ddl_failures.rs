@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::support::{
-    catalog::Catalog,
-    declaration::{Declaration, Lane, Scope},
-    server::{Limit, Read, Request, Server, absent, exception_of, tidy},
+use super::{
+    ddl_queue,
+    support::{
+        declaration::{Declaration, Lane, Scope},
+        server::{Read, Server, exception_of, tidy},
+    },
 };
 use crate::{
     model::{Query, ServerError, TaskName, code},
@@ -43,10 +45,6 @@ struct Row {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    const NONE: &str = "this server has no ON CLUSTER queue";
-    if !Catalog::of(server).await?.offers("distributed_ddl_queue")? {
-        return absent(NONE);
-    }
     // A host counts as failed until any run of the same text has succeeded there.
     let sql = format!(
         "SELECT min(first_entry) AS task, substring(query, 1, 4000) AS text, groupArrayIf(worker, NOT is_done) AS hosts,
@@ -64,10 +62,7 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
         ) GROUP BY query HAVING max(is_done) AND NOT min(is_done) ORDER BY task",
         exception_of("ifNull(exception_text, '')"),
     );
-    let rows = match server.request::<Row>(Request::Select(sql, Limit::Long)).await {
-        Err(error) if error.code() == Some(code::NO_ELEMENTS_IN_CONFIG) => return absent(NONE),
-        rows => rows?,
-    };
+    let rows = ddl_queue::tasks::<Row>(server, "exception_code != 0", &sql).await?;
     let failure = |Row { task, text, hosts, ports, mut error }| {
         tidy(&mut error.message);
         DdlFailure {

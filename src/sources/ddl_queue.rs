@@ -1,11 +1,10 @@
 //! The first unfinished `ON CLUSTER` task of each host. The server asks Keeper for every task, whatever the filter.
 
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use super::support::{
-    catalog::Catalog,
     declaration::{Declaration, Lane, Scope},
-    server::{Limit, Read, Request, Server, absent},
+    server::{Limit, NoRows, Read, Request, Server, absent},
 };
 use crate::{
     model::{DdlHead, ServerTime, TaskName, code},
@@ -17,8 +16,6 @@ pub const SOURCE: Declaration<Output> = Declaration::list("system.distributed_dd
     .every(60)
     .scope(Scope::OneNode)
     .lane(Lane::Remote);
-
-const NONE: &str = "this server has no ON CLUSTER queue";
 
 #[derive(Deserialize)]
 struct Row {
@@ -32,9 +29,6 @@ struct Row {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    if !Catalog::of(server).await?.offers("distributed_ddl_queue")? {
-        return absent(NONE);
-    }
     // A host that has finished a later task has skipped an Inactive one, and will never run it.
     let sql = "SELECT worker, worker_port, argMin(entry, place) AS task, toBool(max(running)) AS started,
             toUInt32(argMin(query_create_time, place)) AS created, toFloat64(count() - 1) AS behind,
@@ -46,10 +40,7 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
             FROM system.distributed_ddl_queue
         ) WHERE running OR (state = 'Inactive' AND entry > last_finished)
         GROUP BY worker, worker_port ORDER BY worker, worker_port";
-    let rows = match server.request::<Row>(Request::Select(sql.into(), Limit::Long)).await {
-        Err(error) if error.code() == Some(code::NO_ELEMENTS_IN_CONFIG) => return absent(NONE),
-        rows => rows?,
-    };
+    let rows = tasks::<Row>(server, "status IN ('Active', 'Inactive')", sql).await?;
     let heads = rows.into_iter().map(|row| DdlHead {
         query: parse_query(&row.text, "default"),
         host: row.worker,
@@ -60,4 +51,26 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
         behind: row.behind,
     });
     Ok(heads.collect())
+}
+
+/// The rows of a query on the queue, which has none unless a task meets `sign`.
+pub async fn tasks<T: DeserializeOwned>(
+    server: &Server<'_>,
+    sign: &str,
+    sql: &str,
+) -> Read<Vec<T>> {
+    const NONE: &str = "this server has no ON CLUSTER queue";
+    if !server.offers("distributed_ddl_queue").await? {
+        return absent(NONE);
+    }
+    let rows = async {
+        server.unless_empty(&[&format!("system.distributed_ddl_queue WHERE {sign}")]).await?;
+        Ok(server.request(Request::Select(sql.into(), Limit::Long)).await?)
+    };
+    match rows.await {
+        Err(NoRows::Failed(error)) if error.code() == Some(code::NO_ELEMENTS_IN_CONFIG) => {
+            absent(NONE)
+        }
+        rows => rows,
+    }
 }

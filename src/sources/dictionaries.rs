@@ -12,6 +12,7 @@ pub const SOURCE: Declaration<Output> =
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     server.require("dictionaries").await?;
+    server.unless_empty(&["system.dictionaries WHERE notEmpty(last_exception)"]).await?;
     let sql = format!(
         "SELECT database, name AS table, 'loading the dictionary' AS what, 0 AS code, {} AS message, 0 AS count,
             toUInt32(last_successful_update_time) AS first, toUInt32(loading_start_time) AS last

@@ -1,5 +1,7 @@
 //! Free space.
 
+use serde::Deserialize;
+
 use super::{
     Source,
     support::{
@@ -18,13 +20,24 @@ pub fn free(disk: &str) -> Gauge {
     Gauge::new(&Source::Disks, disk)
 }
 
+#[derive(Deserialize)]
+struct Row {
+    name: String,
+    total: f64,
+    unreserved: f64,
+}
+
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    // Rounded on a roomy disk, so that its reading stays the same from one read to the next.
-    // Object stores report no real size. keep_free_space can leave a local disk a size of 0.
-    let sql = "SELECT name, toFloat64(total_space) AS total,
-            toFloat64(if(unreserved_space < 1e9, unreserved_space,
-                intDiv(unreserved_space, 100000000) * 100000000)) AS unreserved
-        FROM system.disks
-        WHERE total_space < 1e18 AND unreserved_space < 1e18 AND (total_space > 0 OR keep_free_space > 0)";
-    Ok(server.select(sql).await?)
+    // keep_free_space can leave a local disk a size of 0.
+    let sql =
+        "SELECT name, toFloat64(total_space) AS total, toFloat64(unreserved_space) AS unreserved
+        FROM system.disks WHERE total_space OR keep_free_space";
+    // Object stores report no real size.
+    let is_real = |row: &Row| row.total < 1e18 && row.unreserved < 1e18;
+    let disk = |Row { name, total, unreserved }| {
+        // Rounded on a roomy disk, so that its reading stays the same from one read to the next.
+        let step = if unreserved < 1e9 { 1 } else { 100_000_000 };
+        Disk { name, total: total as u64, unreserved: unreserved as u64 / step * step }
+    };
+    Ok(server.select::<Row>(sql).await?.into_iter().filter(is_real).map(disk).collect())
 }

@@ -1,17 +1,18 @@
 //! The errors that the server has counted in the last day, each with its latest message. Latest first.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
     Source,
     support::{
-        catalog::Catalog,
         declaration::{Declaration, Gauge},
         readings::Readings,
         server::{Read, Server, TAG, exception_of, tidy},
     },
 };
-use crate::model::ServerError;
+use crate::model::{ServerError, ServerTime};
 
 pub type Output = Vec<CountedError>;
 pub const SOURCE: Declaration<Output> = Declaration::list("system.errors")
@@ -46,18 +47,36 @@ pub fn has_none_lately(node: &Readings) -> bool {
     all.iter().all(|row| pulse.now.since(row.error.last).as_secs() > RECENT_SECONDS)
 }
 
+#[derive(Deserialize)]
+struct Row {
+    name: String,
+    remote: u8,
+    query_id: Option<String>,
+    code: u32,
+    message: String,
+    count: u64,
+    last: ServerTime,
+}
+
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    let has_ids = Catalog::of(server).await?.has("errors", "query_id");
+    // COLUMNS matches nothing, and is no error, on a server that lacks the column.
     let sql = format!(
-        "SELECT toString(name) AS name, toBool(remote) AS is_remote, toBool({}) AS is_background, toBool({}) AS is_ours, toUInt32(code) AS code,
-            {} AS message, toUInt32(least(value, 4000000000)) AS count, 0 AS first, toUInt32(last_error_time) AS last
-        FROM (SELECT * FROM system.errors WHERE value > 0 AND code > 0 AND last_error_time > now() - 86400)
-        ORDER BY last DESC, code",
-        if has_ids { "query_id = ''" } else { "0" },
-        if has_ids { format!("startsWith(query_id, '{TAG}')") } else { "0".into() },
+        "SELECT name, remote, COLUMNS('^query_id$'), code, {} AS message, toFloat64(value) AS count,
+            toUInt32(last_error_time) AS last
+        FROM system.errors WHERE code > 0 AND last_error_time > now() - 86400",
         exception_of("last_error_message"),
     );
-    let mut all = server.select::<CountedError>(&sql).await?;
-    all.iter_mut().for_each(|row| tidy(&mut row.error.message));
+    let counted = |Row { name, remote, query_id, code, mut message, count, last }| {
+        tidy(&mut message);
+        CountedError {
+            name,
+            is_remote: remote != 0,
+            is_background: query_id.as_deref() == Some(""),
+            is_ours: query_id.is_some_and(|id| id.starts_with(TAG)),
+            error: ServerError { code, message, count, first: ServerTime::default(), last },
+        }
+    };
+    let mut all: Vec<_> = server.select::<Row>(&sql).await?.into_iter().map(counted).collect();
+    all.sort_by_key(|row| (Reverse(row.error.last), row.error.code));
     Ok(all)
 }

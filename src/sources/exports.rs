@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use futures_util::future::try_join_all;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{
@@ -30,6 +31,10 @@ pub const SOURCE: Declaration<Output> = Declaration {
         .gauges(gauges)
 };
 
+/// G4 keeps the older name as an alias, so only the first that exists is read.
+const TABLES: [&str; 3] =
+    ["partition_exports", "replicated_partition_exports", "distributed_exports"];
+const NONE: &str = "this server has no EXPORT PARTITION, which is a feature of Altinity Antalya";
 const MOST_OF_A_STATUS: usize = 200;
 const MOST_PENDING: usize = 2000;
 
@@ -78,8 +83,7 @@ pub struct ExportLayout {
 
 impl ExportLayout {
     pub fn detect(catalog: &Catalog) -> Result<Option<Self>, RequestError> {
-        // G4 keeps the older name as an alias, so only the first that exists is read.
-        for table in ["partition_exports", "replicated_partition_exports", "distributed_exports"] {
+        for table in TABLES {
             if !catalog.offers(table)? {
                 continue;
             }
@@ -118,11 +122,12 @@ impl ExportLayout {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
+    if !try_join_all(TABLES.map(|table| server.offers(table))).await?.contains(&true) {
+        return absent(NONE);
+    }
     let catalog = Catalog::of(server).await?;
     let Some(ExportLayout { table, generation }) = ExportLayout::detect(&catalog)? else {
-        return absent(
-            "this server has no EXPORT PARTITION, which is a feature of Altinity Antalya",
-        );
+        return absent(NONE);
     };
     let exceptions = if generation == Generation::G0G1 {
         "arrayFilter(e -> e.2 != '', [(toString(exception_replica), substring(last_exception, 1, 1200),

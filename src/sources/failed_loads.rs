@@ -12,6 +12,7 @@ pub const SOURCE: Declaration<Output> =
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     server.require("asynchronous_loader").await?;
+    server.unless_empty(&["system.asynchronous_loader WHERE status = 'FAILED'"]).await?;
     let sql = format!(
         "SELECT names[1] AS database, names[2] AS table, 'loading it' AS what, 0 AS code, {} AS message, 0 AS count,
             ifNull(toUInt32(toDateTime(finish_time)), 0) AS first, first AS last

@@ -3,22 +3,22 @@
 use super::{
     pulse,
     support::{
-        catalog::Catalog,
-        declaration::Declaration,
+        declaration::{Declaration, Lane},
         server::{Read, Server, absent},
     },
 };
 use crate::model::Failpoint;
 
 pub type Output = Vec<Failpoint>;
-pub const SOURCE: Declaration<Output> = Declaration::list("system.fail_points").every(10);
+pub const SOURCE: Declaration<Output> =
+    Declaration::list("system.fail_points").every(10).lane(Lane::Slow);
 
 /// The absence that `Statement::ListFailpoints` overrides.
 pub const WITHHELD: &str =
     "before 26.5, reading the list disarms one-shot failpoints, so it is read only on request";
 
 pub async fn require_harmless_listing(server: &Server<'_>) -> Read<()> {
-    if !Catalog::of(server).await?.offers("fail_points")? {
+    if !server.offers("fail_points").await? {
         return absent("this server cannot list its failpoints");
     }
     if !lists_failpoints_harmlessly(&pulse::recent(server).await?.version) {
@@ -29,6 +29,7 @@ pub async fn require_harmless_listing(server: &Server<'_>) -> Read<()> {
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     require_harmless_listing(server).await?;
+    server.unless_empty(&["system.fail_points WHERE enabled"]).await?;
     let sql = "SELECT name, toString(type) AS kind, true AS enabled FROM (SELECT * FROM system.fail_points WHERE enabled)";
     Ok(server.select(sql).await?)
 }

@@ -3,13 +3,18 @@
 //! One table costs six Keeper requests, so only the first read covers them all. Later ones take
 //! a share in turn, and the tables that had something to remark.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 use super::support::{
     declaration::{Declaration, Lane},
     server::{Limit, Read, Request, Server, exception_of, tidy},
 };
-use crate::{model::KeeperState, sql::quote};
+use crate::{
+    model::{KeeperState, ReplicaName, TableName},
+    sql::quote,
+};
 
 pub type Output = Vec<KeeperState>;
 pub const SOURCE: Declaration<Output> =
@@ -57,23 +62,29 @@ fn is_remarkable(state: &KeeperState) -> bool {
 pub async fn states(server: &Server<'_>, condition: &str) -> Read<Vec<(u32, KeeperState)>> {
     #[derive(Deserialize)]
     struct Row {
-        share: u32,
         #[serde(flatten)]
-        state: KeeperState,
+        table: TableName,
+        share: u32,
+        replica_is_active: BTreeMap<ReplicaName, u8>,
+        unpulled: u64,
+        exception: String,
     }
-    let names = "mapKeys(replica_is_active), mapValues(replica_is_active)";
     let sql = format!(
-        "SELECT database, table, toUInt32(cityHash64(database, table) % {SHARES}) AS share,
-            arraySort(arrayFilter((name, up) -> up = 0, {names})) AS inactive,
-            arraySort(arrayFilter((name, up) -> up = 1, {names})) AS active,
-            toUInt32(if(log_max_index >= log_pointer AND (log_max_index > 0 OR last_queue_update_exception != '')
+        "SELECT database, table, cityHash64(database, table) % {SHARES} AS share, replica_is_active,
+            toUInt32(if(log_max_index >= log_pointer AND (log_max_index OR notEmpty(last_queue_update_exception))
                 AND last_queue_update < now() - 1, log_max_index + 1 - log_pointer, 0)) AS unpulled,
             {} AS exception
         FROM system.replicas WHERE {condition} ORDER BY database, table
-        LIMIT 1 BY active, if(notEmpty(inactive) OR unpulled > 0 OR exception != '', (database, table), ('', ''))",
+        LIMIT 1 BY replica_is_active,
+            if(has(mapValues(replica_is_active), 0) OR unpulled OR notEmpty(exception), (database, table), ('', ''))",
         exception_of("zookeeper_exception"),
     );
-    let mut rows = server.request::<Row>(Request::Select(sql, Limit::None)).await?;
-    rows.iter_mut().for_each(|row| tidy(&mut row.state.exception));
-    Ok(rows.into_iter().map(|row| (row.share, row.state)).collect())
+    let state = |Row { table, share, replica_is_active, unpulled, mut exception }| {
+        tidy(&mut exception);
+        let (active, inactive): (BTreeMap<_, _>, _) =
+            replica_is_active.into_iter().partition(|&(_, is_up)| is_up == 1);
+        let [active, inactive] = [active, inactive].map(|replicas| replicas.into_keys().collect());
+        (share, KeeperState { table, inactive, active, unpulled, exception })
+    };
+    Ok(server.request(Request::Select(sql, Limit::None)).await?.into_iter().map(state).collect())
 }

@@ -9,7 +9,8 @@ mod support;
 pub use support::{
     declaration::{Gauge, Lane, Scope, Terms},
     readings::{Answer, Readings},
-    server::{Limit, Memo, Server, TAG, Transport, read_together},
+    server::{Branch, Limit, Memo, Server, TAG, Transport, read_together},
+    skim::Depth,
 };
 
 use crate::model::{ExportKey, PartitionId, Statement, TableName};

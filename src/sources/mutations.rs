@@ -27,6 +27,7 @@ pub fn parts_to_do(mutation: &Mutation) -> Gauge {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
+    server.unless_empty(&["system.mutations WHERE NOT is_done"]).await?;
     unfinished(server, "1", 2000).await
 }
 

@@ -22,10 +22,12 @@ const PASSING: [u32; 3] = [code::ABORTED, code::NO_REPLICA_HAS_PART, 384];
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     server.require("part_log").await?;
     let recent = format!(
-        "FROM system.part_log WHERE event_date >= yesterday() AND event_time > now() - {}
+        "system.part_log WHERE event_date >= yesterday() AND event_time > now() - {}
             AND toString(event_type) IN ('MergeParts', 'MovePart') AND error NOT IN {PASSING:?}",
         errors::RECENT_SECONDS
     );
+    let failed = format!("{recent} AND error != 0");
+    server.unless_empty(&[&failed]).await?;
     let sql = format!(
         "SELECT database, table, concat(if(kind = 'MovePart', 'move ', 'merge '), part) AS what, code, message,
             toUInt32(length(since)) AS count, toUInt32(intDiv(arrayMin(since), 1000000)) AS first,
@@ -36,7 +38,7 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
                 groupArrayIf(100000)(toUnixTimestamp64Micro(event_time_microseconds), error != 0) AS failed,
                 arrayFilter(at -> at > succeeded, failed) AS since, argMax(part_name, event_time_microseconds) AS part,
                 toUInt32(argMax(error, event_time_microseconds)) AS code, argMax({}, event_time_microseconds) AS message
-            {recent} AND (database, table) IN (SELECT database, table {recent} AND error != 0)
+            FROM {recent} AND (database, table) IN (SELECT database, table FROM {failed})
             GROUP BY database, table, kind, partition_id
         ) WHERE length(since) >= {REPEATS} ORDER BY count DESC LIMIT 1 BY database, table, kind",
         exception_of("exception"),

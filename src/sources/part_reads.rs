@@ -6,7 +6,6 @@ use super::{
     pulse, query_log,
     query_log::Row,
     support::{
-        catalog::Catalog,
         declaration::Declaration,
         server::{Read, Server, TAG},
     },
@@ -34,7 +33,7 @@ pub async fn read(server: &Server<'_>, table: &TableName) -> Read<Output> {
         quote::literal(&table.table)
     );
     let mut rows = server.select::<Row>(&running).await?;
-    if Catalog::of(server).await?.offers("query_log")? {
+    if server.offers("query_log").await? {
         let names = [table.to_string(), quote::table(table)];
         let condition = format!(
             "{by_part} AND (hasAny(tables, [{}]) OR match(query, concat('\\\\b', regexpQuoteMeta({}), '\\\\b')))",

@@ -6,7 +6,7 @@ use super::{
     Source,
     support::{
         declaration::{Declaration, Gauge, by_tables},
-        server::{Read, Request, Server, TAG},
+        server::{NoRows, Read, Request, Server, TAG},
     },
 };
 use crate::{
@@ -39,21 +39,30 @@ struct Row {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    let listing = |wanted: &str| {
+    let shown = |wanted: &str| {
         format!(
-        "SELECT query_id, initial_query_id, user, elapsed, toBool(is_cancelled) AS cancelled,
-            toFloat64(read_rows + written_rows) AS rows, toFloat64(greatest(memory_usage, 0)) AS memory,
-            substring(query, 1, if(query_kind = 'Insert', 1000, 4000)) AS text, current_database
-        FROM system.processes
-        WHERE query_kind NOT IN ('Select', 'Insert') OR ({wanted} AND NOT startsWith(initial_query_id, '{TAG}'))
-        ORDER BY query_kind IN ('Select', 'Insert'), elapsed DESC"
-    )
+            "system.processes WHERE query_kind NOT IN ('Select', 'Insert')
+                OR ({wanted} AND NOT startsWith(initial_query_id, '{TAG}'))"
+        )
     };
-    let rows = match server.select_at_most::<Row>(MOST, &listing("elapsed >= 1")).await {
+    let listing = |from: &str| {
+        format!(
+            "SELECT query_id, initial_query_id, user, elapsed, toBool(is_cancelled) AS cancelled,
+                toFloat64(read_rows + written_rows) AS rows, toFloat64(greatest(memory_usage, 0)) AS memory,
+                substring(query, 1, if(query_kind = 'Insert', 1000, 4000)) AS text, current_database
+            FROM {from} ORDER BY query_kind IN ('Select', 'Insert'), elapsed DESC"
+        )
+    };
+    let lasting = async {
+        let from = shown("elapsed >= 1");
+        server.unless_empty(&[&from]).await?;
+        Ok(server.select_at_most::<Row>(MOST, &listing(&from)).await?)
+    };
+    let rows = match lasting.await {
         // A full server still answers a query that reads only system.processes.
-        Err(error) if error.code() == Some(code::TOO_MANY_SIMULTANEOUS_QUERIES) => {
+        Err(NoRows::Failed(error)) if error.code() == Some(code::TOO_MANY_SIMULTANEOUS_QUERIES) => {
             let rows = server
-                .request::<Row>(Request::Bare(format!("{} LIMIT {MOST}", listing("1"))))
+                .request::<Row>(Request::Bare(format!("{} LIMIT {MOST}", listing(&shown("1")))))
                 .await
                 .map_err(|_| error)?;
             if rows.len() == MOST {

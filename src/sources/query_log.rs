@@ -8,18 +8,18 @@ use std::{
 };
 
 use serde::Deserialize;
+use strum::IntoEnumIterator;
 
 use super::{
     pulse,
     support::{
-        catalog::Catalog,
         declaration::{Declaration, Lane},
         server::{Read, Server, absent, exception_of, tidy},
     },
 };
 use crate::{
-    model::{Logged, QueryKind, RequestError, RequestErrorKind, ServerTime, TableName, code},
-    sql::parse_query,
+    model::{Lock, Logged, QueryKind, RequestError, RequestErrorKind, ServerTime, TableName, code},
+    sql::{parse_query, quote},
 };
 
 pub type Output = Vec<Logged>;
@@ -49,6 +49,7 @@ struct Tail {
     rows: Vec<Row>,
     /// More STOPs and STARTs were sent than are kept.
     overflowed: bool,
+    has_output: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
@@ -79,7 +80,7 @@ impl Row {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    if !Catalog::of(server).await?.offers("query_log")? {
+    if !server.offers("query_log").await? {
         return absent("this server keeps no query_log");
     }
     let pulse = pulse::recent(server).await?;
@@ -122,7 +123,16 @@ async fn scan(
     let before = until
         .map(|until| format!(" AND event_time <= toDateTime({})", until.0))
         .unwrap_or_default();
-    let answer = since(server, from, &format!("{MATTERS}{before}")).await;
+    let answer = async {
+        // A CREATE or RENAME matters only after a STOP. With a window, one may yet be found further back.
+        let is_blank =
+            server.remembered(|tail: &mut Tail| !tail.has_output && tail.window.is_none());
+        if is_blank && !server.may_have(&[&locks_or_syncs_since(from)]).await? {
+            return Ok(Vec::new());
+        }
+        since(server, from, &format!("{MATTERS}{before}")).await
+    };
+    let answer = answer.await;
     server.remembered(|tail: &mut Tail| match answer {
         Ok(rows) => {
             let is_system = |row: &&Row| {
@@ -161,15 +171,30 @@ pub async fn since(
                 substring(query, 1, if(query_kind = 'Create', 300, 2000)) AS text, current_database,
                 user, toString(address) AS client, toFloat64(query_duration_ms) AS milliseconds,
                 {} AS failure
-            FROM system.query_log
-            WHERE event_date >= toDate(toDateTime({from})) - 1 AND event_time >= toDateTime({from})
-                AND {condition}
+            FROM {log} AND {condition}
             ORDER BY microseconds DESC LIMIT {MOST_ROWS} BY query_kind, exception_code = 0",
         exception_of("exception"),
-        from = from.0,
+        log = log_since(from),
     );
 
     server.select(&sql).await
+}
+
+/// Has a row for every SYNC, and for every STOP or START of a lock.
+fn locks_or_syncs_since(from: ServerTime) -> String {
+    let locks: Vec<_> = Lock::iter().map(|lock| lock.to_string()).collect();
+    let words = locks.iter().filter_map(|lock| lock.split(' ').next()).chain(["SYNC"]);
+    format!(
+        "{} AND query_kind = 'System' AND multiSearchAnyCaseInsensitive(query, [{}])",
+        log_since(from),
+        quote::literals(words)
+    )
+}
+
+/// The date is a day early, whatever the server's time zone.
+fn log_since(from: ServerTime) -> String {
+    let day = (from.0 / 86_400).saturating_sub(1);
+    format!("system.query_log WHERE event_date >= toDate({day}) AND event_time >= {}", from.0)
 }
 
 impl Tail {
@@ -232,6 +257,7 @@ impl Tail {
             }
         }
         output.reverse();
+        self.has_output = !output.is_empty();
         output
     }
 }

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::{
     errors,
     support::{
-        catalog::Catalog,
         declaration::{Declaration, Lane},
         server::{Read, Server, TAG, absent, exception_of, tidy},
     },
@@ -46,16 +45,18 @@ struct Row {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    if !Catalog::of(server).await?.offers("query_log")? {
+    if !server.offers("query_log").await? {
         return absent("this server keeps no query_log");
     }
     // What the server sends for a refreshable view is told of as that view's failure.
     let recent = format!(
-        "FROM system.query_log WHERE event_date >= yesterday() AND event_time > now() - {} AND type != 'QueryStart'
+        "system.query_log WHERE event_date >= yesterday() AND event_time > now() - {} AND type != 'QueryStart'
             AND query_kind IN ('Insert', 'AsyncInsertFlush', 'Alter', 'Create', 'Drop', 'Rename', 'Delete', 'Update', 'Optimize')
             AND is_initial_query AND user != '' AND position(query, '.tmp.inner_id.') = 0 AND NOT startsWith(query_id, '{TAG}')",
         errors::RECENT_SECONDS
     );
+    let failed = format!("{recent} AND exception_code != 0");
+    server.unless_empty(&[&failed]).await?;
     // A statement that fails before it starts has no `tables`, so the target comes from its text.
     let target = quote::literal(
         r"(?i)\b(?:INTO\s+(?:TABLE\s+)?|(?:TABLES?|VIEW|DATABASE|DICTIONARY|FROM|UPDATE)\s+(?:IF\s+(?:NOT\s+)?EXISTS\s+)?)((?:`[^`]*`|[^\s(;`])+)",
@@ -72,7 +73,7 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
                 argMax(views, event_time_microseconds) AS through,
                 toUInt32(argMax(exception_code, event_time_microseconds)) AS code,
                 argMax({}, event_time_microseconds) AS message
-            {recent} AND (user, query_kind) IN (SELECT user, query_kind {recent} AND exception_code != 0)
+            FROM {recent} AND (user, query_kind) IN (SELECT user, query_kind FROM {failed})
             GROUP BY user, query_kind, replaceRegexpAll(extract(substring(query, 1, 1000), {target}), '[`\"]', '')
         ) WHERE length(since) >= {REPEATS} ORDER BY count DESC",
         exception_of("exception"),

@@ -1,15 +1,21 @@
 //! A hash of the columns of each replicated table, and the row count of each that is not replicated.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::{
+    Reading, Source,
     support::{
         declaration::{Declaration, Lane},
         server::{Read, Server},
     },
     tables,
 };
-use crate::model::{TableName, short_hash};
+use crate::{
+    model::{Engine, Table, TableName, short_hash},
+    sql::quote,
+};
 
 pub type Output = Schemas;
 pub const SOURCE: Declaration<Output> = Declaration {
@@ -17,6 +23,9 @@ pub const SOURCE: Declaration<Output> = Declaration {
     nothing: || Some(Schemas::default()),
     ..Declaration::value("system.columns").every(120).lane(Lane::Slow)
 };
+
+/// More databases than this would make the query too long.
+const MOST_NAMED: usize = 500;
 
 /// Both lists are sorted by table.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,26 +44,48 @@ struct Row {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    let own = format!("{} AND database != 'system'", tables::LOCAL_DATABASES);
-    let hashes = format!(
-        "SELECT database, table, toUInt32(sum(cityHash64(name, type))) AS value FROM system.columns
-        WHERE {own} AND (database, table) IN (SELECT database, table FROM system.replicas) GROUP BY database, table"
-    );
-    let counts = format!(
-        "SELECT database, name AS table, toFloat64(ifNull(total_rows, 0)) AS value FROM system.tables
-        WHERE {own} AND engine LIKE '%MergeTree' AND engine NOT LIKE 'Replicated%' AND engine NOT LIKE 'Shared%'"
-    );
-    let (replicated, plain) =
-        tokio::try_join!(server.select::<Row>(&hashes), server.select::<Row>(&counts))?;
-    let sorted = |rows: Vec<Row>| {
-        let mut pairs: Vec<_> = rows.into_iter().map(|row| (row.table, row.value)).collect();
-        pairs.sort();
-        pairs
+    let known = match server.kept(&Source::Tables).as_deref() {
+        Some(Reading::Tables(tables)) => tables.clone(),
+        _ => tables::list(server).await?.0,
     };
-    let replicated = sorted(replicated);
-    Ok(Schemas {
-        fingerprint: short_hash(&format!("{replicated:?}")),
-        replicated,
-        plain: sorted(plain),
-    })
+    let (replicated, plain) = tokio::try_join!(
+        of_tables(server, &known, Engine::Replicated, |databases| {
+            format!(
+            "SELECT database, table, toUInt32(sum(cityHash64(name, type))) AS value FROM system.columns
+            WHERE {databases} GROUP BY database, table"
+        )
+        }),
+        of_tables(server, &known, Engine::Plain, |databases| {
+            format!(
+            "SELECT database, name AS table, toFloat64(ifNull(total_rows, 0)) AS value FROM system.tables
+            WHERE {databases} AND endsWith(engine, 'MergeTree')"
+        )
+        }),
+    )?;
+    Ok(Schemas { fingerprint: short_hash(&format!("{replicated:?}")), replicated, plain })
+}
+
+/// A value for each of the user's tables that has this engine. `sql` gets the condition on their databases.
+async fn of_tables(
+    server: &Server<'_>,
+    known: &[Table],
+    engine: Engine,
+    sql: impl FnOnce(&str) -> String,
+) -> Read<Vec<(TableName, u64)>> {
+    let is_wanted = |table: &&Table| table.engine == engine && &*table.name.database != "system";
+    let wanted: BTreeSet<_> = known.iter().filter(is_wanted).map(|table| &table.name).collect();
+    let databases: BTreeSet<&str> = wanted.iter().map(|name| &*name.database).collect();
+    let condition = match databases.len() {
+        0 => return Ok(Vec::new()),
+        1..=MOST_NAMED => format!("database IN ({})", quote::literals(databases)),
+        _ => tables::LOCAL_DATABASES.into(),
+    };
+    let rows = server.select::<Row>(&sql(&condition)).await?;
+    let mut pairs: Vec<_> = rows
+        .into_iter()
+        .filter(|row| wanted.contains(&row.table))
+        .map(|row| (row.table, row.value))
+        .collect();
+    pairs.sort();
+    Ok(pairs)
 }

@@ -1,5 +1,7 @@
 //! Tables of every engine, with their own settings. Sorted by name.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 
 use super::{
@@ -10,18 +12,21 @@ use super::{
     },
 };
 use crate::{
-    model::{Engine, KeeperPath, Registration, ReplicaName, Table, TableName},
+    model::{Engine, Registration, ReplicaName, Table, TableName},
     sql::{distributed_target, table_settings},
 };
 
 pub type Output = Vec<Table>;
 pub const SOURCE: Declaration<Output> =
-    Declaration::list("system.tables").stretched(|node| by_tables(node, 30, 30));
+    Declaration::list("system.tables").stretched(|node| by_tables(node, 60, 16));
 
 /// Naming the databases keeps the system tables from calling out to external catalogs.
 pub const LOCAL_DATABASES: &str = "database IN (SELECT name FROM system.databases
-    WHERE lower(name) != 'information_schema'
-        AND (engine IN ('Atomic', 'Ordinary', 'Replicated', 'Shared', 'Overlay', 'Memory') OR engine LIKE 'Materialized%'))";
+    WHERE name NOT IN ('INFORMATION_SCHEMA', 'information_schema')
+        AND match(engine, '^(Atomic$|Ordinary$|Replicated$|Shared$|Overlay$|Memory$|Materialized)'))";
+
+/// The server parses a table's file for `engine_full`, which costs ten times as much as its date.
+const MARK: &str = "toUInt32(cityHash64(database, name, uuid, metadata_modification_time))";
 
 #[derive(Deserialize)]
 struct Row {
@@ -30,44 +35,88 @@ struct Row {
     uuid: uuid::Uuid,
     family: String,
     definition: String,
-    replicated_database: bool,
-    path: KeeperPath,
-    replica: ReplicaName,
+    mark: u64,
+    /// Its file has a date, and one that a change in the same second could not share.
+    is_dated: bool,
+}
+
+#[derive(Deserialize)]
+struct Replica {
+    #[serde(flatten)]
+    name: TableName,
+    zookeeper_name: String,
+    zookeeper_path: String,
+    replica_name: ReplicaName,
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    let sql = format!(
-        "SELECT t.database AS database, t.name AS table, t.uuid AS uuid, t.engine AS family,
-            if(t.engine = 'Distributed' OR (t.engine LIKE '%MergeTree' AND multiSearchAny(t.engine_full, [{}])),
-                t.engine_full, '') AS definition,
-            toBool(t.database IN (SELECT name FROM system.databases WHERE engine = 'Replicated')) AS replicated_database,
-            ifNull(r.path, '') AS path, ifNull(r.replica_name, '') AS replica
-        FROM (
-            SELECT database, name, uuid, engine, engine_full FROM system.tables
-            WHERE {LOCAL_DATABASES} AND (database != 'system' OR engine LIKE '%MergeTree')
-        ) AS t LEFT JOIN (
-            SELECT database, table, replica_name,
-                if(zookeeper_name = 'default', zookeeper_path, concat(zookeeper_name, ':', zookeeper_path)) AS path
-            FROM system.replicas
-        ) AS r ON t.database = r.database AND t.name = r.table",
-        defaults::setting_names()
-    );
-    Ok(sorted(server.select::<Row>(&sql).await?.into_iter().map(Row::into_table).collect()))
+    server
+        .unless_unchanged(&format!("SELECT toFloat64(sum({MARK})) AS value {}", listed()))
+        .await?;
+    let (tables, stamp) = list(server).await?;
+    server.mark_kept(stamp);
+    Ok(tables)
 }
 
-impl Row {
-    fn into_table(self) -> Table {
-        let engine = Engine::of_family(&self.family);
+fn listed() -> String {
+    format!(
+        "FROM system.tables WHERE {LOCAL_DATABASES} AND (database != 'system' OR endsWith(engine, 'MergeTree'))"
+    )
+}
+
+/// With the sum of their marks, if the next change is sure to change it.
+pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
+    let tables = format!(
+        "SELECT database, name AS table, uuid, engine AS family, {MARK} AS mark,
+            toBool(database = 'system' OR metadata_modification_time BETWEEN 1 AND now() - 2) AS is_dated,
+            if(engine = 'Distributed' OR multiSearchAny(engine_full, [{}]), engine_full, '') AS definition
+        {}", defaults::setting_names(), listed()
+    );
+    let replicas =
+        "SELECT database, table, zookeeper_name, zookeeper_path, replica_name FROM system.replicas";
+    let (rows, replicas, replicated_databases, _) = tokio::try_join!(
+        server.select::<Row>(&tables),
+        server.select::<Replica>(replicas),
+        server.values::<String>(
+            "SELECT name AS value FROM system.databases WHERE engine = 'Replicated'"
+        ),
+        // The slow sources ask this next, and here it takes no request of its own.
+        server.offers("query_log"),
+    )?;
+    let mut registrations: HashMap<_, _> =
+        replicas.into_iter().map(Replica::into_registration).collect();
+    // A replica that was restarting may be in one listing and not in the other.
+    let is_settled = |row: &Row| {
+        row.is_dated
+            && (Engine::of_family(&row.family) != Engine::Replicated
+                || registrations.contains_key(&row.name))
+    };
+    let stamp = rows.iter().all(is_settled).then(|| rows.iter().map(|row| row.mark).sum());
+    let table = |row: Row| {
+        let engine = Engine::of_family(&row.family);
+        let definition = if engine == Engine::Other { "" } else { &row.definition };
         Table {
-            forwards_to: distributed_target(&self.definition, &self.name.database).map(Box::new),
-            name: self.name,
+            forwards_to: distributed_target(definition, &row.name.database).map(Box::new),
+            registration: registrations.remove(&row.name),
+            in_replicated_database: replicated_databases
+                .iter()
+                .any(|name| *name == *row.name.database),
+            overrides: table_settings(definition),
             engine,
-            uuid: self.uuid,
-            registration: (!self.path.is_empty())
-                .then_some(Registration { path: self.path, replica: self.replica }),
-            in_replicated_database: self.replicated_database,
-            overrides: table_settings(&self.definition),
+            uuid: row.uuid,
+            name: row.name,
         }
+    };
+    Ok((sorted(rows.into_iter().map(table).collect()), stamp))
+}
+
+impl Replica {
+    fn into_registration(self) -> (TableName, Registration) {
+        let path = match self.zookeeper_name.as_str() {
+            "default" => self.zookeeper_path,
+            keeper => format!("{keeper}:{}", self.zookeeper_path),
+        };
+        (self.name, Registration { path: path.as_str().into(), replica: self.replica_name })
     }
 }
 

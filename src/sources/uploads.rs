@@ -3,7 +3,6 @@
 use super::{
     Source,
     support::{
-        catalog::Catalog,
         declaration::{Declaration, Gauge},
         server::{Read, Server, absent},
     },
@@ -29,7 +28,7 @@ fn gauges(all: &Output, note: &mut dyn FnMut(Gauge, u64)) {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    if !Catalog::of(server).await?.offers("exports")? {
+    if !server.offers("exports").await? {
         return absent("this server does not list uploads");
     }
     let sql = "SELECT source_database AS database, source_table AS table,

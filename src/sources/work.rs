@@ -29,6 +29,7 @@ pub fn progress(work: &Work) -> Gauge {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
+    server.unless_empty(&["system.merges", "system.replicated_fetches"]).await?;
     let sql = format!(
         "SELECT *, done AS progress FROM (
             SELECT database, table, if(is_mutation, 'mutation', 'merge') AS kind, result_part_name AS part,

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use tokio::time::Instant;
 
-use crate::sources::{Answer, Lane, Readings, Scope, Source};
+use crate::sources::{Answer, Depth, Lane, Readings, Scope, Source};
 
 /// How many sources share a request.
 const MOST_TOGETHER: usize = 16;
@@ -123,7 +123,7 @@ impl Schedule {
         lane: Lane,
         node: &Readings,
         number: RequestNumber,
-    ) -> Option<Vec<Source>> {
+    ) -> Option<(Vec<Source>, Depth)> {
         if self.busy.iter().any(|&(busy, _)| busy == lane) {
             return None;
         }
@@ -141,12 +141,14 @@ impl Schedule {
             ready.truncate(MOST_TOGETHER);
         }
         self.busy.push((lane, number));
+        let depth =
+            if ready.iter().any(|(_, item)| item.is_urgent) { Depth::Full } else { Depth::Skim };
         let send = |(source, item): (&Source, &mut Item)| {
             (item.in_flight, item.sent, item.is_due) = (Some(number), Some(now), false);
             item.is_urgent = false;
             source.clone()
         };
-        Some(ready.into_iter().map(send).collect())
+        Some((ready.into_iter().map(send).collect(), depth))
     }
 
     /// The due sources that need no query, once the summary that says so is not being read.

@@ -23,7 +23,7 @@ use crate::{
     cluster::Cluster,
     history::{Event, History, Sample, Update},
     model::{NodeId, RequestError, RequestErrorKind, Run, Topology},
-    sources::{Answer, Lane, Reading, Scope, Source},
+    sources::{Answer, Depth, Lane, Reading, Scope, Source},
 };
 
 /// Over how many refreshes the nodes spread the sources that are not read at each.
@@ -221,13 +221,14 @@ impl Scheduler {
             return;
         };
         for lane in Lane::iter() {
-            if let Some(sources) = schedule.next(lane, node, self.last_request + 1) {
+            if let Some((sources, depth)) = schedule.next(lane, node, self.last_request + 1) {
                 self.last_request += 1;
                 self.requests.spawn(read(
                     self.cluster.clone(),
                     id.clone(),
                     self.last_request,
                     sources,
+                    depth,
                 ));
             }
         }
@@ -295,11 +296,15 @@ async fn read(
     node: NodeId,
     number: RequestNumber,
     sources: Vec<Source>,
+    depth: Depth,
 ) -> Answered {
     let began = Instant::now();
-    let answers =
-        AssertUnwindSafe(cluster.read(&node, &sources)).catch_unwind().await.unwrap_or_default();
-    tracing::debug!("{node}: read {sources:?} in {:?}", began.elapsed());
+    let request = match depth {
+        Depth::Skim => cluster.skim(&node, &sources),
+        Depth::Full => cluster.read(&node, &sources),
+    };
+    let answers = AssertUnwindSafe(request).catch_unwind().await.unwrap_or_default();
+    tracing::debug!("{node}: read {sources:?} in {:?}, {depth:?}", began.elapsed());
     let crashed = RequestError::new(
         RequestErrorKind::Garbled,
         "chtriage crashed while reading it; --log FILE records why",

@@ -33,6 +33,7 @@ async fn a_merge_that_runs_out_of_memory_on_a_plain_table_78957() {
     let report = lab.sees(&["merge-failing"]).await;
     assert_eq!(report.finding("merge-failing")["table"], "merge_out_of_memory");
     report.mentions("merge-failing", &["all_", "memory limit exceeded"]);
+    lab.skimmer().await.finds(Source::PartFailures, "memory limit exceeded").await;
     assert!(!report.remedies("merge-failing").contains(&"start-merges"));
 }
 
@@ -130,6 +131,7 @@ async fn a_view_that_rejects_a_batch_is_named_until_the_writer_gets_through() {
     const KIND: &str = "writes-refused";
     let (lab, writer) = staged(Incident::ViewRejectsInserts).await;
     lab.sees(&[KIND]).await.mentions(KIND, &["view_rejects_inserts_view", "Cannot"]);
+    lab.skimmer().await.finds(Source::Refusals, "view_rejects_inserts_view").await;
 
     lab.sql(0, "DROP VIEW app.view_rejects_inserts_view").await;
     returns(writer).await;

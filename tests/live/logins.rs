@@ -125,6 +125,29 @@ async fn a_password_comes_from_a_url_a_client_config_or_a_prompt_and_is_never_sh
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
+async fn a_source_that_is_denied_is_a_gap_and_a_sign_that_is_denied_is_none() {
+    let denied = |table: &str| {
+        let grants =
+            [documented("chtriage_look"), vec![format!("REVOKE SELECT ON system.{table}")]];
+        user(table, "default", &grants.concat())
+    };
+    let users = ["backups", "query_log", "metrics"].map(denied).concat();
+    let mut lab = Lab::start(Layout { users, ..Layout::new(1, 1) }).await;
+    lab.home.variables.push(("CLICKHOUSE_PASSWORD", PASSWORD.into()));
+    lab.create("t", "").await.unwrap();
+    for table in ["backups", "query_log"] {
+        let output = lab.run(&format!("check --observe 0s --user {table}")).await;
+        output.exits(3).says("lacks the grant").says(&format!("system.{table}"));
+    }
+    lab.run("check --observe 5s --user metrics").await.exits(0);
+    lab.flush_logs().await;
+    let refused =
+        "SELECT count() FROM system.query_log WHERE user = 'metrics' AND exception_code != 0";
+    assert_eq!(lab.sql(0, refused).await, "0");
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
 async fn any_utf8_password_works() {
     let logins = [("accent", "Zq9-pässwörd:密码🔑"), ("blank", "Zq9 "), ("plain", "Zq9:a")];
     let users =

@@ -28,6 +28,7 @@ mod quiet;
 mod releases;
 mod restarts;
 mod simulator;
+mod skims;
 mod swaps;
 mod symptoms;
 

@@ -1,6 +1,6 @@
 //! Every read, on older versions.
 
-use crate::*;
+use crate::{skims::Skimmer, *};
 
 #[tokio::test]
 #[ignore = "needs throwaway servers of older versions, named in CHTRIAGE_OLDER_URLS"]
@@ -21,7 +21,7 @@ async fn every_read_runs_on_older_servers() {
                 '' AS query_id, 1 AS is_initial_query, emptyArrayString() AS views, map('a', 'b') AS Settings",
         ] {
             let sent = tokio::time::timeout(common::PATIENCE, client.query_raw(statement).execute());
-sent.await.expect(statement).unwrap();
+            sent.await.expect(statement).unwrap();
         }
         let rig = Rig::real(url).await;
         let snapshot = rig.0.watch().observe(Duration::ZERO).await;
@@ -62,6 +62,11 @@ sent.await.expect(statement).unwrap();
         ] {
             let history = rig.0.watch().read([(node.clone(), source.clone())]).await;
             assert_eq!(history.node(node).unwrap().error(&source), None, "{url}, {source:?}");
+        }
+        // The second skim of a source may send what the first did not.
+        let skimmer = Skimmer::of(url).await;
+        for source in Source::standing().chain(Source::standing()) {
+            skimmer.skim(&source).await;
         }
     }
 }

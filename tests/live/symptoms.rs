@@ -22,6 +22,7 @@ async fn a_refreshable_view_is_named_once_it_fails_and_can_be_ignored() {
     lab.servers[0].insert("t", [0]).await.unwrap();
     let report = lab.sees(&[KIND]).await;
     report.mentions(KIND, &["ILLEGAL_DIVISION"]);
+    lab.skimmer().await.finds(Source::ViewRefreshes, "ILLEGAL_DIVISION").await;
 
     let check = async |flags: &str| lab.run(&format!("check --observe 0s {flags}")).await;
     check("--table app.report").await.exits(1);
@@ -128,6 +129,7 @@ async fn backups_that_fail_are_named_until_one_succeeds() {
     assert!(!back_up("gone", "first").await);
     assert_eq!(lab.sees(&[]).await.finding(KIND)["severity"], "info");
     assert!(!back_up("gone", "second").await);
+    lab.skimmer().await.finds(Source::Backups, "BACKUP_FAILED").await;
     lab.sees(&[KIND]).await;
     lab.servers[0].until("SELECT max(start_time) + 1 < now() FROM system.backups").await.unwrap();
     assert!(back_up("t", "third").await);

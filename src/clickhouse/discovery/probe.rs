@@ -8,7 +8,7 @@ use crate::{
     clickhouse::{
         directory::ServerKey,
         endpoint::{Endpoint, only},
-        link::{IDENTITY, Identity, Link},
+        link::{IDENTITY, Link},
     },
     model::{RequestError, ServerUuid},
 };
@@ -57,9 +57,7 @@ pub async fn probe_server(endpoint: &Endpoint, filter: &str) -> Result<Probe, Re
          FROM system.clusters WHERE {filter}"
     );
     // Apart, so that a server whose clusters cannot be read still counts as up.
-    let (identity, roster) =
-        join(endpoint.ask_even_if_full::<Identity>(IDENTITY, &[]), endpoint.ask::<Roster>(&roster))
-            .await;
+    let (identity, roster) = join(endpoint.greet(), endpoint.ask::<Roster>(&roster)).await;
     let identity = identity?;
     let asked = endpoint.url.host_str().unwrap_or_default();
     Ok(match roster.and_then(only) {

@@ -1,4 +1,4 @@
-//! What a server offers, read from `system.columns`: backports make versions a poor guide.
+//! What a server offers, as its own system tables list it: backports make versions a poor guide.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -9,7 +9,7 @@ use std::{
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::server::Server;
+use super::server::{Read, Server, absent};
 use crate::{
     model::{RequestError, RequestErrorKind, code},
     sources::Source,
@@ -17,7 +17,8 @@ use crate::{
 };
 
 /// System tables that a source reads beside the one that it declares.
-const ALSO_PROBED: [&str; 6] = [
+const ALSO_PROBED: [&str; 7] = [
+    "metrics",
     "part_log",
     "parts_columns",
     "replicated_partition_exports",
@@ -26,57 +27,89 @@ const ALSO_PROBED: [&str; 6] = [
     "zookeeper",
 ];
 
+/// The columns of each system table that a source may read.
 pub struct Catalog(HashMap<String, Vec<String>>);
 
-/// The last catalog, and when it expires.
-#[derive(Default)]
-struct Cached(Option<(Instant, Arc<Catalog>)>);
+#[derive(Clone)]
+struct Listing {
+    expires: Instant,
+    tables: Arc<[String]>,
+    /// Read only once a source needs a column, which on a healthy node few do.
+    catalog: Option<Arc<Catalog>>,
+}
+
+impl Server<'_> {
+    /// Whether the server has the system table. It is listed even if the login may not read it.
+    pub async fn offers(&self, table: &str) -> Result<bool, RequestError> {
+        Ok(self.listing().await?.tables.iter().any(|name| name == table))
+    }
+
+    /// Ends the read as an absence if the server has no such system table.
+    pub async fn require(&self, table: &str) -> Read<()> {
+        if self.offers(table).await? {
+            Ok(())
+        } else {
+            absent(&format!("this server has no system.{table}"))
+        }
+    }
+
+    async fn listing(&self) -> Result<Listing, RequestError> {
+        let known = self.remembered(|known: &mut Option<Listing>| known.clone());
+        if let Some(listing) = known.filter(|listing| Instant::now() < listing.expires) {
+            return Ok(listing);
+        }
+        let probed: BTreeSet<_> = Source::TERMS
+            .iter()
+            .filter_map(|terms| terms.system_table())
+            .chain(ALSO_PROBED)
+            .collect();
+        let sql = format!(
+            "SELECT name AS value FROM system.tables WHERE database = 'system' AND name IN ({})",
+            quote::literals(probed)
+        );
+        let tables = self.values::<String>(&sql).await?;
+        // Log tables appear while a server runs, at their first flush.
+        let has_logs =
+            ["query_log", "part_log"].iter().all(|log| tables.iter().any(|name| name == log));
+        let expires = Instant::now() + Duration::from_secs(if has_logs { 120 } else { 15 });
+        let listing = Listing { expires, tables: tables.into(), catalog: None };
+        self.remembered(|known: &mut Option<Listing>| *known = Some(listing.clone()));
+        Ok(listing)
+    }
+}
 
 impl Catalog {
     pub async fn of(server: &Server<'_>) -> Result<Arc<Self>, RequestError> {
-        let cached = server.remembered(|cached: &mut Cached| cached.0.clone());
-        if let Some((_, catalog)) = cached.filter(|(expires, _)| Instant::now() < *expires) {
+        #[derive(Deserialize)]
+        struct Row {
+            table: String,
+            names: Vec<String>,
+        }
+        let listing = server.listing().await?;
+        if let Some(catalog) = listing.catalog {
             return Ok(catalog);
         }
-        let catalog = Arc::new(Self::probe(server).await?);
-        // Log tables appear while a server runs, at their first flush.
-        let has_logs = ["query_log", "part_log"].iter().all(|log| catalog.0.contains_key(*log));
-        let expires = Instant::now() + Duration::from_secs(if has_logs { 120 } else { 15 });
-        server.remembered(|cached: &mut Cached| cached.0 = Some((expires, catalog.clone())));
+        let sql = format!(
+            "SELECT table, groupArray(name) AS names FROM system.columns
+            WHERE database = 'system' AND table IN ({}) GROUP BY table",
+            quote::literals(listing.tables.iter().map(String::as_str).chain(["one"]))
+        );
+        let mut columns: HashMap<_, _> =
+            listing.tables.iter().map(|table| (table.clone(), Vec::new())).collect();
+        columns.extend(
+            server.select::<Row>(&sql).await?.into_iter().map(|row| (row.table, row.names)),
+        );
+        let catalog = Arc::new(Self(columns));
+        let listing = Listing { catalog: Some(catalog.clone()), ..listing };
+        server.remembered(|known: &mut Option<Listing>| *known = Some(listing));
         Ok(catalog)
     }
 
     pub fn forget(server: &Server<'_>) {
-        server.remembered(|cached: &mut Cached| cached.0 = None);
+        server.remembered(|known: &mut Option<Listing>| *known = None);
     }
 
-    async fn probe(server: &Server<'_>) -> Result<Self, RequestError> {
-        #[derive(Deserialize)]
-        struct Row {
-            owner: String,
-            names: Vec<String>,
-        }
-        let probed = quote::literals(
-            Source::TERMS
-                .iter()
-                .filter_map(|terms| terms.system_table())
-                .chain(ALSO_PROBED)
-                .collect::<BTreeSet<_>>(),
-        );
-        // A table that is listed without columns exists, but the login may not read it.
-        let sql = format!(
-            "SELECT owner, groupArrayIf(item, item != '') AS names FROM (
-                SELECT table AS owner, name AS item FROM system.columns
-                WHERE database = 'system' AND table IN ({probed})
-                UNION ALL
-                SELECT name, '' FROM system.tables WHERE database = 'system' AND name IN ({probed})
-            ) GROUP BY owner"
-        );
-        let rows = server.select::<Row>(&sql).await?;
-        Ok(Self(rows.into_iter().map(|row| (row.owner, row.names)).collect()))
-    }
-
-    /// Whether the server has the table. One that the login may not read is a fault.
+    /// Whether the server has the table. One that the login may not read has no columns, and is a fault.
     pub fn offers(&self, table: &str) -> Result<bool, RequestError> {
         match self.0.get(table) {
             Some(columns) if columns.is_empty() => Err(RequestError::new(

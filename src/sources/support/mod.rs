@@ -6,3 +6,4 @@ pub mod keeper;
 pub mod readings;
 pub mod registry;
 pub mod server;
+pub mod skim;

@@ -14,10 +14,10 @@ use futures_util::{future::join_all, poll};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::sync::oneshot;
 
-use super::{catalog::Catalog, readings::Answer};
+use super::{catalog::Catalog, readings::Answer, skim::Depth};
 use crate::{
     model::{Failure, RequestError, RequestErrorKind, code, text, text::error_code},
-    sources::Source,
+    sources::{Reading, Source},
     sql::mask_secrets,
 };
 
@@ -29,6 +29,8 @@ pub type Read<T> = Result<T, NoRows>;
 pub enum NoRows {
     /// The server lacks the feature.
     Absent(String),
+    /// A skim has shown that this is what it would read.
+    Known(Arc<Reading>),
     Failed(RequestError),
 }
 
@@ -56,10 +58,21 @@ pub enum Limit {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
     Select(String, Limit),
+    /// One empty row if `SELECT 1 FROM` this has any.
+    Sign(String, Limit),
     /// Sent exactly as it is, and so never through a relay.
     Bare(String),
     /// A question about the login, which a relay answers for the nodes behind it.
     Login(String),
+    /// The login's own `readonly`. A query would show the one that we set.
+    Readonly,
+}
+
+/// One of the queries that travel together.
+#[derive(Debug, PartialEq)]
+pub enum Branch {
+    Select(String),
+    Sign(String),
 }
 
 /// Rows, each as a JSON object.
@@ -67,16 +80,18 @@ type Rows = Result<Vec<String>, RequestError>;
 
 /// The way to a real server.
 pub trait Transport: Sync {
-    /// The rows of each query, from one request.
+    /// The rows of each branch, from one request.
     fn select(
         &self,
-        queries: &[&str],
+        branches: &[Branch],
         limit: Limit,
     ) -> impl Future<Output = Result<Vec<Vec<String>>, RequestError>> + Send;
 
     fn bare(&self, statement: &str) -> impl Future<Output = Rows> + Send;
 
     fn login(&self, statement: &str) -> impl Future<Output = Rows> + Send;
+
+    fn readonly(&self) -> impl Future<Output = Result<u8, RequestError>> + Send;
 }
 
 type Pending = Mutex<Vec<(Request, oneshot::Sender<Rows>)>>;
@@ -86,21 +101,27 @@ type Pending = Mutex<Vec<(Request, oneshot::Sender<Rows>)>>;
 pub struct Memo(Mutex<HashMap<TypeId, Box<dyn Any + Send>>>);
 
 pub struct Server<'a> {
+    pub(super) source: &'a Source,
+    pub(super) depth: Depth,
     pending: &'a Pending,
     memo: &'a Memo,
     cut: OnceLock<String>,
+    pub(super) stamp: OnceLock<Option<u64>>,
 }
 
 /// One answer for each source, in their order. Only one request is in flight at a time.
 pub async fn read_together(
     sources: &[Source],
+    depth: Depth,
     memo: &Memo,
     transport: &impl Transport,
 ) -> Vec<Answer> {
     let pending = &Pending::default();
-    let mut reads = pin!(join_all(
-        sources.iter().map(|source| Server { pending, memo, cut: OnceLock::new() }.answer(source))
-    ));
+    let answer = |source| {
+        Server { source, depth, pending, memo, cut: OnceLock::new(), stamp: OnceLock::new() }
+            .answer()
+    };
+    let mut reads = pin!(join_all(sources.iter().map(answer)));
     loop {
         if let Poll::Ready(answers) = poll!(reads.as_mut()) {
             return answers;
@@ -113,26 +134,35 @@ pub async fn read_together(
 }
 
 async fn send(waiting: Vec<(Request, oneshot::Sender<Rows>)>, transport: &impl Transport) {
-    let (mut queries, mut askers, mut limit) = (Vec::<String>::new(), Vec::new(), Limit::Usual);
+    let (mut branches, mut askers, mut limit) = (Vec::new(), Vec::new(), Limit::Usual);
     for (request, reply) in waiting {
-        match request {
-            Request::Bare(statement) => _ = reply.send(transport.bare(&statement).await),
-            Request::Login(statement) => _ = reply.send(transport.login(&statement).await),
-            Request::Select(sql, own_limit) => {
-                if own_limit != Limit::Usual && limit != Limit::None {
-                    limit = own_limit;
-                }
-                let known = queries.iter().position(|known| *known == sql);
-                askers.push((known.unwrap_or(queries.len()), reply));
-                queries.extend(known.is_none().then_some(sql));
+        let (branch, own_limit) = match request {
+            Request::Bare(statement) => {
+                let _ = reply.send(transport.bare(&statement).await);
+                continue;
             }
+            Request::Login(statement) => {
+                let _ = reply.send(transport.login(&statement).await);
+                continue;
+            }
+            Request::Readonly => {
+                let _ = reply.send(transport.readonly().await.map(|level| vec![level.to_string()]));
+                continue;
+            }
+            Request::Sign(from, limit) => (Branch::Sign(from), limit),
+            Request::Select(sql, limit) => (Branch::Select(sql), limit),
+        };
+        if own_limit != Limit::Usual && limit != Limit::None {
+            limit = own_limit;
         }
+        let known = branches.iter().position(|known| *known == branch);
+        askers.push((known.unwrap_or(branches.len()), reply));
+        branches.extend(known.is_none().then_some(branch));
     }
-    if queries.is_empty() {
+    if branches.is_empty() {
         return;
     }
-    let answer =
-        transport.select(&queries.iter().map(String::as_str).collect::<Vec<_>>(), limit).await;
+    let answer = transport.select(&branches, limit).await;
     for (index, reply) in askers {
         let _ = reply.send(match &answer {
             Ok(all) => all.get(index).cloned().ok_or_else(|| garbled("it is short of a result")),
@@ -142,18 +172,19 @@ async fn send(waiting: Vec<(Request, oneshot::Sender<Rows>)>, transport: &impl T
 }
 
 impl Server<'_> {
-    async fn answer(self, source: &Source) -> Answer {
-        let mut read = source.read(&self).await;
+    async fn answer(self) -> Answer {
+        let mut read = self.source.read(&self).await;
         if matches!(&read, Err(NoRows::Failed(error)) if error.code() == Some(code::UNKNOWN_TABLE))
         {
             // A restart took a log table away. That is an absence, which a new catalog shows.
             Catalog::forget(&self);
-            read = source.read(&self).await;
+            read = self.source.read(&self).await;
         }
-        match (read, self.cut.into_inner()) {
-            (Ok(reading), None) => reading.into(),
-            (Ok(reading), Some(why)) => Answer::Cut(reading.into(), why),
-            (Err(NoRows::Absent(why)), _) => crate::sources::Reading::Absent(why).into(),
+        match (read, self.cut.get()) {
+            (Ok(reading), None) => Answer::Read(self.keep_if_marked(reading)),
+            (Ok(reading), Some(why)) => Answer::Cut(reading.into(), why.clone()),
+            (Err(NoRows::Known(reading)), _) => Answer::Read(reading),
+            (Err(NoRows::Absent(why)), _) => Reading::Absent(why).into(),
             (Err(NoRows::Failed(error)), _) => Answer::Failed(error),
         }
     }
@@ -177,12 +208,13 @@ impl Server<'_> {
     }
 
     /// The only way to cap a list: a cap that is reached marks the reading as cut.
+    /// `sql` is one SELECT that a `LIMIT` may follow.
     pub async fn select_at_most<T: DeserializeOwned>(
         &self,
         most: usize,
         sql: &str,
     ) -> Result<Vec<T>, RequestError> {
-        let mut rows = self.select(&format!("SELECT * FROM ({sql}) LIMIT {}", most + 1)).await?;
+        let mut rows = self.select(&format!("{sql} LIMIT {}", most + 1)).await?;
         if rows.len() > most {
             rows.truncate(most);
             self.mark_cut(format!("only its first {most} rows are read"));
@@ -217,16 +249,6 @@ impl Server<'_> {
         let mut all = lock(&self.memo.0);
         let kept = all.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
         with(kept.downcast_mut().unwrap_or(&mut T::default()))
-    }
-
-    /// Ends the read as an absence if the server has no such system table.
-    pub async fn require(&self, table: &str) -> Read<Arc<Catalog>> {
-        let catalog = Catalog::of(self).await?;
-        if catalog.offers(table)? {
-            Ok(catalog)
-        } else {
-            absent(&format!("this server has no system.{table}"))
-        }
     }
 }
 
