@@ -1,4 +1,6 @@
-//! What one idle console costs a real server that has a thousand tables.
+//! What one console costs a real server that has a thousand tables.
+//!
+//! Such a server is never at rest, and the machine's speed drifts. So a twin that nobody watches runs beside it.
 
 use std::time::{Duration, Instant};
 
@@ -8,62 +10,119 @@ use tokio::time::sleep;
 use crate::{
     CPU_SECONDS,
     common::{Home, terminal::Terminal},
-    percentile,
+    cpu_seconds, percentile,
 };
 
-const TABLES: f64 = 1000.0;
-const SPAN: Duration = Duration::from_secs(60);
+const TABLES: u32 = 1000;
+const MINUTE: Duration = Duration::from_secs(60);
+/// Every source is read in full at least this often.
+const WHOLE_CYCLE: Duration = Duration::from_secs(300);
 
+#[tokio::main]
 pub async fn report() {
-    let (sandbox, home) = (Sandbox::start(&Layout::new(1, 1)).await.unwrap(), Home::new());
-    let server = &sandbox.servers[0];
-    for table in 0..TABLES as u32 {
-        sandbox.create(&format!("t{table}"), "").await.unwrap();
-    }
-    let number = async |sql: &str| server.sql(sql).await.unwrap().parse::<f64>().unwrap();
+    let (twins, home) = (<[_; 2]>::from(tokio::join!(crowded(), crowded())), Home::new());
+    let server = &twins[0].servers[0];
     // New tables keep a server busy for a while.
-    sleep(SPAN).await;
-    let before = used(&sandbox).await;
+    sleep(MINUTE).await;
+    let unwatched = Excess::over(&twins, sleep(MINUTE)).await;
+    println!("1,000 tables, no console: the twins differ by {:.3} of a core", unwatched.cores);
+
     let terminal = Terminal::open(&home, &format!("--url {}", server.url()), (200, 50));
     terminal.shows("Nothing is stuck").await;
     sleep(Duration::from_secs(20)).await;
-    let began = number("SELECT toUnixTimestamp(now())").await;
-    let with_console = used(&sandbox).await;
+    Excess::over(&twins, sleep(WHOLE_CYCLE)).await.print("idle", server).await;
+    let writing = async {
+        let mut seconds = tokio::time::interval(Duration::from_secs(1));
+        for id in 0..120 {
+            seconds.tick().await;
+            for twin in &twins {
+                twin.servers[0].insert(&format!("t{}", 100 + id % 10), [id]).await.unwrap();
+            }
+        }
+    };
+    Excess::over(&twins, writing).await.print("an insert a second", server).await;
     drop(terminal);
-    server.sql("SYSTEM FLUSH LOGS").await.unwrap();
-    let after = used(&sandbox).await;
-    let without = ((before.0 + after.0) / 2.0, (before.1 + after.1) / 2.0);
 
-    let ours = "FROM system.query_log WHERE query_id LIKE 'chtriage-%' AND type != 'QueryStart'";
-    let in_span =
-        format!("{ours} AND event_time > {began} AND event_time <= {began} + {}", SPAN.as_secs());
-    let per_second =
-        async |what: &str| number(&format!("SELECT {what} {in_span}")).await / SPAN.as_secs_f64();
-    let micro = |column: &str| format!("toUnixTimestamp64Micro({column}_time_microseconds)");
-    let at_once = number(&format!(
-        "SELECT maxIntersections({}, {}) {ours}",
-        micro("query_start"),
-        micro("event")
-    ))
-    .await;
-    let queries = per_second("count()").await;
-    println!(
-        "1,000 tables: {queries:.2} queries a second, {:.0} query_log rows a day, at most {at_once} at once",
-        2.0 * queries * 86_400.0
-    );
-    println!(
-        "Keeper requests a minute for each table: {:.2} in our queries, {:.2} more on the server",
-        per_second("sum(ProfileEvents['ZooKeeperTransactions'])").await * 60.0 / TABLES,
-        (with_console.1 - without.1) * 60.0 / TABLES
-    );
-    println!(
-        "server CPU: {:.3} of a core in our queries; the process takes {:.3} with the console, {:.3} before and {:.3} after",
-        per_second(CPU_SECONDS).await,
-        with_console.0,
-        before.0,
-        after.0
-    );
-    time_to_show(&sandbox, &home).await;
+    let [watched, _] = twins;
+    time_to_show(&watched, &home).await;
+}
+
+async fn crowded() -> Sandbox {
+    let mut sandbox = Sandbox::start(&Layout::new(1, 1)).await.unwrap();
+    // A sandbox flushes its logs every second, to keep tests short. This is the stock interval.
+    let interval = |milliseconds| format!("<flush_interval_milliseconds>{milliseconds}<");
+    sandbox.servers[0].edit_config(&interval(1000), &interval(7500)).unwrap();
+    sandbox.restart_with(0, "").await.unwrap();
+    for table in 0..TABLES {
+        sandbox.create(&format!("t{table}"), "").await.unwrap();
+    }
+    sandbox
+}
+
+/// What the first twin used beyond the second.
+struct Excess {
+    began: i64,
+    seconds: f64,
+    cores: f64,
+    keeper_requests: f64,
+}
+
+impl Excess {
+    async fn over([watched, twin]: &[Sandbox; 2], span: impl Future<Output = ()>) -> Self {
+        let totals = async || {
+            let requests =
+                "SELECT sum(value) FROM system.events WHERE event = 'ZooKeeperTransactions'";
+            (
+                cpu_seconds(watched.pid(0).unwrap()) - cpu_seconds(twin.pid(0).unwrap()),
+                number(&watched.servers[0], requests).await
+                    - number(&twin.servers[0], requests).await,
+            )
+        };
+        let (began, clock, before) =
+            (chrono::Utc::now().timestamp(), Instant::now(), totals().await);
+        span.await;
+        let (after, seconds) = (totals().await, clock.elapsed().as_secs_f64());
+        Self {
+            began,
+            seconds,
+            cores: (after.0 - before.0) / seconds,
+            keeper_requests: after.1 - before.1,
+        }
+    }
+
+    async fn print(&self, what: &str, server: &Server) {
+        let Self { began, seconds, cores, keeper_requests } = self;
+        server.sql("SYSTEM FLUSH LOGS").await.unwrap();
+        let ours =
+            "FROM system.query_log WHERE query_id LIKE 'chtriage-%' AND type != 'QueryStart'";
+        let in_span =
+            format!("{ours} AND event_time > {began} AND event_time <= {began} + {seconds:.0}");
+        let per_second =
+            async |what: &str| number(server, &format!("SELECT {what} {in_span}")).await / seconds;
+        let micro = |column: &str| format!("toUnixTimestamp64Micro({column}_time_microseconds)");
+        let overlap =
+            format!("SELECT maxIntersections({}, {}) {ours}", micro("query_start"), micro("event"));
+        let queries = per_second("count()").await;
+        println!(
+            "{what}: {queries:.2} queries a second, {:.0} query_log rows a day, at most {} at once",
+            2.0 * queries * 86_400.0,
+            number(server, &overlap).await
+        );
+        println!(
+            "{what}: Keeper requests a minute for each table: {:.2} more than the twin, {:.2} in our queries",
+            keeper_requests * 60.0 / seconds / f64::from(TABLES),
+            per_second("sum(ProfileEvents['ZooKeeperTransactions'])").await * 60.0
+                / f64::from(TABLES),
+        );
+        println!(
+            "{what}: server CPU: {cores:.3} of a core more than the twin, {:.3} in our queries",
+            per_second(CPU_SECONDS).await
+        );
+    }
+}
+
+async fn number(server: &Server, sql: &str) -> f64 {
+    server.sql(sql).await.unwrap().parse().unwrap()
 }
 
 /// From a merge that is queued behind a STOP to its finding. The pauses spread the faults over the periods.
@@ -87,23 +146,4 @@ async fn time_to_show(sandbox: &Sandbox, home: &Home) {
         percentile(&mut times, 50),
         percentile(&mut times, 100)
     );
-}
-
-/// The server's share of a core, and its Keeper requests a second, over `SPAN`.
-async fn used(sandbox: &Sandbox) -> (f64, f64) {
-    let totals = async || {
-        let stat =
-            std::fs::read_to_string(format!("/proc/{}/stat", sandbox.pid(0).unwrap())).unwrap();
-        let hundredths: f64 =
-            stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum();
-        let requests = "SELECT sum(value) FROM system.events WHERE event = 'ZooKeeperTransactions'";
-        (
-            hundredths / 100.0,
-            sandbox.servers[0].sql(requests).await.unwrap().parse::<f64>().unwrap(),
-        )
-    };
-    let before = totals().await;
-    sleep(SPAN).await;
-    let after = totals().await;
-    ((after.0 - before.0) / SPAN.as_secs_f64(), (after.1 - before.1) / SPAN.as_secs_f64())
 }

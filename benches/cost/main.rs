@@ -27,11 +27,12 @@ fn main() {
             simulated::measure([nodes, tables, entries, busy].map(|number| number.parse().unwrap()))
         }
         ["simulated"] => simulated::report(),
-        ["load"] => tokio::runtime::Runtime::new().unwrap().block_on(load::report()),
+        ["load"] => load::report(),
         ["real"] => real::report(),
         _ => {
             simulated::report();
             real::report();
+            load::report();
         }
     }
 }
@@ -46,4 +47,14 @@ fn megabytes(field: &str) -> f64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let line = status.lines().find_map(|line| line.strip_prefix(field)).unwrap();
     line.trim_matches(|c: char| !c.is_ascii_digit()).parse::<f64>().unwrap() * 1024.0 / 1e6
+}
+
+/// All that a process has used so far.
+fn cpu_seconds(pid: u32) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    stat.split(' ')
+        .skip(13)
+        .take(2)
+        .map(|hundredths| hundredths.parse::<f64>().unwrap() / 100.0)
+        .sum()
 }

@@ -19,7 +19,7 @@ use tokio::{
 use crate::{
     CPU_SECONDS,
     common::{Home, rig::connect, terminal::Terminal},
-    percentile,
+    cpu_seconds, percentile,
 };
 
 const LAUNCHES: u32 = 21;
@@ -27,31 +27,33 @@ const MINUTE: Duration = Duration::from_secs(60);
 
 #[tokio::main]
 pub async fn report() {
-    let (sandbox, home) = (Sandbox::start(&Layout::new(2, 2)).await.unwrap(), Home::new());
-    sandbox.create("wide", "PARTITION BY id").await.unwrap();
-    launch(&sandbox, &home).await;
+    let home = Home::new();
+    launch(&Layout::new(1, 1), &home).await;
+    let sandbox = launch(&Layout::new(2, 2), &home).await;
     idle(&sandbox, &home).await;
     drop(sandbox);
-    crate::load::report().await;
     traffic().await;
 }
 
-async fn launch(sandbox: &Sandbox, home: &Home) {
+async fn launch(layout: &Layout, home: &Home) -> Sandbox {
+    let sandbox = Sandbox::start(layout).await.unwrap();
+    sandbox.create("wide", "PARTITION BY id").await.unwrap();
+    let nodes = sandbox.servers.len();
+    let all_up = format!("{nodes}/{nodes} up");
     let mut times = Vec::new();
     for _ in 0..LAUNCHES {
         sleep(Duration::from_millis(500)).await;
         let began = Instant::now();
         let terminal =
             Terminal::open(home, &format!("--url {}", sandbox.servers[0].url()), (80, 24));
-        while !["4/4 up", "Nothing is stuck"].iter().all(|words| terminal.screen().contains(words))
-        {
+        while ![&all_up, "Nothing is stuck"].iter().all(|words| terminal.screen().contains(words)) {
             assert!(began.elapsed() < MINUTE, "{}", terminal.screen());
             sleep(Duration::from_millis(2)).await;
         }
         times.push(began.elapsed());
     }
     println!(
-        "launch to a verdict on all 4 nodes: median {:.0} ms, worst {:.0} ms",
+        "launch to a verdict on {nodes} of {nodes} nodes: median {:.0} ms, worst {:.0} ms",
         percentile(&mut times, 50),
         percentile(&mut times, 100)
     );
@@ -63,9 +65,10 @@ async fn launch(sandbox: &Sandbox, home: &Home) {
         seconds += server.sql(&ours).await.unwrap().parse::<f64>().unwrap();
     }
     println!(
-        "a launch takes the 4 servers {:.0} ms of CPU together",
+        "a launch takes the servers {:.0} ms of CPU together",
         1000.0 * seconds / f64::from(LAUNCHES)
     );
+    sandbox
 }
 
 async fn idle(sandbox: &Sandbox, home: &Home) {
@@ -74,19 +77,15 @@ async fn idle(sandbox: &Sandbox, home: &Home) {
         &format!("--url {} --record quiet", sandbox.servers[0].url()),
         (200, 50),
     );
-    let used = || {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", terminal.pid())).unwrap();
-        let hundredths: f64 =
-            stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum();
-        (hundredths, home.path("quiet").metadata().unwrap().len() as f64)
-    };
+    let used =
+        || (cpu_seconds(terminal.pid()), home.path("quiet").metadata().unwrap().len() as f64);
     sleep(Duration::from_secs(5)).await;
     let before = used();
     sleep(MINUTE).await;
     let after = used();
     println!(
         "idle console, recording: {:.2}% of a core, {:.2} MB an hour",
-        (after.0 - before.0) / 60.0,
+        (after.0 - before.0) * 100.0 / 60.0,
         (after.1 - before.1) * 60.0 / 1e6
     );
 }
