@@ -81,6 +81,11 @@ impl Finding {
         self.kind.rule().cures(self)
     }
 
+    /// The name of the remedy that `fix` runs by default.
+    pub fn recommended(&self) -> Option<String> {
+        self.cures().first().map(Cure::name)
+    }
+
     /// The details that would add to its evidence, or sharpen its cures.
     pub fn details_wanted(&self) -> Vec<(NodeId, Source)> {
         self.kind.rule().details_wanted(self)

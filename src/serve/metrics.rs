@@ -79,7 +79,7 @@ impl Sheet {
             labelled.clone().filter_map(|(labels, finding)| Some((labels, finding.age?.as_secs())));
         self.family("finding_age_seconds", "How long the oldest of them has lasted", ages);
         let identified = labelled.take(MOST_FINDINGS).map(|(mut labels, finding)| {
-            let remedy = finding.cures().first().map(|cure| cure.name()).unwrap_or_default();
+            let remedy = finding.recommended().unwrap_or_default();
             labels.extend([("id", finding.id.to_string()), ("remedy", remedy)]);
             (labels, 1)
         });

@@ -37,8 +37,7 @@ enum Choice {
 
 /// What `f` plans: the finding's first remedy. A kill that no finding calls for is left to the menu.
 pub fn recommended(scene: &Scene, focus: &Focus) -> Option<Request> {
-    let fix = finding(scene, focus)
-        .and_then(|finding| Some(fix(finding, finding.cures().first()?.name())));
+    let fix = finding(scene, focus).and_then(|finding| Some(fix(finding, finding.recommended()?)));
     let own = focus.order.clone().filter(|order| matches!(order, Order::DisableFailpoint(_)));
     fix.or(own.map(|order| own_request(focus, order)))
 }

@@ -153,9 +153,7 @@ impl Demo {
             (None, Some(run)) => of_run(scene, run),
             (None, None) => self.of_calm(scene).into(),
         };
-        let cure = fixable
-            .filter(|finding| finding.is_alarm())
-            .and_then(|finding| Some(finding.cures().first()?.name()));
+        let cure = fixable.filter(|finding| finding.is_alarm()).and_then(Finding::recommended);
         story + &cure.map(|cure| format!(" Press f for {cure}.")).unwrap_or_default()
     }
 

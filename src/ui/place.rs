@@ -2,6 +2,7 @@
 
 use crate::{
     actions::Order,
+    history::{History, NodeHistory},
     model::{FindingId, NodeId, TableName},
 };
 
@@ -75,6 +76,15 @@ impl About {
     pub fn admits(&self, node: Option<&NodeId>, table: Option<&TableName>) -> bool {
         self.table.as_ref().is_none_or(|own| table == Some(own))
             && self.node.as_ref().is_none_or(|own| node == Some(own))
+    }
+
+    /// Like `admits`, for something that is on several nodes.
+    pub fn admits_any(&self, nodes: &[NodeId], table: Option<&TableName>) -> bool {
+        self.admits(self.node.as_ref().filter(|own| nodes.contains(own)), table)
+    }
+
+    pub fn nodes<'a>(&self, history: &'a History) -> impl Iterator<Item = &'a NodeHistory> {
+        history.nodes().filter(|node| self.node.as_ref().is_none_or(|own| *own == node.id))
     }
 }
 

@@ -21,8 +21,8 @@ pub fn predict(snapshot: &Snapshot, remedy: &Remedy, step: &Step) -> Option<Dang
             return Some(Danger::unknown("Whether a sync would hang", &step.node, unknown));
         }
     };
-    let instead = match finding.cures().first() {
-        Some(cure) => format!("Run `chtriage fix {}` ({}) instead.", finding.id, cure.name()),
+    let instead = match finding.recommended() {
+        Some(remedy) => format!("Run `chtriage fix {}` ({remedy}) instead.", finding.id),
         None => "Deal with that first; `chtriage check` says how.".into(),
     };
     Some(Danger::new(format!(

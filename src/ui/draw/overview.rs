@@ -112,7 +112,7 @@ fn why(scene: &Scene, listing: &Listing, width: usize) -> Option<Why> {
     finding.evidence().into_iter().for_each(|line| _ = evidence.line(Role::Bullet, line));
     lines.extend(wrapped(&evidence, 0));
     let least = chain.iter().position(|line| line.link.is_root_cause()).map_or(3, |root| root + 1);
-    let cure = finding.cures().first().filter(|_| finding.is_alarm()).map(|cure| cure.name());
+    let cure = finding.recommended().filter(|_| finding.is_alarm());
     Some(Why {
         least: least.min(LONGEST_PATH).min(lines.len()),
         chain_lines: chain.len(),

@@ -5,7 +5,7 @@ use crate::{
     diagnosis::Finding,
     report::{Doc, topics},
     sources::Source,
-    ui::{place::Place, scene::Scene},
+    ui::scene::Scene,
 };
 
 pub fn page(scene: &Scene, finding: &Finding, width: usize) -> Page {
@@ -17,14 +17,8 @@ pub fn page(scene: &Scene, finding: &Finding, width: usize) -> Page {
     let nodes = || finding.nodes.iter().filter_map(|id| scene.history.node(id));
     let down =
         nodes().filter_map(|node| Some(format!("{}: {}", node.id, node.error(&Source::Pulse)?)));
-    page.doc(Doc::default().section("Down", down)).heading("Go to");
-    if let Some(table) = &finding.table {
-        page.link(&format!("Table {table}"), Place::Table(table.clone()));
-    }
-    for node in nodes() {
-        page.link(&format!("Node {}", node.id), Place::Node(node.id.clone()));
-    }
-
+    page.doc(Doc::default().section("Down", down));
+    page.go_to(None, finding.table.as_ref(), nodes().map(|node| &node.id));
     page.wants = finding.details_wanted();
     page
 }

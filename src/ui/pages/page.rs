@@ -1,8 +1,9 @@
 //! Builds a page line by line, for one width.
 
 use crate::{
+    diagnosis::Finding,
     history::NodeHistory,
-    model::{ChainLink, NodeId, text::more},
+    model::{ChainLink, NodeId, TableName, text::more},
     report,
     report::Doc,
     sources::Source,
@@ -67,8 +68,25 @@ impl Page {
         self.add_link(place, None)
     }
 
-    pub fn link(&mut self, text: &str, place: Place) -> &mut Self {
-        self.add_link(place, None).doc(Doc::default().text(text))
+    /// Ends the page with a link to each of these, if there is any.
+    pub fn go_to<'a>(
+        &mut self,
+        cause: Option<&Finding>,
+        table: Option<&TableName>,
+        nodes: impl IntoIterator<Item = &'a NodeId>,
+    ) {
+        let cause = cause.map(|cause| {
+            (format!("Root cause: {}", cause.summary()), Place::Finding(cause.id.clone()))
+        });
+        let table = table.map(|table| (format!("Table {table}"), Place::Table(table.clone())));
+        let nodes =
+            nodes.into_iter().map(|node| (format!("Node {node}"), Place::Node(node.clone())));
+        for (index, (text, place)) in cause.into_iter().chain(table).chain(nodes).enumerate() {
+            if index == 0 {
+                self.heading("Go to");
+            }
+            self.add_link(place, None).doc(Doc::default().text(text));
+        }
     }
 
     pub fn chain(&mut self, chain: &[ChainLink]) -> &mut Self {

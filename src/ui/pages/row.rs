@@ -2,7 +2,7 @@
 
 use super::page::Page;
 use crate::ui::{
-    place::{About, PaneId, Place},
+    place::{About, PaneId},
     scene::Scene,
 };
 
@@ -17,21 +17,6 @@ pub fn page(scene: &Scene, id: PaneId, about: &About, key: &str, width: usize) -
     let mut page = Page::new(&doc.lines().first()?.text, row.focus.clone(), width);
     let finding = row.focus.finding.as_ref().and_then(|id| scene.diagnosis.finding(id));
     let About { table, node } = row.focus.about;
-    page.doc(&doc);
-    if finding.is_some() || table.is_some() || node.is_some() {
-        page.heading("Go to");
-    }
-    if let Some(finding) = finding {
-        page.link(
-            &format!("Root cause: {}", finding.summary()),
-            Place::Finding(finding.id.clone()),
-        );
-    }
-    if let Some(table) = table {
-        page.link(&format!("Table {table}"), Place::Table(table));
-    }
-    if let Some(node) = node {
-        page.link(&format!("Node {node}"), Place::Node(node));
-    }
+    page.doc(&doc).go_to(finding, table.as_ref(), &node);
     Some(page)
 }

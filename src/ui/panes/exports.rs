@@ -63,10 +63,7 @@ impl Pane for Exports {
 
     fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
         Item::all(&scene.diagnosis.exports, |export| {
-            about.admits(
-                about.node.as_ref().filter(|node| export.nodes.contains(node)),
-                Some(&export.task.key.source),
-            )
+            about.admits_any(&export.nodes, Some(&export.task.key.source))
         })
     }
 

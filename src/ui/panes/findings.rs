@@ -3,7 +3,7 @@
 use super::pane::{Item, Pane, Row};
 use crate::{
     diagnosis::{Diagnosis, Finding},
-    model::{Gap, NodeId, TableName, text::count},
+    model::{Gap, NodeId, text::count},
     report::Doc,
     report::topics,
     ui::{
@@ -47,13 +47,12 @@ impl Pane for Findings {
 
     fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
         let Diagnosis { findings, gaps, .. } = &scene.diagnosis;
-        let is_wanted = |table: Option<&TableName>, nodes: &[NodeId]| {
-            about.admits(about.node.as_ref().filter(|node| nodes.contains(node)), table)
-        };
+
         let mut items =
-            Item::all(findings, |finding| is_wanted(finding.table.as_ref(), &finding.nodes));
-        let unseen =
-            Item::all(gaps, |gap| is_wanted(None, &gap.nodes) && !is_told_by_a_finding(scene, gap));
+            Item::all(findings, |finding| about.admits_any(&finding.nodes, finding.table.as_ref()));
+        let unseen = Item::all(gaps, |gap| {
+            about.admits_any(&gap.nodes, None) && !is_told_by_a_finding(scene, gap)
+        });
         // What is unknown matters more than what is merely of note.
         let alarms = items.partition_point(|item| findings[item.index()].is_alarm());
         items.splice(

@@ -54,9 +54,7 @@ impl Pane for Replicas {
     /// Those that lag or are read-only come first.
     fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
         let (mut busy, mut idle) = (Vec::new(), Vec::new());
-        for node in
-            scene.history.nodes().filter(|node| about.node.as_ref().is_none_or(|id| *id == node.id))
-        {
+        for node in about.nodes(&scene.history) {
             let mut add = |replica: Replica<'_>| {
                 let list = if replica.state().last_known().flatten().is_some() {
                     &mut busy
