@@ -32,6 +32,8 @@ pub(super) struct Rows {
     pub states: Range<u32>,
     pub queue: Range<u32>,
     pub mutations: Range<u32>,
+    /// Its queue or its mutations have also been read on their own.
+    pub has_own_list: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -127,46 +129,52 @@ impl NodeHistory {
     /// The replicas that were last seen with a queue, in the order of their names.
     pub fn queued_replicas(&self) -> impl Iterator<Item = Replica<'_>> {
         let may_have_one = |replica: &Replica<'_>| {
-            self.has_details() || !self.rows_of(replica.index).queue.is_empty()
+            let rows = self.rows_of(replica.index);
+            rows.has_own_list || !rows.queue.is_empty()
         };
         self.all_tables()
             .filter(may_have_one)
             .filter(|replica| !replica.queue().last_rows().is_empty())
     }
 
-    pub(super) fn rows_of(&self, table: usize) -> Rows {
-        let index = self.index.get_or_init(|| {
-            let tables = self.tables().last_rows();
-            let mut index = vec![Rows::default(); tables.len()];
-            locate(
-                tables,
-                self.replicas().last_rows(),
-                |state| &state.table,
-                |at, rows| index[at].states = rows,
-            );
-            locate(
-                tables,
-                self.queue().last_rows(),
-                |group| &group.table,
-                |at, rows| index[at].queue = rows,
-            );
-            locate(
-                tables,
-                self.mutations().last_rows(),
-                |mutation| &mutation.table,
-                |at, rows| index[at].mutations = rows,
-            );
-            index.into()
-        });
-        index.get(table).cloned().unwrap_or_default()
+    #[inline]
+    pub(super) fn rows_of(&self, table: usize) -> &Rows {
+        const NONE: &Rows =
+            &Rows { states: 0..0, queue: 0..0, mutations: 0..0, has_own_list: false };
+        self.index.get_or_init(|| self.make_index()).get(table).unwrap_or(NONE)
+    }
+
+    fn make_index(&self) -> Arc<[Rows]> {
+        let tables = self.tables().last_rows();
+        let mut index = vec![Rows::default(); tables.len()];
+        let (states, groups) = (self.replicas().last_rows(), self.queue().last_rows());
+        locate(tables, states, |state| &state.table, |at, rows| index[at].states = rows);
+        locate(tables, groups, |group| &group.table, |at, rows| index[at].queue = rows);
+        let mutations = self.mutations().last_rows();
+        locate(tables, mutations, |one| &one.table, |at, rows| index[at].mutations = rows);
+        for replica in
+            self.sources().filter_map(own_list_of).filter_map(|table| self.replica(table))
+        {
+            index[replica.index].has_own_list = true;
+        }
+        index.into()
     }
 
     pub(super) fn note(&mut self, at: Moment, source: &Source, answer: &Answer, with_trends: bool) {
         self.readings.note(at, source, answer, with_trends);
-        if !matches!(answer, Answer::Same | Answer::Failed(_)) && !source.is_detail() {
+        let is_indexed =
+            [Source::Tables, Source::Replicas, Source::Queue, Source::Mutations].contains(source);
+        if (is_indexed || own_list_of(source).is_some())
+            && !matches!(answer, Answer::Same | Answer::Failed(_))
+        {
             self.index = OnceLock::new();
         }
     }
+}
+
+fn own_list_of(source: &Source) -> Option<&TableName> {
+    let (Source::TableQueue(table) | Source::TableMutations(table)) = source else { return None };
+    Some(table)
 }
 
 /// Walks two lists that are sorted by table, and tells which rows belong to which table.

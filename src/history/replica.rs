@@ -43,7 +43,7 @@ impl<'a> Replica<'a> {
 
     /// `None` for a quiet, healthy replica.
     pub fn state(self) -> Seen<'a, Option<&'a ReplicaState>> {
-        self.node.replicas().map(|all| slice(all, self.node.rows_of(self.index).states).first())
+        self.node.replicas().map(|all| slice(all, &self.node.rows_of(self.index).states).first())
     }
 
     pub fn fresh_state(self) -> Option<&'a ReplicaState> {
@@ -70,8 +70,9 @@ impl<'a> Replica<'a> {
     /// From the node's list, or from the table's own where that is newer or more complete.
     #[inline]
     pub fn queue(self) -> Seen<'a, &'a [QueueGroup]> {
-        let shared = self.node.queue().map(|all| slice(all, self.node.rows_of(self.index).queue));
-        if self.node.has_details()
+        let rows = self.node.rows_of(self.index);
+        let shared = self.node.queue().map(|all| slice(all, &rows.queue));
+        if rows.has_own_list
             && self.prefers_own(&Source::Queue, Source::TableQueue, shared.is_complete())
         {
             return self.node.table_queue(self.name().clone()).map(Vec::as_slice);
@@ -81,9 +82,9 @@ impl<'a> Replica<'a> {
 
     /// Like `queue`.
     pub fn mutations(self) -> Seen<'a, &'a [Mutation]> {
-        let shared =
-            self.node.mutations().map(|all| slice(all, self.node.rows_of(self.index).mutations));
-        if self.node.has_details()
+        let rows = self.node.rows_of(self.index);
+        let shared = self.node.mutations().map(|all| slice(all, &rows.mutations));
+        if rows.has_own_list
             && self.prefers_own(&Source::Mutations, Source::TableMutations, shared.is_complete())
         {
             return self.node.table_mutations(self.name().clone()).map(Vec::as_slice);
@@ -200,6 +201,6 @@ impl<'a> Replica<'a> {
     }
 }
 
-fn slice<T>(rows: &[T], range: Range<u32>) -> &[T] {
+fn slice<'a, T>(rows: &'a [T], range: &Range<u32>) -> &'a [T] {
     rows.get(range.start as usize..range.end as usize).unwrap_or_default()
 }

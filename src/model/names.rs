@@ -1,6 +1,11 @@
 //! One type for each kind of name, so that they cannot be mixed up.
 
-use std::{fmt, sync::Arc};
+use std::{
+    cmp::Ordering,
+    fmt,
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -67,12 +72,43 @@ names! {
     RunId,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TableName {
     #[serde(deserialize_with = "interned::deserialize")]
     pub database: Arc<str>,
     #[serde(deserialize_with = "interned::deserialize")]
     pub table: Arc<str>,
+}
+
+/// Names are interned, so equal ones nearly always share their text, and need no reading.
+impl Ord for TableName {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let order =
+            |a: &Arc<str>, b: &Arc<str>| if Arc::ptr_eq(a, b) { Ordering::Equal } else { a.cmp(b) };
+        order(&self.database, &other.database).then_with(|| order(&self.table, &other.table))
+    }
+}
+
+impl PartialOrd for TableName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for TableName {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for TableName {}
+
+impl Hash for TableName {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.database, &self.table).hash(state);
+    }
 }
 
 impl TableName {

@@ -56,6 +56,7 @@ impl<'a, T> Seen<'a, T> {
         matches!(self, Self::Complete(_))
     }
 
+    #[inline]
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Seen<'a, U> {
         match self {
             Self::Complete(value) => Seen::Complete(change(value)),

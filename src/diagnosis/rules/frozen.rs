@@ -1,5 +1,7 @@
 //! A frozen table with nothing queued. That may be just what a migration needs, so it is no alarm.
 
+use std::collections::HashSet;
+
 use super::{Kind, rule::Rule};
 use crate::{
     diagnosis::{
@@ -18,16 +20,15 @@ pub struct Frozen;
 
 impl Rule for Frozen {
     fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
-        for table in &inquiry.freezes {
-            // Where the freeze holds something up, that finding tells of it.
-            let is_told = |case: &Case<'_>| {
-                [Kind::MergeFreezeDeadlock, Kind::MutationUnassigned].contains(&case.kind)
-                    && case.cause.table == Some(table)
-            };
-            if !docket.cases().iter().any(is_told) {
-                for cause in inquiry.history.tables_named(table).into_iter().filter_map(cause) {
-                    docket.file(&cause);
-                }
+        // Where the freeze holds something up, that finding tells of it.
+        let tells = |case: &&Case<'_>| {
+            [Kind::MergeFreezeDeadlock, Kind::MutationUnassigned].contains(&case.kind)
+        };
+        let told: HashSet<_> =
+            docket.cases().iter().filter(tells).filter_map(|case| case.cause.table).collect();
+        for table in inquiry.freezes.iter().filter(|table| !told.contains(table)) {
+            for cause in inquiry.history.tables_named(table).into_iter().filter_map(cause) {
+                docket.file(&cause);
             }
         }
     }

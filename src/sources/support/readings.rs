@@ -123,10 +123,6 @@ impl Readings {
         self.all().filter_map(|latest| Some((&latest.source, latest.error()?)))
     }
 
-    pub fn has_details(&self) -> bool {
-        !self.details.is_empty()
-    }
-
     pub fn is_up(&self) -> bool {
         self.pulse().fresh().is_some()
     }

@@ -74,7 +74,7 @@ macro_rules! sources {
         }
 
         impl Readings {
-            $(pub fn $module(&self $($(, $argument: $type)+)?) -> crate::model::Seen<'_, &$module::Output> {
+            $(#[inline] pub fn $module(&self $($(, $argument: $type)+)?) -> crate::model::Seen<'_, &$module::Output> {
                 self.seen(&Source::$name $(($($argument),+))?, |reading| {
                     if let Reading::$name(output) = reading { Some(output) } else { None }
                 })
