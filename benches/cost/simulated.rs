@@ -23,7 +23,9 @@ fn fast_forward(work: impl Future<Output = ()>) {
 }
 
 pub fn report() {
-    println!("nodes tables entries busy tables | diagnosis ms | key to frame p99 ms | peak MB");
+    println!(
+        "nodes tables entries busy tables | diagnosis ms | key to frame p99 ms | vain search ms | peak MB"
+    );
     for size in [
         "200 1000 100000 10",
         "20 1000 10000 10",
@@ -55,16 +57,18 @@ pub fn measure(size: [usize; 4]) {
     fast_forward(async {
         let watch = Watch::start(Arc::new(Fleet::new(size)), Options::default());
         let mut console = Console::new(Appearance::new(None, false).unwrap(), Context::default());
-        let (mut shown, mut presses, mut passes) =
-            (Buffer::empty(Rect::new(0, 0, 200, 50)), Vec::new(), Vec::new());
+        let mut shown = Buffer::empty(Rect::new(0, 0, 200, 50));
+        let (mut presses, mut searches, mut passes) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..30 {
             tokio::time::sleep(Duration::from_secs(2)).await;
             let began = Instant::now();
             black_box(diagnose(&watch.latest().history, DEFAULT_STUCK_AFTER));
             passes.push(began.elapsed());
-            // Every pane and kind of page, with a sort and a filter. The first key also waits for a new snapshot.
-            for (index, key) in
-                "jj\r\r\x1b\x1bk2jGs/04\x1b3\r\x1b456789j\r\x1b0000:04\x1b1".chars().enumerate()
+            // Every pane and kind of page, with a sort, a filter, and `zz`, which matches nothing.
+            // The first key also waits for a new snapshot.
+            for (index, key) in "jj\r\r\x1b\x1bk2jGs/04\x1b/zz\x1b3\r\x1b456789j\r\x1b0000:04\x1b1"
+                .chars()
+                .enumerate()
             {
                 let began = Instant::now();
                 if index == 0 {
@@ -82,13 +86,14 @@ pub fn measure(size: [usize; 4]) {
                 console.draw(&mut frame);
                 black_box(shown.diff(&frame));
                 shown = frame;
-                presses.push(began.elapsed());
+                if key == 'z' { &mut searches } else { &mut presses }.push(began.elapsed());
             }
         }
         let [nodes, tables, entries, busy] = size;
         let (pass, press) = (percentile(&mut passes, 50), percentile(&mut presses, 99));
         println!(
-            "{nodes:5} {tables:6} {entries:7} {busy:11} | {pass:12.1} | {press:19.1} | {:7.0}",
+            "{nodes:5} {tables:6} {entries:7} {busy:11} | {pass:12.1} | {press:19.1} | {:14.1} | {:7.0}",
+            percentile(&mut searches, 50),
             megabytes("VmHWM")
         );
     });

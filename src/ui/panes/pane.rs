@@ -1,5 +1,7 @@
 //! What a pane has to say: its columns, its rows, and the full text of each.
 
+use memchr::memchr2_iter;
+
 use crate::{
     history::NodeHistory,
     model::{NodeId, TableName},
@@ -157,11 +159,7 @@ impl Item {
         about: &About,
         list: fn(&NodeHistory) -> &[T],
     ) -> impl Iterator<Item = (Self, &'a NodeHistory, &'a T)> {
-        let nodes = scene
-            .history
-            .nodes()
-            .filter(|node| about.node.as_ref().is_none_or(|id| *id == node.id));
-        nodes.flat_map(move |node| {
+        about.nodes(&scene.history).flat_map(move |node| {
             list(node)
                 .iter()
                 .enumerate()
@@ -182,11 +180,11 @@ impl Item {
 
 /// Ignores the case of ASCII letters.
 pub fn mentions(text: &str, wanted: &str) -> bool {
-    wanted.is_empty()
-        || text
-            .as_bytes()
-            .windows(wanted.len())
-            .any(|window| window.eq_ignore_ascii_case(wanted.as_bytes()))
+    let (text, wanted) = (text.as_bytes(), wanted.as_bytes());
+    let Some(first) = wanted.first() else { return true };
+    memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), text).any(|at| {
+        text[at..].get(..wanted.len()).is_some_and(|rest| rest.eq_ignore_ascii_case(wanted))
+    })
 }
 
 /// Joins the two names only where the filter may span both.
@@ -194,4 +192,19 @@ pub fn mentions_table(name: &TableName, wanted: &str) -> bool {
     mentions(&name.table, wanted)
         || mentions(&name.database, wanted)
         || (wanted.contains('.') && mentions(&name.to_string(), wanted))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn a_filter_finds_what_a_search_in_lower_case_does(text in "[aAbé_]{0,8}", wanted in "[aAbé_]{0,3}") {
+            let found = text.to_ascii_lowercase().contains(&wanted.to_ascii_lowercase());
+            prop_assert_eq!(super::mentions(&text, &wanted), found);
+        }
+    }
 }
