@@ -27,6 +27,13 @@ use crate::{
 /// How many of our queries run on one server at once, whoever sends them.
 const QUERIES_AT_ONCE: usize = 3;
 const PROFILE_LIFETIME: Duration = Duration::from_secs(120);
+/// Our reads are small, so compiling them, and logging each of their steps, costs more than it gives.
+const SAVINGS: Parameters<'_> = &[
+    ("compile_expressions", "0"),
+    ("compile_aggregate_expressions", "0"),
+    ("compile_sort_description", "0"),
+    ("log_processors_profiles", "0"),
+];
 
 /// What all endpoints share.
 #[derive(Clone)]
@@ -51,6 +58,7 @@ pub struct Endpoint {
     profile: tokio::sync::Mutex<Option<(Instant, Profile)>>,
     /// The login's profile forbids one of our limits.
     constrained: AtomicBool,
+    forbids_savings: AtomicBool,
 }
 
 pub type Parameters<'a> = &'a [(&'a str, &'a str)];
@@ -74,6 +82,7 @@ impl Endpoint {
             caller,
             profile: Default::default(),
             constrained: AtomicBool::new(false),
+            forbids_savings: AtomicBool::new(false),
         }
     }
 
@@ -179,12 +188,19 @@ impl Endpoint {
         deadline: Duration,
     ) -> Result<Vec<T>, RequestError> {
         let (profile, id) = (self.profile().await?, [("query_id", query_id)]);
-        if self.may_set(&profile) {
-            match self.send(sql, &[&id, settings, &profile.overrides()].concat(), deadline).await {
+        for (savings, is_forbidden) in [(SAVINGS, &self.forbids_savings), (&[], &self.constrained)]
+        {
+            if !self.may_set(&profile) || is_forbidden.load(Ordering::Relaxed) {
+                continue;
+            }
+            match self
+                .send(sql, &[&id, settings, savings, &profile.overrides()].concat(), deadline)
+                .await
+            {
                 Err(error)
                     if matches!(error.code(), Some(code::READONLY | code::SETTING_CONSTRAINT)) =>
                 {
-                    self.constrained.store(true, Ordering::Relaxed)
+                    is_forbidden.store(true, Ordering::Relaxed)
                 }
                 answer => return answer,
             }

@@ -15,14 +15,6 @@ const WRONG_SERVER: &str = "another server answered at this address";
 /// Not for a relayed query: cancelling one resets its connection to the peer, which some builds do not survive.
 pub const ENDS_WITH_CONNECTION: (&str, &str) =
     ("cancel_http_readonly_queries_on_client_close", "1");
-/// Our reads are small, so threads, compiled code and a profile of each step cost more than they save.
-const FRUGAL: [(&str, &str); 5] = [
-    ("max_threads", "1"),
-    ("compile_expressions", "0"),
-    ("compile_aggregate_expressions", "0"),
-    ("compile_sort_description", "0"),
-    ("log_processors_profiles", "0"),
-];
 pub const IDENTITY: &str = "toString(serverUUID()) AS uuid";
 
 #[derive(Deserialize)]
@@ -96,7 +88,7 @@ impl Link {
 
         let deadline = self.endpoint.timeout() * if limit == Limit::Long { 4 } else { 1 };
         let seconds = whole_seconds(deadline);
-        let mut settings = FRUGAL.to_vec();
+        let mut settings = vec![("max_threads", "1")];
         settings.extend((limit != Limit::None).then_some(("max_execution_time", seconds.as_str())));
         let rows = match &self.relay {
             None => {

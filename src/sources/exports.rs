@@ -84,7 +84,7 @@ pub struct ExportLayout {
 impl ExportLayout {
     pub fn detect(catalog: &Catalog) -> Result<Option<Self>, RequestError> {
         for table in TABLES {
-            if !catalog.offers(table)? {
+            if !catalog.lets_read(table)? {
                 continue;
             }
             let has = |column: &str| catalog.has(table, column);

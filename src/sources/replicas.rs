@@ -38,6 +38,7 @@ struct Row {
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     let idle_for = server.remembered(|idle: &mut Idle| idle.0).map(|since| since.elapsed());
     if let Some(idle_for) = idle_for.filter(|&span| span < LONGEST_UNREAD)
+        && server.is_skim()
         && may_read_signs(server).await?
     {
         // The server runs a task for each row of system.replicas, so that is no cheap sign of itself.
@@ -68,7 +69,7 @@ async fn may_read_signs(server: &Server<'_>) -> Read<bool> {
     let catalog = Catalog::of(server).await?;
     Ok(["replication_queue", "metrics", "errors"]
         .iter()
-        .all(|table| catalog.offers(table) == Ok(true)))
+        .all(|table| catalog.lets_read(table) == Ok(true)))
 }
 
 impl Row {

@@ -86,10 +86,10 @@ pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
     let mut registrations: HashMap<_, _> =
         replicas.into_iter().map(Replica::into_registration).collect();
     // A replica that was restarting may be in one listing and not in the other.
-    let is_settled = |row: &Row| {
-        row.is_dated
-            && (Engine::of_family(&row.family) != Engine::Replicated
-                || registrations.contains_key(&row.name))
+    let is_settled = |row: &Row| match Engine::of_family(&row.family) {
+        Engine::Replicated => row.is_dated && registrations.contains_key(&row.name),
+        Engine::Plain | Engine::Shared | Engine::Distributed => row.is_dated,
+        Engine::Other => true,
     };
     let stamp = rows.iter().all(is_settled).then(|| rows.iter().map(|row| row.mark).sum());
     let table = |row: Row| {

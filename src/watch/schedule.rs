@@ -24,6 +24,8 @@ struct Item {
     is_due: bool,
     /// Someone waits for a reading that is newer than any in flight.
     is_urgent: bool,
+    /// Of its next read.
+    depth: Depth,
     in_flight: Option<RequestNumber>,
     sent: Option<Instant>,
     /// Its second read comes this much sooner.
@@ -74,17 +76,18 @@ impl Schedule {
 
     pub fn hurry(&mut self, source: &Source) {
         self.want(source);
-        self.items.entry(source.clone()).or_default().is_urgent = true;
+        let item = self.items.entry(source.clone()).or_default();
+        (item.is_urgent, item.depth) = (true, Depth::Full);
     }
 
     pub fn forget(&mut self, source: &Source) {
         self.items.remove(source);
     }
 
-    /// Makes every standing source due, whatever its period or its past.
+    /// Makes every standing source due in full, whatever its period or its past.
     pub fn start_over(&mut self) {
         for (_, item) in self.items.iter_mut().filter(|(source, _)| !source.is_detail()) {
-            (item.is_due, item.failures, item.is_alone) = (true, 0, false);
+            (item.is_due, item.failures, item.is_alone, item.depth) = (true, 0, false, Depth::Full);
         }
     }
 
@@ -141,14 +144,16 @@ impl Schedule {
             ready.truncate(MOST_TOGETHER);
         }
         self.busy.push((lane, number));
-        let depth =
-            if ready.iter().any(|(_, item)| item.is_urgent) { Depth::Full } else { Depth::Skim };
+        let is_full = ready.iter().any(|(_, item)| item.depth == Depth::Full);
         let send = |(source, item): (&Source, &mut Item)| {
             (item.in_flight, item.sent, item.is_due) = (Some(number), Some(now), false);
-            item.is_urgent = false;
+            (item.is_urgent, item.depth) = (false, Depth::Skim);
             source.clone()
         };
-        Some((ready.into_iter().map(send).collect(), depth))
+        Some((
+            ready.into_iter().map(send).collect(),
+            if is_full { Depth::Full } else { Depth::Skim },
+        ))
     }
 
     /// The due sources that need no query, once the summary that says so is not being read.
@@ -192,7 +197,7 @@ impl Schedule {
             item.in_flight = None;
             item.is_alone = matches!(answer, Answer::Failed(_));
             if item.is_alone && was_shared {
-                item.is_urgent = true;
+                (item.is_urgent, item.depth) = (true, Depth::Full);
                 continue;
             }
             item.failures = if item.is_alone { item.failures + 1 } else { 0 };

@@ -40,6 +40,7 @@ struct Stub {
     topology: watch::Sender<Arc<Topology>>,
     trouble: fn(&[Source]) -> Trouble,
     requests: Mutex<Vec<Vec<Source>>>,
+    skimmed: Mutex<Vec<Source>>,
     running: AtomicUsize,
     most_running: AtomicUsize,
 }
@@ -52,6 +53,11 @@ impl Cluster for Stub {
 
     fn topology(&self) -> watch::Receiver<Arc<Topology>> {
         self.topology.subscribe()
+    }
+
+    async fn skim(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
+        self.skimmed.lock().unwrap().extend_from_slice(sources);
+        self.read(node, sources).await
     }
 
     async fn read(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
@@ -75,8 +81,8 @@ impl Stub {
         let simulator = Simulator::new(Scenario::Healthy, Moment(1_782_914_531_000));
         let members = simulator.topology().borrow().members[..1].into();
         let topology = watch::Sender::new(Topology { members, ..Topology::default() }.into());
-        let (requests, running, most_running) = Default::default();
-        Arc::new(Self { simulator, topology, trouble, requests, running, most_running })
+        let (requests, skimmed, running, most_running) = Default::default();
+        Arc::new(Self { simulator, topology, trouble, requests, skimmed, running, most_running })
     }
 
     fn reads_of(&self, source: &Source) -> usize {
@@ -178,4 +184,22 @@ async fn a_scheduler_that_crashes_leaves_no_ok_on_show() {
     sleep(MINUTE).await;
     assert_eq!(watch.latest().diagnosis.status(), Status::Unknown);
     assert_eq!(watch.observe(Duration::ZERO).await.diagnosis.status(), Status::Unknown);
+}
+
+#[tokio::test(start_paused = true)]
+async fn watching_skims_and_what_somebody_asks_for_is_read_in_full() {
+    let stub = Stub::new(|_| Trouble::None);
+    let full_reads = || {
+        let skims =
+            stub.skimmed.lock().unwrap().iter().filter(|&one| *one == Source::Replicas).count();
+        stub.reads_of(&Source::Replicas) - skims
+    };
+    let watch = Watch::start(stub.clone(), Options::default());
+    sleep(MINUTE).await;
+    assert!(stub.reads_of(&Source::Replicas) > 20 && full_reads() == 0);
+    watch.examine_all().await;
+    assert_eq!(full_reads(), 1);
+    watch.refresh();
+    sleep(MINUTE).await;
+    assert_eq!(full_reads(), 2);
 }

@@ -148,6 +148,24 @@ async fn a_source_that_is_denied_is_a_gap_and_a_sign_that_is_denied_is_none() {
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
+async fn a_profile_that_pins_a_saving_keeps_its_time_limit() {
+    let pinned =
+        "<constraints><log_processors_profiles><readonly/></log_processors_profiles></constraints>";
+    let profiles =
+        format!("<pinned><log_processors_profiles>1</log_processors_profiles>{pinned}</pinned>");
+    let lab =
+        Lab::start(Layout { profiles, users: user("pinned", "pinned", &[]), ..Layout::new(1, 1) })
+            .await;
+    lab.create("t", "").await.unwrap();
+    lab.run(&format!("check --observe 0s --user pinned --password {PASSWORD}")).await.exits(0);
+    lab.flush_logs().await;
+    let limits = "SELECT DISTINCT Settings['max_execution_time'] FROM system.query_log
+        WHERE user = 'pinned' AND has(tables, 'system.merges')";
+    assert_eq!(lab.sql(0, limits).await, "5");
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
 async fn any_utf8_password_works() {
     let logins = [("accent", "Zq9-pässwörd:密码🔑"), ("blank", "Zq9 "), ("plain", "Zq9:a")];
     let users =

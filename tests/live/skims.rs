@@ -27,8 +27,10 @@ impl Skimmer {
 
     pub async fn finds(&self, source: Source, words: &str) {
         until(async || {
-            let reading = format!("{:?}", self.skim(&source).await);
-            reading.contains(words).then_some(()).ok_or(format!("no `{words}` in {reading}"))
+            let reading =
+                format!("{:?}", self.cluster.skim(&self.node, std::slice::from_ref(&source)).await);
+            let is_found = reading.starts_with("[Read(") && reading.contains(words);
+            is_found.then_some(()).ok_or(format!("no `{words}` in {reading}"))
         })
         .await;
     }
@@ -93,11 +95,11 @@ async fn work_statements_locks_and_failpoints_show_after_skims_that_read_none() 
 async fn a_running_merge_shows_after_skims_that_read_none() {
     let lab = Lab::start(Layout::new(1, 1)).await;
     let (server, skimmer) = (&lab.servers[0], lab.skimmer().await);
-    let slow = "SETTINGS merge_max_block_size = 1";
-    server.create_plain("t", "id UInt64", slow).await.unwrap();
-    lab.sql(0, "INSERT INTO app.t SELECT * FROM numbers(100000)").await;
+
+    server.create_plain("t", "id UInt64", "").await.unwrap();
+    lab.sql(0, "INSERT INTO app.t SELECT * FROM numbers(1000000)").await;
     skimmer.settles(&lab, Source::Work, "result_part_name").await;
-    lab.sql(0, "ALTER TABLE app.t DELETE WHERE sleep(1) SETTINGS max_block_size = 1").await;
+    lab.sql(0, "ALTER TABLE app.t DELETE WHERE sleep(3)").await;
     skimmer.finds(Source::Work, "all_1_1_0_2").await;
 }
 
@@ -155,7 +157,7 @@ async fn the_next_skim_has_every_change_to_the_tables() {
     for change in [
         &limit(900),
         "RENAME TABLE app.t TO app.u",
-        "DETACH TABLE app.u",
+        "DETACH TABLE app.u SYNC",
         "ATTACH TABLE app.u",
         "CREATE TABLE app.t (id UInt64) ENGINE = MergeTree ORDER BY id",
     ] {
@@ -166,4 +168,31 @@ async fn the_next_skim_has_every_change_to_the_tables() {
     for parts in 901..910 {
         follows(&limit(parts)).await;
     }
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_restart_under_another_replica_name_shows_though_no_file_has_changed() {
+    let mut lab = Lab::start(Layout::new(1, 1)).await;
+    lab.create("t", "").await.unwrap();
+    lab.sql(0, "CREATE DATABASE undated ENGINE = Memory").await;
+    lab.sql(0, "CREATE TABLE undated.t (id UInt64) ENGINE = Memory").await;
+    let skimmer = lab.skimmer().await;
+    skimmer.settles(&lab, Source::Tables, "engine_full").await;
+    let name = format!("<replica>{}<", lab.servers[0].name);
+    lab.servers[0].edit_config(&name, "<replica>mistyped<").unwrap();
+    lab.sandbox.revive_until(0..1, "SELECT count() FROM system.replicas").await.unwrap();
+    skimmer.finds(Source::Tables, "mistyped").await;
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_running_fetch_shows_after_skims_that_read_none() {
+    let lab = Lab::pair().await;
+    lab.create("t", "SETTINGS max_replicated_fetches_network_bandwidth = 1000").await.unwrap();
+    let skimmer = lab.skimmer().await;
+    skimmer.settles(&lab, Source::Work, "result_part_name").await;
+    lab.sql(1, "INSERT INTO app.t (id) SELECT rand64() FROM numbers(500000)").await;
+    lab.servers[0].until("SELECT count() FROM system.replicated_fetches").await.unwrap();
+    skimmer.finds(Source::Work, "Fetch").await;
 }

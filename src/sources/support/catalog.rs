@@ -34,7 +34,7 @@ pub struct Catalog(HashMap<String, Vec<String>>);
 struct Listing {
     expires: Instant,
     tables: Arc<[String]>,
-    /// Read only once a source needs a column, which on a healthy node few do.
+    /// Read only once a source needs a column, which none does for a healthy node's first verdict.
     catalog: Option<Arc<Catalog>>,
 }
 
@@ -109,8 +109,8 @@ impl Catalog {
         server.remembered(|known: &mut Option<Listing>| *known = None);
     }
 
-    /// Whether the server has the table. One that the login may not read has no columns, and is a fault.
-    pub fn offers(&self, table: &str) -> Result<bool, RequestError> {
+    /// False if the server lacks the table. One that the login may not read has no columns, and is a fault.
+    pub fn lets_read(&self, table: &str) -> Result<bool, RequestError> {
         match self.0.get(table) {
             Some(columns) if columns.is_empty() => Err(RequestError::new(
                 RequestErrorKind::Refused(code::ACCESS_DENIED),

@@ -14,13 +14,16 @@ use crate::{
 
 /// After a sign, this many reads go without asking for one, so that a busy node is seldom asked twice.
 const READS_AFTER_A_SIGN: u32 = 10;
+/// A sign that fails takes its whole request with it, though the source itself may be readable.
+const READS_AFTER_A_FAILURE: u32 = 150;
 const LONGEST_KEPT: Duration = Duration::from_secs(300);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Depth {
-    /// For watching: a source may ask for a sign first.
+    /// A source may ask for a sign first. A verdict rests on that for the sources that are read seldom.
+    #[default]
     Skim,
-    /// For a plan or a check: every source reads its rows.
+    /// For a reading that somebody waits for: the rows themselves.
     Full,
 }
 
@@ -40,6 +43,10 @@ struct Kept {
 }
 
 impl Server<'_> {
+    pub fn is_skim(&self) -> bool {
+        self.depth == Depth::Skim
+    }
+
     /// Ends a skim with nothing to show, unless the read may have rows.
     pub async fn unless_empty(&self, signs: &[&str]) -> Read<()> {
         if self.may_have(signs).await? {
@@ -59,27 +66,34 @@ impl Server<'_> {
             }
             _ => false,
         };
-        if self.depth == Depth::Full || self.remembered(is_busy) {
+        if !self.is_skim() || self.remembered(is_busy) {
             return Ok(true);
         }
         let limit =
             if self.source.terms().lane == Lane::Remote { Limit::Long } else { Limit::Usual };
         let ask = |&sign: &&str| self.request::<IgnoredAny>(Request::Sign(sign.into(), limit));
-        if try_join_all(signs.iter().map(ask)).await?.iter().all(Vec::is_empty) {
-            return Ok(false);
-        }
-        self.remembered(|busy: &mut Busy| busy.0.insert(self.source.clone(), READS_AFTER_A_SIGN));
-        Ok(true)
+        let answer = try_join_all(signs.iter().map(ask)).await;
+        let reads = match &answer {
+            Ok(rows) if rows.iter().all(Vec::is_empty) => return Ok(false),
+            Ok(_) => READS_AFTER_A_SIGN,
+            Err(_) => READS_AFTER_A_FAILURE,
+        };
+        self.remembered(|busy: &mut Busy| busy.0.insert(self.source.clone(), reads));
+        answer.map(|_| true)
     }
 
     /// Ends a skim with the kept reading, if `sql` selects that reading's stamp as `value`.
     pub async fn unless_unchanged(&self, sql: &str) -> Read<()> {
-        if let Some(Kept { reading, stamp: Some(stamp), .. }) = self.young(self.source)
-            && self.values::<u64>(sql).await? == [stamp]
-        {
-            return Err(NoRows::Known(reading));
+        let Some(Kept { reading, at, stamp: Some(stamp) }) = self.young(self.source) else {
+            return Ok(());
+        };
+        // A restart can change what no stamp covers, such as a macro.
+        let sql = format!("SELECT value FROM ({sql}) WHERE uptime() > {}", at.elapsed().as_secs());
+        if self.values::<u64>(&sql).await? == [stamp] {
+            Err(NoRows::Known(reading))
+        } else {
+            Ok(())
         }
-        Ok(())
     }
 
     /// Asks for this reading to be kept. A stamp is a number that changes whenever the reading would.
@@ -94,7 +108,7 @@ impl Server<'_> {
 
     fn young(&self, source: &Source) -> Option<Kept> {
         let kept = self.remembered(|shelf: &mut Shelf| shelf.0.get(source).cloned());
-        kept.filter(|kept| self.depth == Depth::Skim && kept.at.elapsed() < LONGEST_KEPT)
+        kept.filter(|kept| self.is_skim() && kept.at.elapsed() < LONGEST_KEPT)
     }
 
     /// Of two equal readings it keeps the first, which the history has too.
