@@ -60,7 +60,6 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     let mut states: Vec<_> =
         server.select::<Row>(&sql).await?.into_iter().map(Row::into_state).collect();
     server.remembered(|idle: &mut Idle| idle.0 = states.is_empty().then_some(began));
-
     states.sort_by(|a, b| a.table.cmp(&b.table));
     Ok(states)
 }

@@ -25,7 +25,7 @@ pub const LOCAL_DATABASES: &str = "database IN (SELECT name FROM system.database
     WHERE name NOT IN ('INFORMATION_SCHEMA', 'information_schema')
         AND match(engine, '^(Atomic$|Ordinary$|Replicated$|Shared$|Overlay$|Memory$|Materialized)'))";
 
-/// The server parses a table's file for `engine_full`, which costs ten times as much as its date.
+/// The server parses a table's file for `engine_full`, which costs far more than its date.
 const MARK: &str = "toUInt32(cityHash64(database, name, uuid, metadata_modification_time))";
 
 #[derive(Deserialize)]
@@ -70,7 +70,9 @@ pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
         "SELECT database, name AS table, uuid, engine AS family, {MARK} AS mark,
             toBool(database = 'system' OR metadata_modification_time BETWEEN 1 AND now() - 2) AS is_dated,
             if(engine = 'Distributed' OR multiSearchAny(engine_full, [{}]), engine_full, '') AS definition
-        {}", defaults::setting_names(), listed()
+        {}",
+        defaults::setting_names(),
+        listed()
     );
     let replicas =
         "SELECT database, table, zookeeper_name, zookeeper_path, replica_name FROM system.replicas";

@@ -144,6 +144,8 @@ async fn the_next_skim_has_every_change_to_the_tables() {
     let lab = Lab::start(Layout::new(1, 1)).await;
     lab.create("t", "").await.unwrap();
     let skimmer = lab.skimmer().await;
+    lab.sql(0, "CREATE DATABASE undated ENGINE = Memory").await;
+    lab.sql(0, "CREATE TABLE undated.t (id UInt64) ENGINE = Memory").await;
     let follows = async |change: &str| {
         let before = skimmer.skim(&Source::Tables).await;
         lab.sql(0, change).await;
@@ -174,11 +176,14 @@ async fn the_next_skim_has_every_change_to_the_tables() {
 #[ignore = "needs a clickhouse binary"]
 async fn a_restart_under_another_replica_name_shows_though_no_file_has_changed() {
     let mut lab = Lab::start(Layout::new(1, 1)).await;
+    // A log table that is made anew would change the stamp by itself.
+    lab.servers[0].edit_config("_log>", "_log_unused>").unwrap();
+    lab.sandbox.revive(0..1).await.unwrap();
     lab.create("t", "").await.unwrap();
-    lab.sql(0, "CREATE DATABASE undated ENGINE = Memory").await;
-    lab.sql(0, "CREATE TABLE undated.t (id UInt64) ENGINE = Memory").await;
+    let is_old = "SELECT max(metadata_modification_time) + 3 < now() FROM system.tables";
+    lab.servers[0].until(is_old).await.unwrap();
     let skimmer = lab.skimmer().await;
-    skimmer.settles(&lab, Source::Tables, "engine_full").await;
+    skimmer.finds(Source::Tables, &lab.servers[0].name).await;
     let name = format!("<replica>{}<", lab.servers[0].name);
     lab.servers[0].edit_config(&name, "<replica>mistyped<").unwrap();
     lab.sandbox.revive_until(0..1, "SELECT count() FROM system.replicas").await.unwrap();
