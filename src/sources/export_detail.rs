@@ -118,16 +118,16 @@ async fn manifest(
     let root = first::<String>(server, &sql).await?;
     let path = format!("{}/exports/{}", root.trim_end_matches('/'), layout.keeper_key(task));
     let sql = format!(
-            "SELECT (toFloat64(JSONExtractUInt(manifest, 'task_timeout_seconds')),
-                ifNull((SELECT toFloat64(count()) FROM system.zookeeper WHERE path = {}), 0),
-                arrayMap(key -> JSONExtractRaw(manifest, key), [{}])) AS value
-            FROM (SELECT value AS manifest FROM system.zookeeper WHERE path = {} AND name = 'metadata.json')
-            WHERE JSONExtractString(manifest, 'transaction_id') = {}",
-            quote::literal(&format!("{path}/processing")),
-quote::literals(IN_MANIFEST),
-            quote::literal(&path),
-            quote::literal(&task.transaction),
-        );
+        "SELECT (toFloat64(JSONExtractUInt(manifest, 'task_timeout_seconds')),
+            ifNull((SELECT toFloat64(count()) FROM system.zookeeper WHERE path = {}), 0),
+            arrayMap(key -> JSONExtractRaw(manifest, key), [{}])) AS value
+        FROM (SELECT value AS manifest FROM system.zookeeper WHERE path = {} AND name = 'metadata.json')
+        WHERE JSONExtractString(manifest, 'transaction_id') = {}",
+        quote::literal(&format!("{path}/processing")),
+        quote::literals(IN_MANIFEST),
+        quote::literal(&path),
+        quote::literal(&task.transaction),
+    );
     let (timeout, unprocessed, values) = first(server, &sql).await?;
     Some(Manifest { timeout, unprocessed, values })
 }

@@ -147,15 +147,17 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     };
     // One tuple with the fields of `ExportTask`, in its order.
     let sql = format!(
-            "SELECT (((toString(source_database), source_table),
-                    (toString(destination_database), destination_table),
-                    partition_id, toString(transaction_id)),
-                toUInt32(create_time), toString(status), arraySlice(parts, 1, {most_parts}),
-                toFloat64(parts_count), toFloat64(parts_to_do), toFloat64(exception_count),
-                {exceptions}, {files}) AS value
-            FROM system.{table} ORDER BY create_time DESC LIMIT {MOST_OF_A_STATUS} BY status, if(toString(status) = 'PENDING', toString(transaction_id), '') LIMIT {}",
- MOST_PENDING + 1
-        );
+        "SELECT (((toString(source_database), source_table),
+                (toString(destination_database), destination_table),
+                partition_id, toString(transaction_id)),
+            toUInt32(create_time), toString(status), arraySlice(parts, 1, {most_parts}),
+            toFloat64(parts_count), toFloat64(parts_to_do), toFloat64(exception_count),
+            {exceptions}, {files}) AS value
+        FROM system.{table} ORDER BY create_time DESC
+        LIMIT {MOST_OF_A_STATUS} BY status, if(toString(status) = 'PENDING', toString(transaction_id), '')
+        LIMIT {}",
+        MOST_PENDING + 1
+    );
     let mut tasks = server.values::<ExportTask>(&sql).await?;
     if tasks.len() > MOST_PENDING {
         server.mark_cut(format!("only the latest {MOST_PENDING} tasks are read"));

@@ -90,24 +90,25 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
 pub async fn groups(server: &Server<'_>, condition: &str) -> Read<Output> {
     let fragments = quote::literals(Reason::FRAGMENTS.iter().map(|&(fragment, _)| fragment));
     let sql = format!(
-            "SELECT database, table, toFloat64(count()) AS count,
-                toUInt32(max(last_attempt_time)) AS last_attempt,
-                toUInt32(max(last_postpone_time)) AS last_postponement,
-                if(is_currently_executing, groupArray({MOST_EXECUTING})(entry), groupArray({})(entry)) AS entries
-            FROM (
-                SELECT database, table, type, is_currently_executing, create_time,
-                    last_attempt_time, last_postpone_time, {} AS entry, {IS_TTL} AS is_ttl,
-                    if(is_currently_executing, '', extract(last_exception, 'Code: ([0-9]+)')) AS code,
-                    if(is_currently_executing OR postpone_reason = ''
-                            OR last_postpone_time < last_attempt_time
-                            OR (last_postpone_time = last_attempt_time AND last_exception != ''),
-                        -1, toInt32(multiSearchFirstIndex(postpone_reason, [{fragments}]))) AS family
-                FROM system.replication_queue WHERE {condition} ORDER BY node_name
-            )
-            GROUP BY database, table, type, is_ttl, is_currently_executing, family, code
-            ORDER BY min(create_time), database, table",
-QueueGroup::LISTED, entry_tuple(),
-        );
+        "SELECT database, table, toFloat64(count()) AS count,
+            toUInt32(max(last_attempt_time)) AS last_attempt,
+            toUInt32(max(last_postpone_time)) AS last_postponement,
+            if(is_currently_executing, groupArray({MOST_EXECUTING})(entry), groupArray({})(entry)) AS entries
+        FROM (
+            SELECT database, table, type, is_currently_executing, create_time,
+                last_attempt_time, last_postpone_time, {} AS entry, {IS_TTL} AS is_ttl,
+                if(is_currently_executing, '', extract(last_exception, 'Code: ([0-9]+)')) AS code,
+                if(is_currently_executing OR postpone_reason = ''
+                        OR last_postpone_time < last_attempt_time
+                        OR (last_postpone_time = last_attempt_time AND last_exception != ''),
+                    -1, toInt32(multiSearchFirstIndex(postpone_reason, [{fragments}]))) AS family
+            FROM system.replication_queue WHERE {condition} ORDER BY node_name
+        )
+        GROUP BY database, table, type, is_ttl, is_currently_executing, family, code
+        ORDER BY min(create_time), database, table",
+        QueueGroup::LISTED,
+        entry_tuple(),
+    );
 
     let mut groups = server.select_at_most::<QueueGroup>(MOST_GROUPS, &sql).await?;
     for group in &mut groups {
