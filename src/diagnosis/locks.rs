@@ -131,7 +131,9 @@ fn last_sign_of_running(replica: Replica<'_>, lock: Lock) -> ServerTime {
         Lock::Merges => work.kind != WorkKind::Fetch,
         Lock::TtlMerges => work.is_ttl,
         Lock::Fetches => work.kind == WorkKind::Fetch,
-        _ => false,
+        Lock::Sends | Lock::Queues | Lock::LogPulling | Lock::Moves | Lock::DistributedSends => {
+            false
+        }
     });
     let pulled =
         replica.fresh_state().filter(|_| lock == Lock::LogPulling).map(|state| state.pulled);

@@ -51,7 +51,16 @@ impl Query {
         match &self.kind {
             QueryKind::Sync(SyncMode::Default) => "SYNC REPLICA".into(),
             QueryKind::Sync(mode) => format!("SYNC REPLICA {mode}").to_uppercase(),
-            _ => {
+            QueryKind::Stop(_)
+            | QueryKind::Start(_)
+            | QueryKind::Reload
+            | QueryKind::Drop
+            | QueryKind::Rename(_)
+            | QueryKind::Select
+            | QueryKind::Insert
+            | QueryKind::Alter
+            | QueryKind::Optimize
+            | QueryKind::Other => {
                 let text = self.text.split_once("*/").map_or(&*self.text, |(_, text)| text);
                 let verb = text
                     .split_whitespace()

@@ -31,7 +31,13 @@ impl Rule for Export {
             {
                 Severity::Critical
             }
-            _ => Severity::Warning,
+            Problem::HeldByFailpoint(_)
+            | Problem::PeerCanCommit
+            | Problem::PartsGone { .. }
+            | Problem::Failing
+            | Problem::AtRisk
+            | Problem::Stalled(_)
+            | Problem::Failed => Severity::Warning,
         }
     }
 

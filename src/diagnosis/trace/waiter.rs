@@ -56,7 +56,14 @@ impl<'a> Waiter<'a> {
                 entry.kind.is_drop()
                     || matches!(entry.kind, EntryType::AlterMetadata | EntryType::MutatePart)
             }
-            _ => false,
+            QueryKind::Stop(_)
+            | QueryKind::Start(_)
+            | QueryKind::Reload
+            | QueryKind::Drop
+            | QueryKind::Rename(_)
+            | QueryKind::Select
+            | QueryKind::Insert
+            | QueryKind::Other => false,
         }
     }
 

@@ -149,7 +149,16 @@ impl Forecast<'_> {
                     .chain(targets.filter_map(taken))
                     .collect()
             }
-            _ => missing(table).into_iter().collect(),
+            Deed::Set
+            | Deed::Use(_)
+            | Deed::Drop { .. }
+            | Deed::Insert
+            | Deed::Alter(_)
+            | Deed::Configure(_)
+            | Deed::Optimize { .. }
+            | Deed::Sync(_)
+            | Deed::Light
+            | Deed::Unknown => missing(table).into_iter().collect(),
         }
     }
 }

@@ -73,9 +73,10 @@ impl<'a> Forecast<'a> {
     }
 
     fn load(&mut self, table: &TableName, line: &Line) {
-        let names = match &line.intent.deed {
-            Deed::Rename(moves) => moves.iter().flat_map(|(from, to)| [from, to]).collect(),
-            _ => vec![table],
+        let names = if let Deed::Rename(moves) = &line.intent.deed {
+            moves.iter().flat_map(|(from, to)| [from, to]).collect()
+        } else {
+            vec![table]
         };
         for name in names {
             if self.tables.contains_key(name) {
@@ -235,7 +236,19 @@ impl<'a> Forecast<'a> {
                     site.unawaited_alter =
                         (is_unawaited && site.engine.is_replicated()).then_some(line.number);
                 }
-                _ => {}
+                Deed::Set
+                | Deed::Use(_)
+                | Deed::Create { .. }
+                | Deed::Drop { .. }
+                | Deed::Rename(_)
+                | Deed::Alter(_)
+                | Deed::Configure(_)
+                | Deed::Optimize { .. }
+                | Deed::Sync(_)
+                | Deed::Stop(_)
+                | Deed::Start(_)
+                | Deed::Light
+                | Deed::Unknown => {}
             }
         }
     }
@@ -251,7 +264,18 @@ fn change(site: &mut Site<'_>, deed: &Deed, line: usize) {
             changes.iter().for_each(|&(setting, value)| site.configure(setting, value, line))
         }
         Deed::Sync(SyncMode::Default | SyncMode::Strict) => site.unawaited_alter = None,
-        _ => {}
+        Deed::Set
+        | Deed::Use(_)
+        | Deed::Create { .. }
+        | Deed::Drop { .. }
+        | Deed::Rename(_)
+        | Deed::Insert
+        | Deed::Alter(_)
+        | Deed::Optimize { .. }
+        | Deed::Sync(_)
+        | Deed::Stop(_)
+        | Deed::Light
+        | Deed::Unknown => {}
     }
 }
 

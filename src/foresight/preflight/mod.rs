@@ -53,12 +53,10 @@ pub fn read(files: &[(String, String)], database: &str) -> Vec<Line> {
                 false => name.clone(),
             };
             let table = intent.table.as_ref().map(qualify);
-            match &mut intent.deed {
-                Deed::Rename(moves) => {
-                    moves.iter_mut().for_each(|pair| *pair = (qualify(&pair.0), qualify(&pair.1)))
-                }
-                Deed::Use(name) => database.clone_from(name),
-                _ => {}
+            if let Deed::Rename(moves) = &mut intent.deed {
+                moves.iter_mut().for_each(|pair| *pair = (qualify(&pair.0), qualify(&pair.1)))
+            } else if let Deed::Use(name) = &intent.deed {
+                database.clone_from(name)
             }
             lines.push(Line { file: file.clone(), number, text, intent, table });
         }
