@@ -21,7 +21,6 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
         user: String,
         sees_databases: bool,
     }
-
     let sql = "SELECT currentUser() AS user, \
         toBool(max(name NOT IN ('system', 'information_schema', 'INFORMATION_SCHEMA'))) AS sees_databases \
         FROM system.databases";

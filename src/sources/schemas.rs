@@ -48,19 +48,21 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
         Some(Reading::Tables(tables)) => tables.clone(),
         _ => tables::list(server).await?.0,
     };
-    let (replicated, plain) = tokio::try_join!(
-        of_tables(server, &known, Engine::Replicated, |databases| {
-            format!(
+    let hashes = |databases: &str| {
+        format!(
             "SELECT database, table, toUInt32(sum(cityHash64(name, type))) AS value FROM system.columns
             WHERE {databases} GROUP BY database, table"
         )
-        }),
-        of_tables(server, &known, Engine::Plain, |databases| {
-            format!(
+    };
+    let counts = |databases: &str| {
+        format!(
             "SELECT database, name AS table, toFloat64(ifNull(total_rows, 0)) AS value FROM system.tables
             WHERE {databases} AND endsWith(engine, 'MergeTree')"
         )
-        }),
+    };
+    let (replicated, plain) = tokio::try_join!(
+        of_tables(server, &known, Engine::Replicated, hashes),
+        of_tables(server, &known, Engine::Plain, counts),
     )?;
     Ok(Schemas { fingerprint: short_hash(&format!("{replicated:?}")), replicated, plain })
 }
