@@ -75,7 +75,7 @@ pub async fn states(server: &Server<'_>, condition: &str) -> Read<Vec<(u32, Keep
                 AND last_queue_update < now() - 1, log_max_index + 1 - log_pointer, 0)) AS unpulled,
             {} AS exception
         FROM system.replicas WHERE {condition} ORDER BY database, table
-        LIMIT 1 BY replica_is_active,
+        LIMIT 1 BY mapSort(replica_is_active),
             if(has(mapValues(replica_is_active), 0) OR unpulled OR notEmpty(exception), (database, table), ('', ''))",
         exception_of("zookeeper_exception"),
     );
