@@ -8,14 +8,13 @@ use chtriage::harness::*;
 use tokio::time::sleep;
 
 use crate::{
-    CPU_SECONDS,
+    CPU_SECONDS, MINUTE,
     common::{Home, terminal::Terminal},
     cpu_seconds, percentile,
 };
 
 const TABLES: u32 = 1000;
-const MINUTE: Duration = Duration::from_secs(60);
-/// Every source is read in full at least this often.
+/// Long enough for the rarest read, the full one of `system.tables`.
 const WHOLE_CYCLE: Duration = Duration::from_secs(300);
 
 #[tokio::main]

@@ -16,6 +16,7 @@ use std::time::Duration;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+const MINUTE: Duration = Duration::from_secs(60);
 /// What the rows of `query_log` add up to.
 const CPU_SECONDS: &str = "sum(ProfileEvents['OSCPUVirtualTimeMicroseconds']) / 1e6";
 

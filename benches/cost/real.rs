@@ -17,13 +17,12 @@ use tokio::{
 };
 
 use crate::{
-    CPU_SECONDS,
+    CPU_SECONDS, MINUTE,
     common::{Home, rig::connect, terminal::Terminal},
     cpu_seconds, percentile,
 };
 
 const LAUNCHES: u32 = 21;
-const MINUTE: Duration = Duration::from_secs(60);
 
 #[tokio::main]
 pub async fn report() {

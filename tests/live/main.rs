@@ -153,3 +153,8 @@ const DEADLOCK: &str = "merge-freeze-deadlock";
 async fn returns(client: Client) {
     tokio::time::timeout(common::PATIENCE, client.unwrap()).await.unwrap().unwrap().unwrap();
 }
+
+/// About two minutes for each row. One call may sleep for three seconds at most, and equal calls run once.
+fn slow_expression() -> String {
+    (0..40).map(|n| format!("sleepEachRow(2.9{n:02})")).collect::<Vec<_>>().join(" + ")
+}

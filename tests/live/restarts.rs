@@ -59,8 +59,7 @@ async fn a_wait_outlasts_steady_inserts_and_runs_out_on_slow_work() {
 
     lab.create("slow", "").await.unwrap();
     lab.sql(0, "INSERT INTO app.slow (id) VALUES (1)").await;
-    let sleeps =
-        (0..40).map(|n| format!("sleepEachRow(2.9{n:02})")).collect::<Vec<_>>().join(" + ");
+    let sleeps = slow_expression();
     lab.sql(0, &format!("ALTER TABLE app.slow DELETE WHERE {sleeps} = 1 SETTINGS allow_nondeterministic_mutations = 1")).await;
     lab.run("wait --table app.slow --wait 2s").await.exits(1).says("mutation 0000000000");
     lab.run("wait --table app.t").await.exits(0);

@@ -18,19 +18,21 @@ impl Skimmer {
         Self { cluster, node }
     }
 
-    pub async fn skim(&self, source: &Source) -> Arc<Reading> {
+    async fn try_skim(&self, source: &Source) -> Result<Arc<Reading>, String> {
         match self.cluster.skim(&self.node, std::slice::from_ref(source)).await.pop() {
-            Some(Answer::Read(reading)) => reading,
-            other => panic!("{source:?}: {other:?}"),
+            Some(Answer::Read(reading)) => Ok(reading),
+            other => Err(format!("{source:?}: {other:?}")),
         }
+    }
+
+    pub async fn skim(&self, source: &Source) -> Arc<Reading> {
+        self.try_skim(source).await.unwrap()
     }
 
     pub async fn finds(&self, source: Source, words: &str) {
         until(async || {
-            let reading =
-                format!("{:?}", self.cluster.skim(&self.node, std::slice::from_ref(&source)).await);
-            let is_found = reading.starts_with("[Read(") && reading.contains(words);
-            is_found.then_some(()).ok_or(format!("no `{words}` in {reading}"))
+            let reading = format!("{:?}", self.try_skim(&source).await?);
+            reading.contains(words).then_some(()).ok_or(format!("no `{words}` in {reading}"))
         })
         .await;
     }
@@ -77,7 +79,7 @@ async fn work_statements_locks_and_failpoints_show_after_skims_that_read_none() 
         skimmer.settles(&lab, source, words).await;
     }
 
-    let slow = (0..40).map(|n| format!("sleepEachRow(2.9{n:02})")).collect::<Vec<_>>().join(" + ");
+    let slow = slow_expression();
     let _waiting = server
         .hang(&format!("ALTER TABLE app.t DELETE WHERE {slow} SETTINGS mutations_sync = 1"))
         .await
@@ -95,7 +97,6 @@ async fn work_statements_locks_and_failpoints_show_after_skims_that_read_none() 
 async fn a_running_merge_shows_after_skims_that_read_none() {
     let lab = Lab::start(Layout::new(1, 1)).await;
     let (server, skimmer) = (&lab.servers[0], lab.skimmer().await);
-
     server.create_plain("t", "id UInt64", "").await.unwrap();
     lab.sql(0, "INSERT INTO app.t SELECT * FROM numbers(1000000)").await;
     skimmer.settles(&lab, Source::Work, "result_part_name").await;

@@ -89,6 +89,7 @@ impl Catalog {
         if let Some(catalog) = listing.catalog {
             return Ok(catalog);
         }
+        // `one` keeps the list from being empty.
         let sql = format!(
             "SELECT table, groupArray(name) AS names FROM system.columns
             WHERE database = 'system' AND table IN ({}) GROUP BY table",

@@ -47,7 +47,6 @@ impl Pane for Findings {
 
     fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
         let Diagnosis { findings, gaps, .. } = &scene.diagnosis;
-
         let mut items =
             Item::all(findings, |finding| about.admits_any(&finding.nodes, finding.table.as_ref()));
         let unseen = Item::all(gaps, |gap| {
