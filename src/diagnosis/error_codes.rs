@@ -2,6 +2,9 @@
 
 use crate::model::{ServerError, text::brief};
 
+const CHECK_THE_PART: &str = "Run CHECK TABLE with PART and the part's name, on this replica only. A replicated table then sets \
+    the damaged copy aside and fetches a peer's. Never detach it: that removes it from every replica.";
+
 /// The code, its name, its meaning and the next step.
 #[rustfmt::skip]
 pub const KNOWN_ERRORS: &[(u32, &str, &str, &str)] = &[
@@ -26,7 +29,7 @@ pub const KNOWN_ERRORS: &[(u32, &str, &str, &str)] = &[
     (38, "CANNOT_PARSE_DATE", "a value is not a date",
         "Correct the value that the error quotes."),
     (40, "CHECKSUM_DOESNT_MATCH", "data on disk, or from another replica, is damaged or differs",
-        "Run CHECK TABLE. A replicated table fetches a damaged part again once you detach it."),
+        CHECK_THE_PART),
     (41, "CANNOT_PARSE_DATETIME", "a value is not a time",
         "Correct the value, or set date_time_input_format = 'best_effort'."),
     (43, "ILLEGAL_TYPE_OF_ARGUMENT", "a function got a type that it does not take",
@@ -70,7 +73,7 @@ pub const KNOWN_ERRORS: &[(u32, &str, &str, &str)] = &[
     (210, "NETWORK_ERROR", "a connection to another server failed",
         "Check that server and the network."),
     (226, "NO_FILE_IN_DATA_PART", "a part lacks one of its files",
-        "Run CHECK TABLE. A replicated table fetches the part again once you detach it."),
+        CHECK_THE_PART),
     (231, "TOO_MANY_UNEXPECTED_DATA_PARTS", "the parts on disk differ too much from what the server expects",
         "Read the error for the limit that was passed before you force a start."),
     (241, "MEMORY_LIMIT_EXCEEDED", "there is not enough memory",

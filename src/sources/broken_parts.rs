@@ -1,4 +1,5 @@
-//! Parts that the server detached as broken or unexpected. Those that it ignored, or that others cover, lose nothing.
+//! Parts that the server detached as broken or unexpected, and any that an empty table has detached.
+//! Those that it ignored, or that others cover, lose nothing.
 
 use serde::{Deserialize, Serialize};
 
@@ -21,14 +22,19 @@ pub struct BrokenParts {
     pub parts: u64,
     pub bytes: u64,
     pub newest: ServerTime,
+    /// The table has no row, and these parts are sound.
+    #[serde(default)]
+    pub are_all_it_has: bool,
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     server.unless_empty(&["system.detached_parts"]).await?;
     let sql = "SELECT database, table, arraySort(groupArray(4)(name)) AS names, toUInt32(count()) AS parts,
-            toFloat64(sum(bytes_on_disk)) AS bytes, toUInt32(max(modification_time)) AS newest
+            toFloat64(sum(bytes_on_disk)) AS bytes, toUInt32(max(modification_time)) AS newest,
+            toBool(min(ifNull(reason, '') = '')) AS are_all_it_has
         FROM system.detached_parts
-        WHERE database != 'system' AND (startsWith(ifNull(reason, ''), 'broken') OR ifNull(reason, '') = 'unexpected')
+        WHERE database != 'system' AND (startsWith(ifNull(reason, ''), 'broken') OR ifNull(reason, '') = 'unexpected'
+            OR (reason = '' AND (database, table) NOT IN (SELECT database, table FROM system.parts WHERE active AND rows > 0)))
         GROUP BY database, table ORDER BY database, table";
     Ok(server.select_at_most(2000, sql).await?)
 }

@@ -20,6 +20,8 @@ pub const SOURCE: Declaration<Output> = Declaration::list("system.distributed_dd
     .scope(Scope::OneNode)
     .lane(Lane::Remote);
 
+pub const LONGEST_TEXT: usize = 16_000;
+
 /// A table, database or column that exists already: the host had what the task was to bring.
 const ALREADY_THERE: [u32; 3] = [15, 57, 82];
 /// A table or database that does not exist, which is all that a DROP wants.
@@ -47,7 +49,7 @@ struct Row {
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     // A host counts as failed until any run of the same text has succeeded there.
     let sql = format!(
-        "SELECT min(first_entry) AS task, substring(query, 1, 4000) AS text, groupArrayIf(worker, NOT is_done) AS hosts,
+        "SELECT min(first_entry) AS task, substring(query, 1, {LONGEST_TEXT}) AS text, groupArrayIf(worker, NOT is_done) AS hosts,
             groupArrayIf(worker_port, NOT is_done) AS ports, anyIf(failure_code, NOT is_done) AS code,
             anyIf(failure, NOT is_done) AS message, toUInt32(length(hosts)) AS count, min(created) AS first, max(created) AS last
         FROM (

@@ -6,6 +6,7 @@
     reason = "helpers of tests fail by panicking"
 )]
 
+mod advice;
 #[path = "../common/mod.rs"]
 mod common;
 mod connecting;

@@ -38,7 +38,8 @@ impl Rule for Broken {
                 let has_just_started =
                     node.pulse().fresh().is_some_and(|pulse| node.age(pulse.started()) < RECENT);
                 let has_no_copy = inquiry.history.replica_set(replica).len() == 1;
-                if has_no_copy && (has_just_started || node.age(broken.newest) < RECENT) {
+                let is_recent = has_just_started || node.age(broken.newest) < RECENT;
+                if (has_no_copy || broken.are_all_it_has) && is_recent {
                     docket.file_victim(
                         &cause,
                         Harm::Backlog("rows are missing"),
@@ -63,6 +64,10 @@ impl Rule for Broken {
     }
 
     fn summary(&self, finding: &Finding) -> String {
+        let mut all = finding.sites().flat_map(|(node, _)| node.broken_parts().fresh_rows());
+        if all.any(|own| Some(&own.table) == finding.table.as_ref() && own.are_all_it_has) {
+            return finding.because("the table is empty, and has detached parts");
+        }
         finding.because("parts were detached as broken or unexpected")
     }
 
@@ -79,7 +84,7 @@ impl Rule for Broken {
 /// For a table that will not start because it has more broken parts than a limit allows.
 pub fn ways_past_the_limit(error: &ServerError) -> Option<String> {
     error.message.contains("broken parts").then(|| {
-        "Raising max_suspicious_broken_parts and max_suspicious_broken_parts_bytes, or creating the file flags/force_restore_data, lets it start. \
-         Either detaches the broken parts: a replicated table fetches them again, and any other loses their rows.".into()
+        "Raising max_suspicious_broken_parts and max_suspicious_broken_parts_bytes under <merge_tree> in the server's config lets it start; an ALTER cannot reach it. \
+         That detaches the broken parts: a replicated table fetches them again, and any other loses their rows.".into()
     })
 }

@@ -17,7 +17,8 @@ use crate::{
         ServerError,
         text::{brief, count},
     },
-    sources::database_replicas,
+    sources::{database_replicas, ddl_failures},
+    sql::HIDDEN,
 };
 
 /// An `ON CLUSTER` task that holds its host's only DDL thread, for no cause that a table shows.
@@ -141,9 +142,28 @@ impl Rule for PartlyFailed {
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
-        vec![format!(
-            "{} Then send the same statement again ON CLUSTER: the server does not retry it. This finding ends then, or after an hour.",
-            finding.next_step()
-        )]
+        let mut failures =
+            finding.history().nodes().flat_map(|node| node.ddl_failures().fresh_rows());
+        let task = failures.find(|failure| *failure.task == *finding.facts.subject);
+        let how = match task.map(|failure| &failure.query.text) {
+            // Each CREATE gets a new UUID, and the default Keeper path holds it.
+            Some(text) if text.contains(" UUID '") && is_whole(text) => format!(
+                "send this, the queue's own text. Without its UUID a replicated table splits in two: {text}"
+            ),
+            Some(text) if text.contains(" UUID '") => format!(
+                "send the query of {} in system.distributed_ddl_queue, with its secrets put back. Without its UUID a replicated table splits in two",
+                finding.facts.subject
+            ),
+            _ => "send the same statement again ON CLUSTER".into(),
+        };
+        vec![
+            finding.next_step(),
+            format!("The server does not try it again, so then {how}"),
+            "This finding ends then, or after an hour.".into(),
+        ]
     }
+}
+
+fn is_whole(text: &str) -> bool {
+    text.len() < ddl_failures::LONGEST_TEXT && !text.contains(HIDDEN)
 }

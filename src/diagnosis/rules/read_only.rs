@@ -1,5 +1,7 @@
 //! A replica that is read-only while its node still has Keeper.
 
+use std::cmp::Reverse;
+
 use super::{Kind, rule::Rule};
 use crate::{
     diagnosis::{
@@ -10,10 +12,10 @@ use crate::{
         inquiry::Inquiry,
         trace::{read_only_cause, start_errors},
     },
-    history::Replica,
+    history::{History, NodeHistory, Replica},
     model::{
         NodeId, Process, QueryKind, Severity,
-        text::{brief, list},
+        text::{brief, count},
     },
     sources::Source,
     sql::quote,
@@ -49,9 +51,15 @@ impl Rule for ReadOnly {
     }
 
     fn details_wanted(&self, finding: &Finding) -> Vec<(NodeId, Source)> {
-        let peers =
-            |replica: Replica<'_>| (replica.id().clone(), Source::Peers(replica.name().clone()));
-        finding.replicas().into_iter().take(MOST_SHOWN).map(peers).collect()
+        let mut wanted = Vec::new();
+        for replica in finding.replicas().into_iter().take(MOST_SHOWN) {
+            let table = || replica.name().clone();
+            wanted.push((replica.id().clone(), Source::Peers(table())));
+            for peer in finding.history().replica_set(replica) {
+                wanted.push((peer.id().clone(), Source::TableSize(table())));
+            }
+        }
+        wanted
     }
 
     fn summary(&self, finding: &Finding) -> String {
@@ -77,18 +85,14 @@ impl Rule for ReadOnly {
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
-        let restore = format!(
-            "SYSTEM RESTORE REPLICA {}",
-            finding.table.as_ref().map(quote::table).unwrap_or_default()
-        );
-        vec![if has_lost_metadata(finding) {
-            format!("Run by hand on {}: {restore}", list(finding.nodes.iter()))
-        } else {
-            format!(
-                "A replica is read-only while it starts. If this lasts, the server's log says why; \
-             if its Keeper metadata is gone, run by hand: {restore}"
-            )
-        }]
+        if !has_lost_metadata(finding) {
+            return vec![
+                "A replica is read-only while it starts. If this lasts, the server's log says why."
+                    .into(),
+            ];
+        }
+        let sets = finding.history().replica_sets(&finding.replicas());
+        sets.iter().take(MOST_SHOWN).map(|set| order_of_restoring(finding.history(), set)).collect()
     }
 
     fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
@@ -99,6 +103,40 @@ impl Rule for ReadOnly {
             vec![Cure::RestartReplica(finding.replicas())]
         }
     }
+}
+
+/// The replica that registers the table first decides what rows it has.
+fn order_of_restoring(history: &History, set: &[Replica<'_>]) -> String {
+    let mut sizes = Vec::new();
+    for &replica in set {
+        match replica.node.table_size(replica.name().clone()).complete() {
+            Ok(size) => sizes.push((replica, size.row_count)),
+            Err(_) => return no_order_without(replica.id()),
+        }
+    }
+    let is_silent = |node: &&NodeHistory| {
+        !node.tables().is_complete() && set.iter().any(|replica| replica.node.shard == node.shard)
+    };
+    if let Some(silent) = history.nodes().find(is_silent) {
+        return no_order_without(&silent.id);
+    }
+    sizes.sort_by_key(|&(_, rows)| Reverse(rows));
+    let rows =
+        sizes.iter().map(|(replica, rows)| format!("{} has {}", replica.id(), count(*rows, "row")));
+    let broken = sizes.iter().filter(|(replica, _)| replica.is_seen_read_only());
+    format!(
+        "{}. The order matters, and the fullest comes first: on {}, run SYSTEM RESTORE REPLICA {}. \
+         Rows that only a later replica holds stay in its detached parts, and attaching those can double rows.",
+        rows.collect::<Vec<_>>().join(", "),
+        broken.map(|(replica, _)| replica.id().to_string()).collect::<Vec<_>>().join(", then on "),
+        set.first().map(|replica| quote::table(replica.name())).unwrap_or_default()
+    )
+}
+
+fn no_order_without(node: &NodeId) -> String {
+    format!(
+        "Restore no replica until the rows on {node} can be read: the first one that is restored decides what the table holds."
+    )
 }
 
 fn has_lost_metadata(finding: &Finding) -> bool {
@@ -156,8 +194,7 @@ impl Rule for PartsDiffer {
                  SYSTEM RESTORE REPLICA {table}. It then fetches the peers' parts, and its own stay detached until you attach them.",
                 replica.id()
             ),
-            "Or create the file flags/force_restore_data and restart the server. That detaches the unexpected parts of every table, \
-             and rows that only they hold go missing.".into(),
+            "Do not use flags/force_restore_data: this replica would then serve the parts that Keeper does not list, and its peers would not.".into(),
         ]
     }
 }
