@@ -33,8 +33,10 @@ tests:
               summary: merge-freeze-deadlock on app.events
               cause: merge-freeze-deadlock
               next: chtriage fix 3f9a1c --dry-run
+              explain: chtriage explain merge-freeze-deadlock
       - alertname: ClickHouseAtRisk
         eval_time: 12m
         exp_alerts:
           - exp_labels: { kind: disk-full, severity: warning, id: 77aa01 }
-            exp_annotations: { summary: disk-full, cause: disk-full, next: chtriage check }
+            exp_annotations:
+              { summary: disk-full, cause: disk-full, next: chtriage check, explain: chtriage explain disk-full }

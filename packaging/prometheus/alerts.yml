@@ -14,6 +14,7 @@ groups:
           cause: "{{ $labels.kind }}"
           next: >-
             {{ if $labels.remedy }}chtriage fix {{ $labels.id }} --dry-run{{ else }}chtriage check{{ end }}
+          explain: chtriage explain {{ $labels.kind }}
 
       - alert: ClickHouseAtRisk
         expr: chtriage_finding_info{severity="warning"}

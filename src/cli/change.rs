@@ -6,7 +6,7 @@ use color_eyre::eyre::{Result, bail};
 use tokio::sync::watch;
 
 use super::{
-    args::{ChangeArgs, ConnectionArgs},
+    flags::{ChangeArgs, ConnectionArgs},
     open,
     output::{complain, say},
     signals::Signals,

@@ -1,21 +1,60 @@
 //! `check`: one verdict, and an exit code for it.
 
-use std::{process::ExitCode, time::Duration};
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
+use clap::{Args, ValueEnum};
 use color_eyre::eyre::{Result, eyre};
 
 use super::{
-    args::{AuthorityArgs, CheckArgs, FailOn, Format},
+    flags::{AuthorityArgs, ConnectionArgs},
     open,
     output::{UNKNOWN, complain, say},
 };
 use crate::{
     actions::table_called,
-    config::Config,
-    diagnosis::{Filter, Snapshot},
+    config::{Config, duration},
+    diagnosis::{Filter, Ignore, Snapshot},
     model::Status,
     report,
 };
+
+#[derive(Args)]
+pub struct CheckArgs {
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+    /// How long to watch before judging
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "4s")]
+    pub observe: Duration,
+    /// The journal to search for unfinished remedies
+    #[arg(long, value_name = "FILE")]
+    pub journal: Option<PathBuf>,
+    /// Count only faults of this table, and those of a whole node; repeatable
+    #[arg(long = "table", value_name = "DATABASE.TABLE")]
+    pub tables: Vec<String>,
+    /// List findings of this kind, or this one finding, without counting them; repeatable
+    #[arg(long, value_name = "KIND|ID")]
+    pub ignore: Vec<Ignore>,
+    /// The least severity that makes the exit code 1 or 2
+    #[arg(long, value_enum, default_value = "warning")]
+    pub fail_on: FailOn,
+    #[command(flatten)]
+    pub connection: ConnectionArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Markdown,
+    /// Markdown without the literals of other people's statements, for sharing
+    MarkdownRedacted,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum FailOn {
+    Warning,
+    Critical,
+}
 
 pub async fn run(args: CheckArgs) -> Result<ExitCode> {
     let mut filter = Filter { tables: Vec::new(), ignored: args.ignore.clone() };

@@ -5,7 +5,7 @@ use std::{io::IsTerminal, process::ExitCode};
 use color_eyre::eyre::{Report, Result, bail};
 
 use super::{
-    args::{AppearanceArgs, AuthorityArgs, ConnectionArgs},
+    flags::{AppearanceArgs, AuthorityArgs, ConnectionArgs},
     open,
     open::Live,
     output::complain,

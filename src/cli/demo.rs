@@ -6,8 +6,8 @@ use color_eyre::eyre::{Report, Result, bail};
 use strum::{EnumMessage, IntoEnumIterator};
 
 use super::{
-    args::{AppearanceArgs, ConnectionArgs},
     console,
+    flags::{AppearanceArgs, ConnectionArgs},
     open::Subject,
     output::complain,
     scenario::scenario,

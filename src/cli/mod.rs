@@ -5,6 +5,8 @@ mod change;
 mod check;
 mod console;
 mod demo;
+mod explain;
+mod flags;
 mod log;
 mod ok_to_stop;
 mod open;
@@ -22,7 +24,8 @@ use clap::{CommandFactory, Parser};
 use color_eyre::eyre::Result;
 
 use self::{
-    args::{AuthorityArgs, Cli, Command, ConnectionArgs},
+    args::{Cli, Command},
+    flags::{AuthorityArgs, ConnectionArgs},
     output::{UNKNOWN, complain, say},
 };
 use crate::{actions::Request, history::History};
@@ -94,6 +97,7 @@ async fn run(cli: Cli) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "chtriage", &mut script);
             say(&String::from_utf8_lossy(&script))
         }
+        Some(Command::Explain { kind }) => explain::run(kind.as_deref()),
         Some(Command::Man) => say(&manual()?),
     }
 }

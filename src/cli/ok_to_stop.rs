@@ -6,7 +6,7 @@ use clap::Args;
 use color_eyre::eyre::{Result, ensure};
 
 use super::{
-    args::{ConnectionArgs, PlainFormat},
+    flags::{ConnectionArgs, PlainFormat},
     open,
     output::say,
 };

@@ -12,7 +12,7 @@ use color_eyre::eyre::{Result, WrapErr, ensure};
 use secrecy::SecretString;
 
 use super::{
-    args::{AuthorityArgs, ConnectionArgs},
+    flags::{AuthorityArgs, ConnectionArgs},
     output::complain,
     relaunch,
     scenario::scenario,

@@ -12,7 +12,7 @@ use clap::Args;
 use color_eyre::eyre::{Result, WrapErr, ensure};
 
 use super::{
-    args::{ConnectionArgs, PlainFormat},
+    flags::{ConnectionArgs, PlainFormat},
     open,
     output::say,
 };

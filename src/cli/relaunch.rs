@@ -2,7 +2,7 @@
 
 use std::path::{PathBuf, absolute};
 
-use super::args::{AuthorityArgs, ConnectionArgs};
+use super::flags::{AuthorityArgs, ConnectionArgs};
 use crate::clickhouse::Connection;
 
 /// Never the password: the other command finds it where this one did, or asks for it.

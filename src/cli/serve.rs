@@ -16,7 +16,7 @@ use tracing_subscriber::{
     layer::SubscriberExt,
 };
 
-use super::{args::ConnectionArgs, log, open, output::complain, signals::Signals};
+use super::{flags::ConnectionArgs, log, open, output::complain, signals::Signals};
 use crate::{
     config::{Config, positive_duration},
     model::text::printable,

@@ -11,7 +11,7 @@ use color_eyre::eyre::{Result, eyre};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    args::{ConnectionArgs, PlainFormat},
+    flags::{ConnectionArgs, PlainFormat},
     open,
     output::{complain, say},
 };

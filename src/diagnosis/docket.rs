@@ -4,12 +4,12 @@ use std::{borrow::Cow, collections::HashSet, fmt, sync::Arc, time::Duration};
 
 use super::{
     facts::{Detail, Facts, Harm, Site, Victim},
-    finding::Finding,
-    rules::Kind,
+    finding::{Finding, Wording},
+    kind::{Activity, Kind, Scope},
 };
 use crate::{
     history::{History, NodeHistory, Replica},
-    model::{FindingId, Hop, NodeId, Referent, Severity, TableName, short_hash},
+    model::{FindingId, Hop, NodeId, Referent, ServerError, Severity, TableName, short_hash},
 };
 
 /// A finding keeps this many victims of each urgency, and counts the rest.
@@ -179,7 +179,7 @@ impl<'a> Docket<'a> {
         if let Harm::Entries(_, count) = harm {
             case.facts.entry_count += count;
         }
-        let seen = &mut case.facts.victim_counts[harm.urgency()];
+        let seen = &mut case.facts.victim_counts[harm.urgency() as usize];
         *seen += 1;
         if *seen <= MOST_SHOWN {
             let path = path().into_iter().chain([cause.hop()]).collect();
@@ -193,6 +193,20 @@ impl<'a> Docket<'a> {
         case
     }
 
+    /// Files work that falls behind for this cause. `text` says what, on which table.
+    pub fn file_backlog(
+        &mut self,
+        cause: &Cause<'a>,
+        what: &'static str,
+        node: &NodeHistory,
+        table: &TableName,
+        text: String,
+    ) {
+        self.file_victim(cause, Harm::Backlog(what), node, None, || {
+            vec![Hop::on_table(text, table)]
+        });
+    }
+
     pub fn case(&self, kind: Kind, subject: Subject<'a>) -> Option<&Case<'a>> {
         self.positions.get(&(kind, subject)).map(|&position| &self.cases[position])
     }
@@ -201,32 +215,38 @@ impl<'a> Docket<'a> {
         self.case(kind, Subject::Table(table))
     }
 
-    /// A cause of one of these kinds that sits on the node, and is the table's or the whole node's.
-    pub fn root(
+    /// A cause that explains this error: its kind does, or it has met the same error itself.
+    pub fn cause_of(
         &self,
-        kinds: &[Kind],
+        error: &ServerError,
+        node: &NodeHistory,
+        table: Option<&TableName>,
+    ) -> Option<&Case<'a>> {
+        let explains = |case: &&Case<'a>| case.kind.explains(error) || case.has_met(error.code);
+        self.on(node, table).find(explains)
+    }
+
+    /// A cause that keeps this from happening there.
+    pub fn blocker(
+        &self,
+        activity: Activity,
         node: &NodeHistory,
         table: Option<&TableName>,
     ) -> Option<Cause<'a>> {
-        let fits = |case: &&Case<'a>| {
-            let is_its_table =
-                !matches!(case.cause.subject, Subject::Table(own) if Some(own) != table);
-            kinds.contains(&case.kind) && is_its_table && case.nodes.contains(&&node.id)
-        };
-        self.cases.iter().find(fits).map(|case| case.cause.clone())
+        self.on(node, table).find(|case| case.kind.blocks(activity)).map(|case| case.cause.clone())
     }
 
-    /// Whether something is known to be wrong with the table on this node; with no table, with any.
-    pub fn has_fault_on(&self, node: &NodeHistory, table: Option<&TableName>) -> bool {
-        let is_fault = |case: &&Case<'a>| {
-            !case.facts.victims.is_empty()
-                || matches!(case.cause.detail, Detail::Error(..))
-                || [Kind::KeeperLost, Kind::ReplicaReadOnly, Kind::DiskFull, Kind::ServerOverloaded]
-                    .contains(&case.kind)
-        };
-        self.cases.iter().filter(is_fault).any(|case| {
-            case.nodes.contains(&&node.id)
-                && (table.is_none() || case.cause.table.is_none() || case.cause.table == table)
+    /// The cases that sit on the node, and are the table's or the whole node's. With no table, all.
+    fn on(&self, node: &NodeHistory, table: Option<&TableName>) -> impl Iterator<Item = &Case<'a>> {
+        self.cases.iter().filter(move |case| {
+            let is_its_table = match (case.seen_on, table) {
+                (Tables::One(own), Some(table)) => own == table,
+                (Tables::Several, Some(table)) => {
+                    node.replica(table).is_some_and(|own| case.was_seen_on(own))
+                }
+                (Tables::None, _) | (_, None) => true,
+            };
+            (is_its_table || case.scope() == Scope::Node) && case.nodes.contains(&&node.id)
         })
     }
 
@@ -234,9 +254,18 @@ impl<'a> Docket<'a> {
         &self.cases
     }
 
-    pub fn into_findings(self, history: &History, stuck_after: Duration) -> Vec<Finding> {
+    pub fn into_findings(
+        self,
+        history: &History,
+        stuck_after: Duration,
+        wording: fn(Kind) -> &'static dyn Wording,
+    ) -> Vec<Finding> {
         let history = Arc::new(history.clone());
-        self.cases.into_iter().map(|case| case.close(&history, stuck_after)).collect()
+        let close = |case: Case<'a>| {
+            let wording = wording(case.kind);
+            case.close(&history, stuck_after, wording)
+        };
+        self.cases.into_iter().map(close).collect()
     }
 
     fn open(&mut self, cause: &Cause<'a>) {
@@ -274,6 +303,43 @@ impl<'a> Case<'a> {
             .any(|site| site.node == replica.node.position && site.table == Some(replica.index))
     }
 
+    /// Whether it is sure to be reported as a fault, so that a symptom may be left to it.
+    pub fn is_alarm(&self) -> bool {
+        !self.facts.victims.is_empty() || self.kind.traits().least > Severity::Info
+    }
+
+    pub fn refuses_inserts_into(&mut self, table: &TableName) {
+        self.facts.refusing_inserts.push(table.clone());
+    }
+
+    fn scope(&self) -> Scope {
+        if matches!(self.cause.subject, Subject::Node(_)) {
+            Scope::Node
+        } else {
+            self.kind.traits().scope
+        }
+    }
+
+    fn has_met(&self, code: u32) -> bool {
+        let label = format!("Code: {code}.");
+        let in_cause = self.facts.sites.iter().take(MOST_SHOWN).any(|site| match &site.detail {
+            Detail::Error(_, error) => error.code == code || error.message.contains(&label),
+            Detail::Text(text) => text.contains(&label),
+            Detail::Export(export) => {
+                export.task.exceptions.iter().any(|error| error.message.contains(&label))
+            }
+            Detail::Stop(_) | Detail::CatchingUp | Detail::AbsentReplica(_) | Detail::Holder(_) => {
+                false
+            }
+        });
+        let in_victim = |victim: &Victim| match &victim.harm {
+            Harm::Entries(entry, _) => entry.exception.contains(&label),
+            Harm::Mutation(mutation) => mutation.failure.contains(&label),
+            Harm::Statement(_) | Harm::Tasks(_) | Harm::Refused | Harm::Backlog(_) => false,
+        };
+        in_cause || self.facts.victims.iter().any(in_victim)
+    }
+
     fn add(&mut self, cause: &Cause<'a>) {
         if cause.sits_on.is_empty() {
             self.also_sits_on(&cause.node.id);
@@ -292,7 +358,12 @@ impl<'a> Case<'a> {
         }
     }
 
-    fn close(mut self, history: &Arc<History>, stuck_after: Duration) -> Finding {
+    fn close(
+        mut self,
+        history: &Arc<History>,
+        stuck_after: Duration,
+        wording: &'static dyn Wording,
+    ) -> Finding {
         self.nodes.sort();
         self.nodes.dedup();
         self.facts.sites.shrink_to_fit();
@@ -302,6 +373,8 @@ impl<'a> Case<'a> {
             _ => None,
         };
         let mut finding = Finding {
+            scope: self.scope(),
+            wording,
             id: self.id,
             kind: self.kind,
             severity: Severity::Info,
@@ -312,7 +385,7 @@ impl<'a> Case<'a> {
             history: history.clone(),
             stuck_after,
         };
-        finding.severity = self.kind.rule().severity(&finding);
+        finding.severity = wording.severity(&finding);
         finding
     }
 }

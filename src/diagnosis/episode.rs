@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use super::{facts::Detail, finding::Finding, locks::stop_on, rules::Kind, timeline::DEBOUNCE};
+use super::{facts::Detail, finding::Finding, kind::Kind, locks::stop_on, timeline::DEBOUNCE};
 use crate::{
     history::History,
     model::{ChainLink, FindingId, Lock, Moment, NodeId, Run, Severity, Step, TableName},
@@ -197,7 +197,7 @@ impl Episode {
 impl Account {
     fn of(finding: &Finding) -> Self {
         let mut evidence = finding.evidence();
-        let mut waited = finding.victim_lines(&finding.kind.rule().evidence(finding));
+        let mut waited = finding.victim_lines(&finding.wording.evidence(finding));
         waited.dedup();
         let causers = causers(finding);
         evidence.retain(|line| !waited.contains(line) && !causers.contains(line));

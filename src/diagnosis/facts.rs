@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use super::exports::ExportReport;
 use crate::model::{
-    Entry, Failure, Hop, Lock, Mutation, NodeId, Process, ReplicaName, ServerError,
+    Entry, Failure, Hop, Lock, Mutation, NodeId, Process, ReplicaName, ServerError, TableName,
     text::{brief, count, span},
 };
 
@@ -17,6 +17,8 @@ pub struct Facts {
     /// How many there are of each urgency.
     pub victim_counts: [usize; 3],
     pub entry_count: u64,
+    /// The tables that were seen to refuse inserts for it.
+    pub refusing_inserts: Vec<TableName>,
 }
 
 /// One place where the cause was seen, by positions in the finding's history.
@@ -64,13 +66,20 @@ pub enum Harm<'a> {
     Entries(Cow<'a, Entry>, u64),
 }
 
+/// Worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    ClientWaits,
+    FallsBehind,
+    Queued,
+}
+
 impl Harm<'_> {
-    /// 0 for harm that a client feels now.
-    pub fn urgency(&self) -> usize {
+    pub fn urgency(&self) -> Urgency {
         match self {
-            Self::Statement(_) | Self::Tasks(_) | Self::Refused => 0,
-            Self::Backlog(_) | Self::Mutation(_) => 1,
-            Self::Entries(..) => 2,
+            Self::Statement(_) | Self::Tasks(_) | Self::Refused => Urgency::ClientWaits,
+            Self::Backlog(_) | Self::Mutation(_) => Urgency::FallsBehind,
+            Self::Entries(..) => Urgency::Queued,
         }
     }
 

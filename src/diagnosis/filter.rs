@@ -2,7 +2,11 @@
 
 use std::str::FromStr;
 
-use super::{finding::Finding, rules::Kind, snapshot::Diagnosis};
+use super::{
+    finding::Finding,
+    kind::{Kind, Scope},
+    snapshot::Diagnosis,
+};
 use crate::model::{FindingId, TableName};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,9 +53,7 @@ impl Filter {
 
     /// A fault of a whole node or cluster concerns every table, whichever has felt it so far.
     fn concerns(&self, finding: &Finding) -> bool {
-        let is_wide = finding.table.is_none()
-            || finding.nodes.iter().any(|node| **node == *finding.facts.subject)
-            || finding.kind == Kind::KeeperLost;
+        let is_wide = finding.table.is_none() || finding.scope == Scope::Node;
         self.tables.is_empty()
             || is_wide
             || finding.table.as_ref().is_some_and(|table| self.tables.contains(table))

@@ -8,8 +8,8 @@ use super::{
     docket::MOST_SHOWN,
     error_codes,
     exports::ExportReport,
-    facts::{Detail, Facts, Harm, Site, Victim},
-    rules::Kind,
+    facts::{Detail, Facts, Harm, Site, Urgency, Victim},
+    kind::{Kind, Scope},
 };
 use crate::{
     history::{History, NodeHistory, Replica},
@@ -25,13 +25,51 @@ pub struct Finding {
     pub id: FindingId,
     pub kind: Kind,
     pub severity: Severity,
+    /// The table in its title. The cause may reach further: see `scope`.
     pub table: Option<TableName>,
+    pub scope: Scope,
     /// Where the cause sits.
     pub nodes: Arc<[NodeId]>,
     pub age: Option<Duration>,
+    pub(super) wording: &'static dyn Wording,
     pub(super) facts: Arc<Facts>,
     pub(super) history: Arc<History>,
     pub(super) stuck_after: Duration,
+}
+
+/// How the findings of one kind are put into words.
+pub trait Wording: Sync {
+    /// What its victims feel, and no less than its kind's least.
+    fn severity(&self, finding: &Finding) -> Severity {
+        finding.felt_severity().max(finding.kind.traits().least)
+    }
+
+    /// The details that would add to its evidence, or sharpen its cures.
+    fn details_wanted(&self, _finding: &Finding) -> Vec<(NodeId, Source)> {
+        Vec::new()
+    }
+
+    fn summary(&self, finding: &Finding) -> String;
+
+    /// About the cause. A line for each victim follows it.
+    fn evidence(&self, finding: &Finding) -> Vec<String> {
+        finding.details()
+    }
+
+    fn chain(&self, finding: &Finding) -> Vec<ChainLink> {
+        finding.victim_chain()
+    }
+
+    fn advice(&self, finding: &Finding) -> Vec<String>;
+
+    /// Only those that the evidence says will work, the best first.
+    fn cures<'a>(&self, _finding: &'a Finding) -> Vec<Cure<'a>> {
+        Vec::new()
+    }
+
+    fn advice_against(&self, _finding: &Finding, _step: &Step) -> Option<String> {
+        None
+    }
 }
 
 /// What anyone may ask of a finding.
@@ -39,6 +77,17 @@ impl Finding {
     /// Whether it is a fault, and not merely of note.
     pub fn is_alarm(&self) -> bool {
         self.severity > Severity::Info
+    }
+
+    /// Whether its cause sits on this replica, or on its whole node.
+    pub fn covers(&self, node: &NodeId, table: &TableName) -> bool {
+        let is_its_table = self.table.as_ref().is_none_or(|own| own == table);
+        self.nodes.contains(node) && (self.scope == Scope::Node || is_its_table)
+    }
+
+    /// Whether inserts into this table were seen to be refused for it, whatever its kind.
+    pub fn refuses_inserts_into(&self, table: &TableName) -> bool {
+        self.facts.refusing_inserts.contains(table)
     }
 
     /// The table's name, or the kind where the cause is wider than a table.
@@ -54,11 +103,11 @@ impl Finding {
     }
 
     pub fn summary(&self) -> String {
-        self.kind.rule().summary(self)
+        self.wording.summary(self)
     }
 
     pub fn evidence(&self) -> Vec<String> {
-        let mut lines = self.kind.rule().evidence(self);
+        let mut lines = self.wording.evidence(self);
         lines.extend(self.victim_lines(&lines));
         lines.extend(self.victim_totals());
         let mut said = HashSet::new();
@@ -68,17 +117,17 @@ impl Finding {
 
     /// From whoever waits down to the cause.
     pub fn chain(&self) -> Vec<ChainLink> {
-        self.kind.rule().chain(self)
+        self.wording.chain(self)
     }
 
     /// What to do by hand. Nothing in here is ever run.
     pub fn advice(&self) -> Vec<String> {
-        self.kind.rule().advice(self)
+        self.wording.advice(self)
     }
 
     /// The recommended one first.
     pub fn cures(&self) -> Vec<Cure<'_>> {
-        self.kind.rule().cures(self)
+        self.wording.cures(self)
     }
 
     /// The name of the remedy that `fix` runs by default.
@@ -88,12 +137,12 @@ impl Finding {
 
     /// The details that would add to its evidence, or sharpen its cures.
     pub fn details_wanted(&self) -> Vec<(NodeId, Source)> {
-        self.kind.rule().details_wanted(self)
+        self.wording.details_wanted(self)
     }
 
     /// Its advice, if this step goes against it.
     pub fn advice_against(&self, step: &Step) -> Option<String> {
-        self.kind.rule().advice_against(self, step)
+        self.wording.advice_against(self, step)
     }
 
     pub fn orphaned_files(&self) -> &[String] {
@@ -188,8 +237,8 @@ impl Finding {
     /// How bad it is for its victims.
     pub(super) fn felt_severity(&self) -> Severity {
         match self.victims().first().map(|victim| victim.harm.urgency()) {
-            Some(0) => Severity::Critical,
-            Some(_) => Severity::Warning,
+            Some(Urgency::ClientWaits) => Severity::Critical,
+            Some(Urgency::FallsBehind | Urgency::Queued) => Severity::Warning,
             None => Severity::Info,
         }
     }

@@ -15,6 +15,7 @@ mod finding;
 pub mod freezes;
 mod gaps;
 mod inquiry;
+mod kind;
 mod locks;
 mod rules;
 mod snapshot;
@@ -28,8 +29,8 @@ pub use episode::{Episode, Episodes};
 pub use exports::{ExportReport, Phase};
 pub use filter::{Filter, Ignore};
 pub use finding::Finding;
+pub use kind::{Activity, Ends, Kind, Scope};
 pub use locks::{LockState, merge_lock, stop_on, stopped_locks};
-pub use rules::Kind;
 #[cfg(feature = "harness")]
 pub use snapshot::diagnose;
 pub use snapshot::{DEFAULT_STUCK_AFTER, Diagnosis, Snapshot};

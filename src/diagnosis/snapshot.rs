@@ -9,7 +9,8 @@ use super::{
     finding::Finding,
     freezes, gaps,
     inquiry::Inquiry,
-    rules::Kind,
+    kind::Activity,
+    rules,
     timeline::Timeline,
     trace,
     trace::{EntryReport, MutationReport, Verdict, WaitReport},
@@ -83,7 +84,7 @@ impl Snapshot {
             })
             .collect();
         let not_pulling = self.diagnosis.findings.iter().find(|finding| {
-            finding.kind == Kind::LogPullingStopped && finding.replicas().contains(&replica)
+            finding.kind.blocks(Activity::Pulling) && finding.replicas().contains(&replica)
         });
         blockers.extend(not_pulling.map(|finding| ("it does not pull the log".into(), finding)));
         if blockers.is_empty() {
@@ -154,10 +155,10 @@ pub fn diagnose(history: &History, stuck_after: Duration) -> Diagnosis {
     inquiry.exports = exports::examine(&inquiry, &mut docket);
     inquiry.freezes = freezes::survey(history);
     inquiry.waits = traced.waits;
-    for kind in Kind::ALL {
-        kind.rule().detect(&inquiry, &mut docket);
+    for rule in rules::RULES {
+        rule.detect(&inquiry, &mut docket);
     }
-    let mut findings = docket.into_findings(history, stuck_after);
+    let mut findings = docket.into_findings(history, stuck_after, rules::wording);
     sort(&mut findings);
     let gaps = gaps::find(&inquiry);
     let mut wanted = inquiry.take_wanted();

@@ -7,7 +7,7 @@ use std::{
 
 use super::{Concern, unseen_nodes, without_repeats};
 use crate::{
-    diagnosis::{Finding, Kind, Snapshot, Verdict},
+    diagnosis::{Activity, Ends, Finding, Snapshot, Verdict},
     history::{NodeHistory, Replica},
     model::{DdlHead, NodeId, ServerTime, TableName, text::count},
     sources::Source,
@@ -119,11 +119,11 @@ impl Settling {
                 ),
                 queue.files,
             );
-            let kinds = [Kind::DistributedSendsStopped, Kind::DistributedSendsFailing];
+
             progress.blame(
                 snapshot,
-                faults(snapshot, &kinds, &node.id)
-                    .filter(|finding| finding.table.as_ref() == Some(&queue.table)),
+                faults(snapshot, Activity::Sends, &node.id)
+                    .filter(|finding| finding.covers(&node.id, &queue.table)),
             );
         }
     }
@@ -152,10 +152,8 @@ impl Settling {
             let causes = workers
                 .flat_map(|wait| &wait.findings)
                 .filter_map(|id| snapshot.diagnosis.finding(id));
-            progress.blame(
-                snapshot,
-                causes.chain(faults(snapshot, &[Kind::DdlQueueBlocked], &node.id)),
-            );
+            progress
+                .blame(snapshot, causes.chain(faults(snapshot, Activity::ClusterDdl, &node.id)));
         }
         let is_chosen = |database: &str| {
             self.tables.is_empty() || self.tables.iter().any(|table| &*table.database == database)
@@ -170,7 +168,7 @@ impl Settling {
                 format!("the DDL of database {} on {}", replica.database, node.id),
                 replica.behind,
             );
-            progress.blame(snapshot, faults(snapshot, &[Kind::DatabaseQueueStuck], &node.id));
+            progress.blame(snapshot, faults(snapshot, Activity::DatabaseDdl, &node.id));
         }
     }
 }
@@ -181,31 +179,28 @@ impl Progress {
     }
 
     fn add(&mut self, what: String, items: u64) {
-        self.pending.extend((items > 0).then_some((what, items)));
+        if items > 0 {
+            self.pending.push((what, items));
+        }
     }
 
     fn add_replica(&mut self, snapshot: &Snapshot, replica: Replica<'_>, cutoff: ServerTime) {
         let (table, node) = (replica.name(), replica.id());
-        let own = |kinds| {
-            faults(snapshot, kinds, node)
-                .filter(|finding| finding.table.as_ref().is_none_or(|name| name == table))
+        let own = |activity| {
+            faults(snapshot, activity, node).filter(|finding| finding.covers(node, table))
         };
         if replica.is_seen_read_only() {
             self.add(format!("{table} to become writable on {node}"), 1);
-            self.blame(
-                snapshot,
-                own(&[Kind::KeeperLost, Kind::ReplicaReadOnly, Kind::ReplicaPartsDiffer]),
-            );
+            self.blame(snapshot, own(Activity::Writes));
         }
         let unpulled = replica.unpulled();
         self.add(
             format!("{} of {table} for {node} to pull", count(unpulled, "log entry")),
             unpulled,
         );
-        self.blame(
-            snapshot,
-            own(&[Kind::LogPullingStopped, Kind::LogPullingFailing]).filter(|_| unpulled > 0),
-        );
+        if unpulled > 0 {
+            self.blame(snapshot, own(Activity::Pulling));
+        }
 
         let groups = replica.queue().fresh_rows().iter();
         let entries = groups
@@ -236,19 +231,12 @@ impl Progress {
 
     /// While a node is down or starting, what comes of its absence may pass by itself.
     fn blame<'a>(&mut self, snapshot: &Snapshot, causes: impl Iterator<Item = &'a Finding>) {
-        const OF_ABSENCE: [Kind; 6] = [
-            Kind::KeeperLost,
-            Kind::ReplicaReadOnly,
-            Kind::ReplicaInactive,
-            Kind::PartOnAbsentReplica,
-            Kind::SenderUnreachable,
-            Kind::DdlQueueBlocked,
-        ];
         let is_starting = |node: &NodeHistory| {
             node.pulse().fresh().is_none_or(|pulse| u64::from(pulse.uptime) < STARTING.as_secs())
         };
         let may_pass = |finding: &Finding| {
-            OF_ABSENCE.contains(&finding.kind) && snapshot.history.nodes().any(is_starting)
+            finding.kind.traits().ends == Ends::NodeReturns
+                && snapshot.history.nodes().any(is_starting)
         };
         self.concerns.extend(causes.filter(|finding| !may_pass(finding)).map(Concern::of));
     }
@@ -256,12 +244,12 @@ impl Progress {
 
 fn faults<'a>(
     snapshot: &'a Snapshot,
-    kinds: &'a [Kind],
+    activity: Activity,
     node: &'a NodeId,
 ) -> impl Iterator<Item = &'a Finding> {
     snapshot
         .diagnosis
         .findings
         .iter()
-        .filter(move |finding| kinds.contains(&finding.kind) && finding.nodes.contains(node))
+        .filter(move |finding| finding.kind.blocks(activity) && finding.nodes.contains(node))
 }

@@ -3,7 +3,7 @@
 use super::{Doc, Role};
 use crate::{
     actions::{Aftermath, Plan, Progress, RunReport},
-    diagnosis::Finding,
+    diagnosis::{Finding, Kind},
     history::{History, NodeHistory},
     model::{
         Approach, Attempt, Gap, Outcome, Remedy, Route, Run, RunState, text,
@@ -23,6 +23,23 @@ pub fn finding(finding: &Finding) -> Doc {
         doc.heading("Who waits for what").chain(&chain);
     }
     doc.append(evidence_and_cures(finding));
+    doc
+}
+
+/// A kind's entry in the manual.
+pub fn kind(kind: Kind) -> Doc {
+    let (mut doc, [meaning, evidence, to_do]) = (Doc::default(), kind.manual());
+    doc.text(format!("{kind}: {meaning}")).field("At least", kind.traits().least);
+    doc.heading("Evidence").text(evidence).heading("What to do").text(to_do);
+    doc
+}
+
+pub fn kinds() -> Doc {
+    let mut doc = Doc::default();
+    for kinds in Kind::ALL.chunk_by(|a, b| a.traits().topic == b.traits().topic) {
+        let line = |kind: &Kind| format!("{kind}: {}", kind.manual()[0]);
+        doc.section(kinds[0].traits().topic, kinds.iter().map(line));
+    }
     doc
 }
 
@@ -51,6 +68,7 @@ pub fn evidence_and_cures(finding: &Finding) -> Doc {
         "Orphaned files, which chtriage never deletes",
         finding.orphaned_files().iter().cloned(),
     );
+    doc.heading("About this kind of finding").code(format!("chtriage explain {}", finding.kind));
     doc
 }
 

@@ -10,10 +10,8 @@ use crate::{
 pub fn predict(snapshot: &Snapshot, remedy: &Remedy, step: &Step) -> Option<Danger> {
     let Statement::Sync(_, mode) = step.statement else { return None };
     let replica = snapshot.history.target_of(step)?;
-    let is_cured = |kind| {
-        matches!(kind, Kind::MergeFreezeDeadlock | Kind::MergesStopped)
-            && lets_merges_run(&snapshot.history, remedy, replica)
-    };
+    let is_cured =
+        |kind: Kind| kind.is_freeze() && lets_merges_run(&snapshot.history, remedy, replica);
     let (blocker, finding) = match snapshot.sync_blockers(replica, mode) {
         Ok(blockers) => blockers.into_iter().find(|(_, finding)| !is_cured(finding.kind))?,
         // A sync is bounded and changes nothing, but the operator should know that it may hang.

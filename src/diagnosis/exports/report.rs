@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use strum::Display;
 
 use crate::{
-    diagnosis::rules::Kind,
+    diagnosis::kind::Kind,
     model::{
         Commit, ExportTask, ExportTimeout, FailpointName, FindingId, Generation, NodeId, PartName,
         TableName, Upload,

@@ -2,18 +2,19 @@
 
 use std::time::Duration;
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
-        docket::{Cause, Docket},
+        Kind,
+        docket::{Case, Cause, Docket},
         error_codes,
-        facts::{Detail, Harm},
+        facts::Detail,
         finding::Finding,
         inquiry::{Inquiry, RATE_WINDOW},
         locks::stop_on,
     },
     history::NodeHistory,
-    model::{Failure, Hop, Lock, Severity, code},
+    model::{Failure, Lock, Severity},
     sources::{errors, errors::CountedError},
     sql::quote,
 };
@@ -37,36 +38,32 @@ impl Rule for PartWorkFailing {
                 let is_told = kind == Kind::MergeFailing
                     && (replica.table.engine.is_replicated()
                         || stop_on(replica, Lock::Merges).is_some());
-                match docket
-                    .root(&[Kind::DiskFull], node, None)
-                    .filter(|_| failure.error.code == code::NOT_ENOUGH_SPACE)
-                {
-                    _ if is_told => {}
-                    Some(disk) => {
-                        _ = docket.file_victim(
-                            &disk,
-                            Harm::Backlog("merges and moves fail"),
+                if is_told {
+                    continue;
+                }
+                let root = docket.cause_of(&failure.error, node, Some(&failure.table));
+                match root.filter(|case| case.kind != kind).map(|case| case.cause.clone()) {
+                    Some(root) => {
+                        let text = Detail::from(failure).text(&node.id);
+                        docket.file_backlog(
+                            &root,
+                            "merges and moves fail",
                             node,
-                            None,
-                            || {
-                                vec![Hop::on_table(
-                                    Detail::from(failure).text(&node.id),
-                                    &failure.table,
-                                )]
-                            },
-                        )
+                            &failure.table,
+                            text,
+                        );
                     }
                     None => {
-                        _ = docket.file(
-                            &Cause::of_table(kind, replica, failure)
-                                .aged(node.age(failure.error.first)),
-                        )
+                        let age = node.age(failure.error.first);
+                        docket.file(&Cause::of_table(kind, replica, failure).aged(age));
                     }
                 }
             }
         }
     }
+}
 
+impl Wording for PartWorkFailing {
     fn summary(&self, finding: &Finding) -> String {
         finding.failure_summary()
     }
@@ -101,7 +98,9 @@ impl Rule for RefreshFailing {
             node.view_refreshes().fresh_rows()
         });
     }
+}
 
+impl Wording for RefreshFailing {
     fn summary(&self, finding: &Finding) -> String {
         finding.failure_summary()
     }
@@ -123,7 +122,9 @@ impl Rule for DictionaryFailing {
             node.dictionaries().fresh_rows()
         });
     }
+}
 
+impl Wording for DictionaryFailing {
     fn summary(&self, finding: &Finding) -> String {
         finding.failure_summary()
     }
@@ -142,11 +143,9 @@ impl Rule for LoadFailed {
     fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
         file_each(Kind::TableLoadFailed, inquiry, docket, |node| node.failed_loads().fresh_rows());
     }
+}
 
-    fn severity(&self, _: &Finding) -> Severity {
-        Severity::Critical
-    }
-
+impl Wording for LoadFailed {
     fn summary(&self, finding: &Finding) -> String {
         format!(
             "the table could not be loaded: {}",
@@ -180,7 +179,9 @@ impl Rule for BackupFailed {
             }
         }
     }
+}
 
+impl Wording for BackupFailed {
     fn severity(&self, finding: &Finding) -> Severity {
         // One failure may be a mistyped command.
         if finding.failure().is_some_and(|(_, error)| error.count > 1) {
@@ -219,7 +220,9 @@ impl Rule for Unexplained {
         for node in inquiry.history.nodes() {
             for row in node.errors().fresh_rows() {
                 let is_suspect = row.is_background && !ROUTINE_ERRORS.contains(&row.error.code);
-                if is_suspect && is_recurring(node, row) && !docket.has_fault_on(node, None) {
+                let is_told =
+                    || docket.cause_of(&row.error, node, None).is_some_and(Case::is_alarm);
+                if is_suspect && is_recurring(node, row) && !is_told() {
                     let cause = Cause::on_node(
                         Kind::BackgroundFailing,
                         node,
@@ -230,7 +233,9 @@ impl Rule for Unexplained {
             }
         }
     }
+}
 
+impl Wording for Unexplained {
     fn summary(&self, finding: &Finding) -> String {
         finding.failure_summary()
     }

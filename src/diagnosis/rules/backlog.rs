@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::rule::Rule;
+use super::Wording;
 use crate::{
     diagnosis::{
         finding::Finding,
@@ -22,7 +22,7 @@ const LONG_DELAY: u32 = 60;
 
 pub struct Backlog;
 
-impl Rule for Backlog {
+impl Wording for Backlog {
     fn severity(&self, finding: &Finding) -> Severity {
         let queued = finding.entry_count();
         let is_old = finding.age.is_some_and(|age| age >= finding.stuck_after)

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind,
         cure::Cure,
         docket::{Cause, Docket, MOST_SHOWN},
         facts::{Detail, Harm},
@@ -20,7 +21,7 @@ use crate::{
 
 pub struct Blocked;
 
-impl Rule for Blocked {
+impl Wording for Blocked {
     fn summary(&self, finding: &Finding) -> String {
         match finding.holders().first() {
             Some((_, holder)) => finding.because(format!(
@@ -84,7 +85,9 @@ impl Rule for Stuck {
             }
         }
     }
+}
 
+impl Wording for Stuck {
     fn summary(&self, finding: &Finding) -> String {
         format!("{}, and the cause is not known", finding.worst_effect())
     }

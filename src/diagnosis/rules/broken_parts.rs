@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind,
         docket::{Cause, Docket},
-        facts::Harm,
         finding::Finding,
         inquiry::Inquiry,
     },
     model::{
-        Hop, ServerError, Severity,
+        ServerError,
         text::{bytes, count},
     },
     sql::quote,
@@ -40,29 +40,17 @@ impl Rule for Broken {
                 let has_no_copy = inquiry.history.replica_set(replica).len() == 1;
                 let is_recent = has_just_started || node.age(broken.newest) < RECENT;
                 if (has_no_copy || broken.are_all_it_has) && is_recent {
-                    docket.file_victim(
-                        &cause,
-                        Harm::Backlog("rows are missing"),
-                        node,
-                        None,
-                        || {
-                            vec![Hop::on_table(
-                                format!("reads of {} miss their rows", broken.table),
-                                &broken.table,
-                            )]
-                        },
-                    );
+                    let text = format!("reads of {} miss their rows", broken.table);
+                    docket.file_backlog(&cause, "rows are missing", node, &broken.table, text);
                 } else {
                     docket.file(&cause);
                 }
             }
         }
     }
+}
 
-    fn severity(&self, finding: &Finding) -> Severity {
-        finding.felt_severity()
-    }
-
+impl Wording for Broken {
     fn summary(&self, finding: &Finding) -> String {
         let mut all = finding.sites().flat_map(|(node, _)| node.broken_parts().fresh_rows());
         if all.any(|own| Some(&own.table) == finding.table.as_ref() && own.are_all_it_has) {

@@ -1,12 +1,14 @@
 //! Parts that pile up towards "too many parts".
 
-use super::{Kind, frozen, rule::Rule};
+use super::{Wording, frozen, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind,
         docket::{Cause, Docket, Subject},
         facts::Harm,
         finding::Finding,
         inquiry::Inquiry,
+        kind::Activity,
         locks::stop_on,
         trace::{disk_cause, lock_cause, pulling_cause, read_only_cause},
     },
@@ -58,13 +60,17 @@ impl Rule for TooManyParts {
                         })
                 };
                 let harm = if is_refused { Harm::Refused } else { Harm::Backlog("parts pile up") };
-                docket.file_victim(&cause, harm, node, None, || {
-                    vec![Hop::on_table(text, replica.name())]
-                });
+                let path = || vec![Hop::on_table(text, replica.name())];
+                let case = docket.file_victim(&cause, harm, node, None, path);
+                if is_refused {
+                    case.refuses_inserts_into(replica.name());
+                }
             }
         }
     }
+}
 
+impl Wording for TooManyParts {
     fn summary(&self, finding: &Finding) -> String {
         let effect = if finding.refuses_writes() {
             "inserts are refused for too many parts"
@@ -150,9 +156,9 @@ fn hindrance<'a>(
                 .map(lock_cause)
         })
         .or_else(|| {
-            docket
-                .root(&[Kind::MergeFailing, Kind::EntryFailing], replica.node, Some(replica.name()))
-                .filter(|root| root.table == Some(replica.name()))
+            let blocker = docket.blocker(Activity::Merges, replica.node, Some(replica.name()));
+            // Settings count only if every replica has them, which is asked below.
+            blocker.filter(|cause| !cause.kind.is_freeze())
         })
         .or_else(|| read_only_cause(replica).or_else(|| pulling_cause(inquiry, replica)))
         .or_else(|| {

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind,
         docket::{Cause, Docket},
         error_codes,
         facts::{Detail, Victim},
         finding::Finding,
         inquiry::{Inquiry, RATE_WINDOW},
+        kind::Activity,
         trace::WaitReport,
     },
     history::NodeHistory,
@@ -24,7 +26,7 @@ use crate::{
 /// An `ON CLUSTER` task that holds its host's only DDL thread, for no cause that a table shows.
 pub struct QueueBlocked;
 
-impl Rule for QueueBlocked {
+impl Wording for QueueBlocked {
     fn summary(&self, finding: &Finding) -> String {
         format!("ON CLUSTER statements wait behind {}: {}", finding.facts.subject, finding.detail())
     }
@@ -69,7 +71,9 @@ impl Rule for DatabaseQueueStuck {
                 let patience = if is_running { inquiry.stuck_after } else { STANDING };
                 if trend.quiet() >= patience
                     && !inquiry.waits.iter().any(is_told)
-                    && docket.root(&[Kind::KeeperLost], node, None).is_none()
+                    && docket
+                        .blocker(Activity::Writes, node, None)
+                        .is_none_or(|cause| !cause.kind.blocks(Activity::DatabaseDdl))
                 {
                     let detail = format!(
                         "{} has not run the last {} of database {} {}",
@@ -86,7 +90,9 @@ impl Rule for DatabaseQueueStuck {
             }
         }
     }
+}
 
+impl Wording for DatabaseQueueStuck {
     fn summary(&self, finding: &Finding) -> String {
         format!("DDL in database {} does not reach every replica", finding.facts.subject)
     }
@@ -134,7 +140,9 @@ impl Rule for PartlyFailed {
             }
         }
     }
+}
 
+impl Wording for PartlyFailed {
     fn summary(&self, finding: &Finding) -> String {
         let why =
             finding.failure().map(|(_, error)| error_codes::meaning(error)).unwrap_or_default();

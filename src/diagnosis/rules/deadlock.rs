@@ -1,6 +1,6 @@
 //! A merge was queued before its table was frozen, so the queue can never empty.
 
-use super::rule::Rule;
+use super::Wording;
 use crate::{
     diagnosis::{
         cure::Cure,
@@ -21,7 +21,7 @@ const MOST_MERGES_SHOWN: usize = 3;
 
 pub struct Deadlock;
 
-impl Rule for Deadlock {
+impl Wording for Deadlock {
     fn details_wanted(&self, finding: &Finding) -> Vec<(NodeId, Source)> {
         let mut wanted = Vec::new();
         for set in sets(finding).iter().take(MOST_SHOWN) {

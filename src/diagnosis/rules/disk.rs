@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind,
         docket::{Cause, Docket},
         facts::Detail,
         finding::Finding,
@@ -50,7 +51,9 @@ impl Rule for Full {
             }
         }
     }
+}
 
+impl Wording for Full {
     fn severity(&self, finding: &Finding) -> Severity {
         // With another disk to go to, an insert may still find room.
         let has_no_room = finding.sites().any(|(node, _)| {

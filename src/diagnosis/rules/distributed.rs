@@ -2,18 +2,19 @@
 
 use std::time::Duration;
 
-use super::{Kind, rule::Rule, stopped::Stopped};
+use super::{Wording, rule::Rule, stopped::Stopped};
 use crate::{
     diagnosis::{
+        Kind,
         cure::Cure,
         docket::{Cause, Docket},
-        facts::{Detail, Harm},
+        facts::Detail,
         finding::Finding,
         inquiry::{Inquiry, RATE_WINDOW},
     },
     history::{History, NodeHistory},
     model::{
-        Hop, Lock, ServerError, Severity,
+        Lock, ServerError,
         text::{bytes, count, error_code},
     },
     sources::{distribution, distribution::SendQueue},
@@ -38,23 +39,21 @@ impl Rule for SendsStopped {
                 Detail::Stop(Lock::DistributedSends),
             );
             if queue.files > 0 {
-                docket.file_victim(
+                docket.file_backlog(
                     &cause,
-                    Harm::Backlog("rows are not delivered"),
+                    "rows are not delivered",
                     node,
-                    None,
-                    || vec![Hop::on_table(backlog(node, queue), &queue.table)],
+                    &queue.table,
+                    backlog(node, queue),
                 );
             } else {
                 docket.file(&cause);
             }
         }
     }
+}
 
-    fn severity(&self, finding: &Finding) -> Severity {
-        finding.felt_severity()
-    }
-
+impl Wording for SendsStopped {
     fn summary(&self, finding: &Finding) -> String {
         STOPPED.summary(finding)
     }
@@ -111,12 +110,18 @@ impl Rule for SendsFailing {
                 }
                 continue;
             };
-            docket.file_victim(&cause, Harm::Backlog("rows are not delivered"), node, None, || {
-                vec![Hop::on_table(backlog(node, queue), &queue.table)]
-            });
+            docket.file_backlog(
+                &cause,
+                "rows are not delivered",
+                node,
+                &queue.table,
+                backlog(node, queue),
+            );
         }
     }
+}
 
+impl Wording for SendsFailing {
     fn summary(&self, finding: &Finding) -> String {
         let cause =
             if finding.failure().is_some() { finding.failure_summary() } else { finding.detail() };

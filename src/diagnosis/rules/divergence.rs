@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind,
         docket::{Cause, Docket},
         finding::Finding,
         inquiry::Inquiry,
+        kind::Activity,
     },
     history::{History, Replica},
     model::{EntryType, Severity, TableName, text::count},
@@ -28,26 +30,41 @@ impl Rule for SchemasDiffer {
             for replica in &replicas {
                 inquiry.need(replica.node, Source::Columns(table.clone()));
             }
-            let is_changing =
-                inquiry.waits.iter().any(|wait| wait.process.query.table.as_ref() == Some(table))
-                    || replicas.iter().any(|replica| {
-                        replica.fresh_entries().any(|entry| entry.kind == EntryType::AlterMetadata)
-                            || docket.has_fault_on(replica.node, Some(table))
-                    })
-                    || docket.cases().iter().any(|case| case.kind == Kind::DdlQueueBlocked);
-            let Some((&first, others)) = replicas.split_first().filter(|_| !is_changing) else {
-                continue;
+            let is_altering = |replica: &Replica<'_>| {
+                replica.fresh_entries().any(|entry| entry.kind == EntryType::AlterMetadata)
             };
+            let is_changing = replicas.iter().any(is_altering)
+                || inquiry
+                    .waits
+                    .iter()
+                    .any(|wait| wait.process.query.table.as_ref() == Some(table));
+            let Some((&first, others)) = replicas.split_first() else { continue };
+            if is_changing {
+                continue;
+            }
             for &other in others {
-                if let Some(difference) = difference(first, other) {
-                    docket
+                let Some(difference) = difference(first, other) else { continue };
+                let held_back = [first, other].into_iter().find_map(|replica| {
+                    docket.blocker(Activity::Alters, replica.node, Some(table))
+                });
+                match held_back {
+                    Some(cause) => docket.file_backlog(
+                        &cause,
+                        "columns differ between nodes",
+                        other.node,
+                        table,
+                        difference,
+                    ),
+                    None => docket
                         .file(&Cause::of_table(Kind::SchemasDiffer, other, difference))
-                        .also_sits_on(first.id());
+                        .also_sits_on(first.id()),
                 }
             }
         }
     }
+}
 
+impl Wording for SchemasDiffer {
     fn summary(&self, finding: &Finding) -> String {
         format!("its columns differ between nodes: {}", finding.detail())
     }
@@ -131,7 +148,9 @@ impl Rule for Unlinked {
             }
         }
     }
+}
 
+impl Wording for Unlinked {
     fn summary(&self, _: &Finding) -> String {
         "the replicas of a shard have different Keeper paths, so nothing is replicated".into()
     }
@@ -175,7 +194,9 @@ impl Rule for RowsDiffer {
             }
         }
     }
+}
 
+impl Wording for RowsDiffer {
     fn severity(&self, finding: &Finding) -> Severity {
         if reader(finding).is_some() { Severity::Warning } else { Severity::Info }
     }

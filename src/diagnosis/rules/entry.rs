@@ -1,6 +1,6 @@
 //! Queue entries that go nowhere for a reason of their own.
 
-use super::rule::Rule;
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
         cure::Cure, docket::Docket, finding::Finding, inquiry::Inquiry, trace::pulling_cause,
@@ -13,7 +13,7 @@ use crate::{
 
 pub struct QueueIdle;
 
-impl Rule for QueueIdle {
+impl Wording for QueueIdle {
     fn summary(&self, finding: &Finding) -> String {
         finding.because("the queue is stopped, or is never scheduled")
     }
@@ -34,7 +34,7 @@ impl Rule for QueueIdle {
 
 pub struct AlterOrphaned;
 
-impl Rule for AlterOrphaned {
+impl Wording for AlterOrphaned {
     fn summary(&self, finding: &Finding) -> String {
         finding.because("the queue waits for an ALTER that no longer exists")
     }
@@ -66,7 +66,9 @@ impl Rule for LogPullingFailing {
             }
         }
     }
+}
 
+impl Wording for LogPullingFailing {
     fn summary(&self, _: &Finding) -> String {
         "the replica cannot pull the replication log, and falls behind".into()
     }
@@ -82,7 +84,7 @@ impl Rule for LogPullingFailing {
 
 pub struct MergeLimit;
 
-impl Rule for MergeLimit {
+impl Wording for MergeLimit {
     fn summary(&self, finding: &Finding) -> String {
         finding.because(finding.detail())
     }
@@ -94,7 +96,7 @@ impl Rule for MergeLimit {
 
 pub struct Failing;
 
-impl Rule for Failing {
+impl Wording for Failing {
     fn summary(&self, finding: &Finding) -> String {
         let failing = finding.entries().find(|entry| !entry.exception.is_empty());
         format!(
@@ -122,7 +124,7 @@ impl Rule for Failing {
 
 pub struct Stuck;
 
-impl Rule for Stuck {
+impl Wording for Stuck {
     fn summary(&self, finding: &Finding) -> String {
         finding.because(brief(&finding.detail(), 100))
     }

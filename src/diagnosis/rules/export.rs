@@ -1,6 +1,6 @@
 //! Export tasks that are in trouble, or ended badly. `exports` finds them; this words them.
 
-use super::rule::Rule;
+use super::Wording;
 use crate::{
     diagnosis::{
         cure::Cure,
@@ -21,7 +21,7 @@ const TIMED_OUT: &str = "Export partition task timed out";
 
 pub struct Export;
 
-impl Rule for Export {
+impl Wording for Export {
     fn severity(&self, finding: &Finding) -> Severity {
         let Some((export, problem)) = facts(finding) else { return Severity::Warning };
         match problem {

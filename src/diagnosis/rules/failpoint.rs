@@ -1,8 +1,9 @@
 //! A failpoint that was left enabled.
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind,
         cure::Cure,
         docket::{Cause, Docket},
         exports::ExportReport,
@@ -31,7 +32,9 @@ impl Rule for Enabled {
             }
         }
     }
+}
 
+impl Wording for Enabled {
     fn summary(&self, finding: &Finding) -> String {
         format!("failpoint {} is enabled", finding.facts.subject)
     }

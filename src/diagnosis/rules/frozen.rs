@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind,
         cure::Cure,
         docket::{Case, Cause, Docket, MOST_SHOWN},
         finding::Finding,
@@ -21,9 +22,8 @@ pub struct Frozen;
 impl Rule for Frozen {
     fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
         // Where the freeze holds something up, that finding tells of it.
-        let tells = |case: &&Case<'_>| {
-            [Kind::MergeFreezeDeadlock, Kind::MutationUnassigned].contains(&case.kind)
-        };
+        let tells =
+            |case: &&Case<'_>| case.kind.is_freeze() && case.kind.traits().least > Severity::Info;
         let told: HashSet<_> =
             docket.cases().iter().filter(tells).filter_map(|case| case.cause.table).collect();
         for table in inquiry.freezes.iter().filter(|table| !told.contains(table)) {
@@ -32,11 +32,9 @@ impl Rule for Frozen {
             }
         }
     }
+}
 
-    fn severity(&self, finding: &Finding) -> Severity {
-        finding.felt_severity()
-    }
-
+impl Wording for Frozen {
     fn summary(&self, finding: &Finding) -> String {
         match &finding.table {
             _ if !finding.victims().is_empty() => {

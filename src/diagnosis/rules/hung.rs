@@ -1,6 +1,6 @@
 //! A fetch or merge that is running and moves no data.
 
-use super::rule::Rule;
+use super::Wording;
 use crate::{
     diagnosis::{cure::Cure, finding::Finding},
     model::WorkKind,
@@ -8,7 +8,7 @@ use crate::{
 
 pub struct Hung(pub WorkKind);
 
-impl Rule for Hung {
+impl Wording for Hung {
     fn summary(&self, _: &Finding) -> String {
         format!("a {} is hung: it runs, and moves no data", self.0)
     }

@@ -1,14 +1,14 @@
 //! A part that cannot be fetched: its holder is away, misaddressed, or does not exist.
 
 use super::{
+    Wording,
     replica::{drop_replica_sql, replica_name},
-    rule::Rule,
 };
 use crate::diagnosis::finding::Finding;
 
 pub struct OnAbsentReplica;
 
-impl Rule for OnAbsentReplica {
+impl Wording for OnAbsentReplica {
     fn summary(&self, finding: &Finding) -> String {
         finding
             .because(format!("only the inactive replica {} has the parts", replica_name(finding)))
@@ -26,7 +26,7 @@ impl Rule for OnAbsentReplica {
 
 pub struct SenderUnreachable;
 
-impl Rule for SenderUnreachable {
+impl Wording for SenderUnreachable {
     fn summary(&self, finding: &Finding) -> String {
         finding
             .because(format!("the sender {} has a wrong or closed address", replica_name(finding)))
@@ -43,7 +43,7 @@ impl Rule for SenderUnreachable {
 
 pub struct Lost;
 
-impl Rule for Lost {
+impl Wording for Lost {
     fn summary(&self, finding: &Finding) -> String {
         finding.because(finding.detail())
     }

@@ -1,6 +1,6 @@
 //! Mutations that fail on every try, or that no replica assigns.
 
-use super::{frozen, rule::Rule};
+use super::{Wording, frozen};
 use crate::{
     diagnosis::{
         cure::Cure,
@@ -18,7 +18,7 @@ use crate::{
 
 pub struct Failing;
 
-impl Rule for Failing {
+impl Wording for Failing {
     fn details_wanted(&self, finding: &Finding) -> Vec<(NodeId, Source)> {
         let retyping = culprits(finding)
             .into_iter()
@@ -73,7 +73,7 @@ impl Rule for Failing {
 
 pub struct Unassigned;
 
-impl Rule for Unassigned {
+impl Wording for Unassigned {
     fn summary(&self, finding: &Finding) -> String {
         let waiting = finding.victims().iter().find_map(|victim| {
             if let Harm::Mutation(mutation) = &victim.harm { Some(&*mutation.id) } else { None }

@@ -2,17 +2,19 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use super::{Kind, background::is_recurring, rule::Rule};
+use super::{Wording, background::is_recurring, rule::Rule};
 use crate::{
     diagnosis::{
-        docket::{Case, Cause, Docket},
+        Kind,
+        docket::{Cause, Docket},
         facts::Detail,
         finding::Finding,
         inquiry::Inquiry,
+        kind::Activity,
     },
     history::NodeHistory,
     model::{
-        Process, QueryKind, ServerError, Severity, code,
+        Process, QueryKind, ServerError, code,
         text::{bytes, count},
     },
 };
@@ -38,11 +40,10 @@ impl Rule for Overloaded {
                 .map(|row| row.error.clone());
             let Some(error) = ours.chain(theirs).find(is_server_wide) else { continue };
             // A merge that runs out of memory on every try is the cause, and no victim.
-            let is_told = |case: &Case<'_>| {
-                [Kind::MergeFailing, Kind::EntryFailing, Kind::MutationFailing].contains(&case.kind)
-                    && case.cause.node.id == node.id
-            };
-            if error.code != code::OUT_OF_MEMORY || !docket.cases().iter().any(is_told) {
+            let is_told = docket.cause_of(&error, node, None).is_some_and(|case| {
+                case.kind.blocks(Activity::Merges) || case.kind == Kind::MutationFailing
+            });
+            if error.code != code::OUT_OF_MEMORY || !is_told {
                 docket.file(&Cause::on_node(
                     Kind::ServerOverloaded,
                     node,
@@ -51,11 +52,9 @@ impl Rule for Overloaded {
             }
         }
     }
+}
 
-    fn severity(&self, _: &Finding) -> Severity {
-        Severity::Critical
-    }
-
+impl Wording for Overloaded {
     fn summary(&self, finding: &Finding) -> String {
         let users = by_user(finding);
         let most = users
@@ -103,10 +102,8 @@ impl Rule for Overloaded {
     }
 }
 
-/// A query that passes its own memory limit is its own affair.
-pub fn is_server_wide(error: &ServerError) -> bool {
-    error.code == code::TOO_MANY_SIMULTANEOUS_QUERIES
-        || (error.code == code::OUT_OF_MEMORY && error.message.contains("(total)"))
+fn is_server_wide(error: &ServerError) -> bool {
+    Kind::ServerOverloaded.explains(error)
 }
 
 fn is_memory(finding: &Finding) -> bool {

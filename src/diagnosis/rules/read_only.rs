@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind,
         cure::Cure,
         docket::{Docket, MOST_SHOWN},
         facts::Detail,
@@ -14,7 +15,7 @@ use crate::{
     },
     history::{History, NodeHistory, Replica},
     model::{
-        NodeId, Process, QueryKind, Severity,
+        NodeId, Process, QueryKind,
         text::{brief, count},
     },
     sources::Source,
@@ -45,11 +46,9 @@ impl Rule for ReadOnly {
             }
         }
     }
+}
 
-    fn severity(&self, _: &Finding) -> Severity {
-        Severity::Critical
-    }
-
+impl Wording for ReadOnly {
     fn details_wanted(&self, finding: &Finding) -> Vec<(NodeId, Source)> {
         let mut wanted = Vec::new();
         for replica in finding.replicas().into_iter().take(MOST_SHOWN) {
@@ -172,11 +171,7 @@ fn is_being_changed(inquiry: &Inquiry<'_>, replica: Replica<'_>) -> bool {
 /// The replica will not start, because its parts are too far from what Keeper lists.
 pub struct PartsDiffer;
 
-impl Rule for PartsDiffer {
-    fn severity(&self, _: &Finding) -> Severity {
-        Severity::Critical
-    }
-
+impl Wording for PartsDiffer {
     fn summary(&self, _: &Finding) -> String {
         "read-only: its parts on disk differ too much from those that Keeper lists".into()
     }

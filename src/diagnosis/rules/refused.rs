@@ -2,17 +2,19 @@
 
 use std::time::Duration;
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind,
         docket::{Cause, Docket, MOST_SHOWN},
         facts::{Detail, Harm},
         finding::Finding,
         inquiry::Inquiry,
+        kind::Trouble,
     },
     history::NodeHistory,
     model::{
-        ServerError, Severity, code,
+        QueryKind, Severity,
         text::{brief, list},
     },
     sources::refusals::Refusal,
@@ -29,9 +31,13 @@ impl Rule for Refused {
         for node in inquiry.history.nodes() {
             for refusal in node.refusals().fresh_rows() {
                 let Refusal { query, error, .. } = refusal;
-                let roots = roots(error);
-                let root = docket.root(roots, node, query.table.as_ref());
-                if root.is_none() && !roots.is_empty() && node.age(error.last) > STILL_TRYING {
+                let root = docket.cause_of(error, node, query.table.as_ref());
+                let root =
+                    root.filter(|case| case.kind.explains(error)).map(|case| case.cause.clone());
+                if root.is_none()
+                    && Trouble::of(error).is_some()
+                    && node.age(error.last) > STILL_TRYING
+                {
                     continue;
                 }
                 let what = describe(refusal);
@@ -46,20 +52,22 @@ impl Rule for Refused {
                         .about(what.clone()),
                 };
                 let age = node.age(error.first);
-                match root {
-                    Some(root) => docket.file_victim(
-                        &Cause { table: own.table.or(root.table), ..root },
-                        Harm::Refused,
-                        node,
-                        Some(age),
-                        || vec![own.hop()],
-                    ),
-                    None => docket.file(&own.aged(age)),
+                let Some(root) = root else {
+                    docket.file(&own.aged(age));
+                    continue;
                 };
+                let cause = Cause { table: own.table.or(root.table), ..root };
+                let case =
+                    docket.file_victim(&cause, Harm::Refused, node, Some(age), || vec![own.hop()]);
+                if let (QueryKind::Insert, Some(table)) = (&query.kind, &query.table) {
+                    case.refuses_inserts_into(table);
+                }
             }
         }
     }
+}
 
+impl Wording for Refused {
     fn severity(&self, finding: &Finding) -> Severity {
         let is_insisting = |(node, detail): (&NodeHistory, &Detail)| matches!(detail, Detail::Error(_, error) if error.count >= INSISTING && node.age(error.last) <= 4 * STILL_TRYING);
         if finding.sites().any(is_insisting) { Severity::Critical } else { Severity::Warning }
@@ -93,41 +101,4 @@ fn describe(Refusal { user, query, views, .. }: &Refusal) -> String {
     let through =
         if views.is_empty() { String::new() } else { format!(" through view {}", list(views)) };
     format!("{} by user {user}{through}", query.noun())
-}
-
-/// The faults that cause this error. They can be seen for as long as they last.
-fn roots(error: &ServerError) -> &'static [Kind] {
-    match error.code {
-        code::NOT_ENOUGH_SPACE => &[Kind::DiskFull],
-        code::TOO_MANY_SIMULTANEOUS_QUERIES => &[Kind::ServerOverloaded],
-        code::OUT_OF_MEMORY if super::overload::is_server_wide(error) => {
-            &[Kind::ServerOverloaded, Kind::MergeFailing]
-        }
-        code::TABLE_IS_READ_ONLY | code::KEEPER_EXCEPTION => {
-            &[Kind::KeeperLost, Kind::ReplicaPartsDiffer, Kind::ReplicaReadOnly]
-        }
-        code::TOO_MANY_PARTS if !error.message.contains("Too many partitions") => &[
-            Kind::TooManyParts,
-            Kind::MergeFreezeDeadlock,
-            Kind::MergesStopped,
-            Kind::TableFrozen,
-            Kind::QueueStopped,
-            Kind::MergeLimit,
-            Kind::MergeFailing,
-            Kind::EntryFailing,
-            Kind::DiskFull,
-            Kind::LogPullingStopped,
-        ],
-        code::CANNOT_ASSIGN_ALTER | code::TOO_MANY_MUTATIONS | code::UNFINISHED => &[
-            Kind::MutationFailing,
-            Kind::MutationUnassigned,
-            Kind::MergeFreezeDeadlock,
-            Kind::MergesStopped,
-            Kind::QueueStopped,
-        ],
-        code::DISTRIBUTED_TOO_MANY_PENDING_BYTES => {
-            &[Kind::DistributedSendsStopped, Kind::DistributedSendsFailing]
-        }
-        _ => &[],
-    }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind,
         docket::{Docket, Subject},
         finding::Finding,
         inquiry::Inquiry,
@@ -12,7 +13,7 @@ use crate::{
     },
     history::{NodeHistory, Replica},
     model::{
-        NodeId, Severity,
+        NodeId,
         text::{count, list},
     },
     sources::Source,
@@ -24,11 +25,7 @@ const MOST_ASKED: usize = 8;
 
 pub struct KeeperLost;
 
-impl Rule for KeeperLost {
-    fn severity(&self, _: &Finding) -> Severity {
-        Severity::Critical
-    }
-
+impl Wording for KeeperLost {
     fn summary(&self, finding: &Finding) -> String {
         format!("Keeper is lost: {} read-only", count(finding.replicas().len(), "replica"))
     }
@@ -95,7 +92,9 @@ impl Rule for Inactive {
             }
         }
     }
+}
 
+impl Wording for Inactive {
     fn summary(&self, finding: &Finding) -> String {
         let effect = if finding.victims().is_empty() {
             "the replication log keeps growing".into()

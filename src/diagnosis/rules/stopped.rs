@@ -1,8 +1,9 @@
 //! Every `SYSTEM STOP …`, whether or not something waits behind it yet.
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind, Scope,
         cure::Cure,
         docket::{Cause, Docket, MOST_SHOWN},
         finding::Finding,
@@ -37,7 +38,9 @@ impl Rule for Stopped {
             }
         }
     }
+}
 
+impl Wording for Stopped {
     fn severity(&self, finding: &Finding) -> Severity {
         let least = if self.cancelled_pulls(finding).is_empty() {
             Severity::Info
@@ -55,7 +58,7 @@ impl Rule for Stopped {
             None if finding.victims().is_empty() => "; nothing waits yet".into(),
             None => format!(", so {}", finding.worst_effect()),
         };
-        let is_server_wide = finding.nodes.iter().any(|node| **node == *finding.facts.subject);
+        let is_server_wide = finding.scope == Scope::Node;
         format!(
             "{}STOP {} is in force{effect}",
             if is_server_wide { "a server-wide " } else { "" },

@@ -1,8 +1,9 @@
 //! Changes that a remedy meant to take back, and did not.
 
-use super::{Kind, rule::Rule};
+use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
+        Kind,
         cure::Cure,
         docket::{Cause, Docket},
         finding::Finding,
@@ -29,7 +30,9 @@ impl Rule for Unfinished {
             }
         }
     }
+}
 
+impl Wording for Unfinished {
     fn summary(&self, finding: &Finding) -> String {
         format!(
             "{} did not finish, and left {} in place",

@@ -9,9 +9,10 @@ use std::{sync::Arc, time::Duration};
 use super::{Diagnosis, Finding, Kind, diagnose};
 use crate::{
     history::*,
+    model::*,
     sources::{Answer, Reading, Source},
+    sql::parse_query,
 };
-use crate::{model::*, sql::parse_query};
 
 const NOW: u32 = 1_800_000_000;
 const HOUR: u32 = 3600;
@@ -212,12 +213,4 @@ fn sole(diagnosis: &Diagnosis, kind: Kind) -> &Finding {
 
 fn remedy_names(finding: &Finding) -> Vec<String> {
     finding.cures().iter().map(|cure| cure.name()).collect()
-}
-
-#[test]
-fn the_manual_describes_every_kind() {
-    let manual = include_str!("../../../docs/findings.md");
-    let missing: Vec<_> =
-        Kind::ALL.iter().filter(|kind| !manual.contains(&format!("| `{kind}` |"))).collect();
-    assert!(missing.is_empty(), "{missing:?}");
 }

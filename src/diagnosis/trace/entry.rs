@@ -7,8 +7,8 @@ use crate::{
     diagnosis::{
         docket::Cause,
         inquiry::{Inquiry, RATE_WINDOW},
+        kind::Kind,
         locks::stop_on,
-        rules::Kind,
     },
     history::Replica,
     model::{

@@ -2,7 +2,7 @@
 
 use super::{Trace, causes, entry::Suspect, mutation};
 use crate::{
-    diagnosis::{docket::Cause, rules::Kind},
+    diagnosis::{docket::Cause, kind::Kind},
     history::Replica,
     model::{
         Entry, EntryType, Lock, Setting, code,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Trace;
 use crate::{
-    diagnosis::{docket::Cause, facts::Detail, rules::Kind},
+    diagnosis::{docket::Cause, facts::Detail, kind::Kind},
     history::{NodeHistory, Replica},
     model::{Process, Query, QueryKind},
 };

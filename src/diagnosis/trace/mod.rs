@@ -27,7 +27,7 @@ use super::{
     docket::{Cause, Docket},
     facts::Harm,
     inquiry::{Inquiry, RATE_WINDOW},
-    rules::Kind,
+    kind::Kind,
 };
 use crate::{
     history::{History, NodeHistory, Replica},

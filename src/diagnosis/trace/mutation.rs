@@ -8,8 +8,8 @@ use crate::{
         docket::{Cause, Docket},
         facts::Harm,
         inquiry::Inquiry,
+        kind::Kind,
         locks::stop_on,
-        rules::Kind,
     },
     history::{NodeHistory, Replica},
     model::{

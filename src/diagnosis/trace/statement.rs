@@ -8,7 +8,7 @@ use super::{
     waiter::{Waiter, statement_hop},
 };
 use crate::{
-    diagnosis::{docket::Docket, facts::Harm, inquiry::Inquiry, rules::Kind},
+    diagnosis::{docket::Docket, facts::Harm, inquiry::Inquiry, kind::Kind},
     history::{History, NodeHistory},
     model::{FindingId, Hop, NodeId, Process},
 };

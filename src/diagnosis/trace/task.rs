@@ -11,7 +11,7 @@ use crate::{
         docket::{Cause, Docket},
         facts::Harm,
         inquiry::Inquiry,
-        rules::Kind,
+        kind::Kind,
     },
     history::NodeHistory,
     model::{DdlHead, Hop, text::count},

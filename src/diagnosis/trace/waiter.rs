@@ -4,7 +4,7 @@ use std::{collections::HashSet, time::Duration};
 
 use super::{Blocker, Blockers, Trace, causes, holder};
 use crate::{
-    diagnosis::{inquiry::Inquiry, rules::Kind},
+    diagnosis::{inquiry::Inquiry, kind::Kind},
     history::{History, NodeHistory, Replica},
     model::{
         Entry, EntryType, Hop, Process, Query, QueryKind, QueueGroup, Referent, SyncMode, TaskName,

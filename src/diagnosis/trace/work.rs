@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Trace;
 use crate::{
-    diagnosis::{docket::Cause, inquiry::Inquiry, rules::Kind},
+    diagnosis::{docket::Cause, inquiry::Inquiry, kind::Kind},
     history::NodeHistory,
     model::{Hop, Setting, Trend, Work, WorkKind, seconds, text::span},
 };

@@ -2,7 +2,7 @@
 
 use super::{Line, forecast::Forecast};
 use crate::{
-    diagnosis::{Finding, Kind, Verdict},
+    diagnosis::{Activity, Finding, Verdict},
     foresight::{Concern, Outlook},
     history::NodeHistory,
     model::{TableName, text::list},
@@ -47,21 +47,22 @@ impl Forecast<'_> {
             );
         }
         let own_queue = if self.in_replicated_database(line) {
-            Kind::DatabaseQueueStuck
+            Activity::DatabaseDdl
         } else {
-            Kind::DdlQueueBlocked
+            Activity::ClusterDdl
         };
         let holds_a_worker = |finding: &Finding| {
-            own_queue == Kind::DdlQueueBlocked
+            own_queue == Activity::ClusterDdl
                 && diagnosis.waits.iter().any(|wait| {
                     wait.verdict == Verdict::Stuck
                         && wait.process.query.task.is_some()
                         && wait.findings.contains(&finding.id)
                 })
         };
-        let blocking = diagnosis.findings.iter().filter(|finding| {
-            finding.kind == own_queue || finding.kind == Kind::KeeperLost || holds_a_worker(finding)
-        });
+        let blocking = diagnosis
+            .findings
+            .iter()
+            .filter(|finding| finding.kind.blocks(own_queue) || holds_a_worker(finding));
         let mut obstacles: Vec<_> = blocking.map(Concern::of).collect();
         let skips_dead_hosts = self
             .setting(line, "distributed_ddl_output_mode")

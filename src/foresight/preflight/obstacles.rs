@@ -2,9 +2,9 @@
 
 use super::site::{Author, Site};
 use crate::{
-    diagnosis::{Finding, Kind, Snapshot, freezes},
-    foresight::Concern,
-    model::{EntryType, Lock, Setting, SyncMode, text::bytes},
+    diagnosis::{Activity, Ends, Finding, Scope, Snapshot, freezes},
+    foresight::{Concern, Outlook},
+    model::{EntryType, Lock, Setting, Severity, SyncMode, text::bytes},
 };
 
 const LIFT_FIRST: &str =
@@ -23,9 +23,7 @@ impl<'a> Shard<'_, 'a> {
         self.stop(Lock::Queues)
             .or_else(|| self.stop(Lock::LogPulling))
             .or_else(|| self.read_only())
-            .or_else(|| {
-                self.standing(&[Kind::LogPullingStopped, Kind::LogPullingFailing, Kind::QueueIdle])
-            })
+            .or_else(|| self.standing(Activity::Queue))
     }
 
     pub fn to_metadata(&self) -> Option<Concern> {
@@ -81,7 +79,7 @@ impl<'a> Shard<'_, 'a> {
             });
         (self.read_only())
             .or_else(|| self.stop(Lock::LogPulling))
-            .or_else(|| self.standing(&[Kind::LogPullingStopped, Kind::LogPullingFailing]))
+            .or_else(|| self.standing(Activity::Pulling))
             .or_else(|| self.stuck_entry(|kind| mode.waits_for(kind)))
             .or(holding.filter(|_| queued))
             .or(left)
@@ -97,8 +95,7 @@ impl<'a> Shard<'_, 'a> {
 
     pub fn read_only(&self) -> Option<Concern> {
         let replica = self.site.replica.filter(|replica| replica.is_seen_read_only())?;
-        let cause =
-            self.standing(&[Kind::KeeperLost, Kind::ReplicaReadOnly, Kind::ReplicaPartsDiffer]);
+        let cause = self.standing(Activity::Writes);
         Some(cause.unwrap_or_else(|| {
             Concern::blocked(format!("the table is read-only on {}", replica.id()))
         }))
@@ -113,17 +110,34 @@ impl<'a> Shard<'_, 'a> {
         )
     }
 
-    /// A finding of one of these kinds that sits on this replica, or on its whole node.
-    pub fn standing(&self, kinds: &[Kind]) -> Option<Concern> {
-        let replica = self.site.replica?;
-        let is_here = |finding: &&Finding| {
-            kinds.contains(&finding.kind)
-                && finding.is_alarm()
-                && finding.nodes.contains(replica.id())
-                && finding.table.as_ref().is_none_or(|table| table == replica.name())
-                && !self.has_lifted(finding)
+    /// A fault that the table is seen to refuse inserts for, or else one for which it may.
+    pub fn to_inserts(&self) -> Option<Concern> {
+        let table = self.site.replica?.name();
+        let refuses = |finding: &&Finding| {
+            let leaves_no_room =
+                finding.scope == Scope::Node && finding.severity == Severity::Critical;
+            finding.refuses_inserts_into(table)
+                || (leaves_no_room && finding.kind.blocks(Activity::Inserts))
         };
-        self.snapshot?.diagnosis.findings.iter().find(is_here).map(Concern::of)
+        match self.faults().find(refuses) {
+            Some(fault) => Some(Concern::of(fault).because(Outlook::Blocked, "it will be refused")),
+            None => {
+                Some(self.standing(Activity::Inserts)?.because(Outlook::Risk, "it may be refused"))
+            }
+        }
+    }
+
+    fn standing(&self, activity: Activity) -> Option<Concern> {
+        self.faults().find(|finding| finding.kind.blocks(activity)).map(Concern::of)
+    }
+
+    /// The faults that sit on this replica, or on its whole node.
+    fn faults(&self) -> impl Iterator<Item = &'a Finding> {
+        let all = self.snapshot.into_iter().flat_map(|snapshot| &snapshot.diagnosis.findings);
+        all.filter(|finding| {
+            let is_here = self.site.replica.is_some_and(|own| finding.covers(own.id(), own.name()));
+            is_here && finding.is_alarm() && !self.has_lifted(finding)
+        })
     }
 
     fn stop(&self, lock: Lock) -> Option<Concern> {
@@ -180,14 +194,7 @@ impl<'a> Shard<'_, 'a> {
                 .set
                 .iter()
                 .any(|peer| peer.replica.is_some_and(|own| Site::of(own).halts != peer.halts));
-        let is_freeze = [
-            Kind::MergeFreezeDeadlock,
-            Kind::MergesStopped,
-            Kind::TableFrozen,
-            Kind::MutationUnassigned,
-        ]
-        .contains(&finding.kind);
-        if is_freeze {
+        if finding.kind.is_freeze() {
             let set: Vec<_> = self.set.iter().filter_map(|peer| peer.replica).collect();
             let is_made = freezes::queued_merges(&set)
                 .all(|merge| set.iter().any(|&peer| freezes::has_result(peer, merge)));
@@ -199,12 +206,6 @@ impl<'a> Shard<'_, 'a> {
                 && !self.site.stops.contains_key(&Lock::Merges)
                 && (is_made || self.set.iter().any(can_make));
         }
-        let locks = [
-            (Kind::FetchesStopped, Lock::Fetches),
-            (Kind::QueueStopped, Lock::Queues),
-            (Kind::LogPullingStopped, Lock::LogPulling),
-            (Kind::TtlMergesStopped, Lock::TtlMerges),
-        ];
-        locks.into_iter().any(|(kind, lock)| finding.kind == kind && started(lock))
+        matches!(finding.kind.traits().ends, Ends::Start(lock) if started(lock))
     }
 }

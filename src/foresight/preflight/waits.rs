@@ -2,7 +2,6 @@
 
 use super::{Line, forecast::Forecast, obstacles::Shard, site::Site};
 use crate::{
-    diagnosis::Kind,
     foresight::{Concern, Outlook},
     model::{Engine, Lock, SyncMode, TableName, text::span},
     sql::{Alteration, Deed},
@@ -93,14 +92,7 @@ impl<'a> Forecast<'a> {
                 };
                 awaiting(level, |shard| shard.to_optimize()).into_iter().map(soften).collect()
             }
-            Deed::Insert => {
-                let faults =
-                    shard.standing(&[Kind::DiskFull, Kind::TooManyParts, Kind::WritesRefused]);
-                faults
-                    .map(|fault| fault.because(Outlook::Risk, "it may be refused"))
-                    .into_iter()
-                    .collect()
-            }
+            Deed::Insert => shard.to_inserts().into_iter().collect(),
             Deed::Drop { is_synchronous } => {
                 let waits = is_synchronous
                     || self.wait_level(

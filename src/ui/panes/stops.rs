@@ -6,7 +6,7 @@ use strum::IntoEnumIterator;
 
 use super::pane::{Item, Pane, Row, mentions, mentions_table};
 use crate::{
-    diagnosis::{Finding, Kind, LockState, merge_lock},
+    diagnosis::{Finding, LockState, merge_lock},
     history::{NodeHistory, Replica},
     model::{Effective, Origin, Setting, TableName, text::list},
     report::Doc,
@@ -26,8 +26,6 @@ use crate::{
 
 /// With more nodes than this, values are only counted.
 const MOST_NODE_COLUMNS: usize = 8;
-const KINDS: [Kind; 4] =
-    [Kind::MergeFreezeDeadlock, Kind::TableFrozen, Kind::MergesStopped, Kind::MutationUnassigned];
 
 pub struct Stops;
 
@@ -76,9 +74,8 @@ impl Pane for Stops {
 
     fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
         let table = scene.diagnosis.freezes.get(item.index())?;
-        let is_about_it = |finding: &&Finding| {
-            finding.table.as_ref() == Some(table) && KINDS.contains(&finding.kind)
-        };
+        let is_about_it =
+            |finding: &&Finding| finding.table.as_ref() == Some(table) && finding.kind.is_freeze();
         let finding =
             scene.diagnosis.findings.iter().find(is_about_it).map(|finding| finding.id.clone());
         let title = vec![Cell::toned(table.to_string(), Tone::Title)];
