@@ -13,7 +13,7 @@ pub use crate::{
     sandbox::*,
     simulator::*,
     sources::{Answer, Lane, Reading, Scope, Source, failpoints::WITHHELD, tables::sorted},
-    sql::{parse_query, sql},
+    sql::{parse, parse_query, sql, statements},
     ui::{Appearance, Console, Context, Demo, Effect},
     watch::*,
 };

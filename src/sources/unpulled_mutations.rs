@@ -8,7 +8,7 @@ use super::support::{
     server::{Read, Server},
 };
 use crate::{
-    model::{Impact, Mutation, TableName},
+    model::{Mutation, TableName},
     sql::{impact_of, mask_secrets, quote},
 };
 
@@ -31,14 +31,10 @@ pub async fn read(server: &Server<'_>, table: &TableName) -> Read<Output> {
     Ok(unknown.into_iter().map(|child| parse(table, child)).collect())
 }
 
-/// Keeper has all of a mutation's commands on one line, so one that may be several is never harmless.
 fn parse(table: &TableName, Child { name, text }: Child) -> Mutation {
     let line = text.lines().find_map(|line| line.strip_prefix("commands: "));
     let command = line.unwrap_or(&text).replace(r"\'", "'");
-    let impact = match impact_of(&command) {
-        Impact::Harmless if command.contains(',') => Impact::Changes,
-        impact => impact,
-    };
+    let impact = impact_of(&command);
     Mutation {
         table: table.clone(),
         id: name.into(),

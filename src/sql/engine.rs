@@ -1,31 +1,21 @@
 //! What the free text of a table's definition says: its settings, its TTL, its target.
 
-use super::lexer::{Token, tokens};
+use super::{
+    alter::deleting_rules,
+    cursor::Cursor,
+    lexer::{Token, spanned_tokens, tokens},
+};
 use crate::model::{Settings, TableName};
 
 pub fn table_settings(engine_full: &str) -> Settings {
-    let tokens = tokens(engine_full);
-    // A column may be called `settings` too, but only the clause is followed by `name =`.
-    let clause = tokens.windows(3).rposition(|three| {
-        matches!(three, [Token::Word("SETTINGS"), Token::Word(_), Token::Symbol('=')])
-    });
-    let mut depth = 0_i32;
-    let outermost = tokens[clause.map_or(tokens.len(), |at| at + 1)..].iter().filter(|token| {
-        depth +=
-            i32::from(**token == Token::Symbol('(')) - i32::from(**token == Token::Symbol(')'));
-        depth == 0
-    });
-    let outermost: Vec<_> = outermost.collect();
-    let assignments = outermost.windows(3).filter_map(|three| {
-        let [Token::Word(name), Token::Symbol('='), value] = three else { return None };
-        let value = match value {
-            Token::Word(text) => setting_value(text),
-            Token::Literal(text) => setting_value(text),
-            _ => None,
-        };
-        Some((name.parse().ok()?, value?))
-    });
-    assignments.collect()
+    let tokens: Vec<_> = spanned_tokens(engine_full).collect();
+    known_settings(Cursor { text: engine_full, rest: &tokens })
+}
+
+pub(super) fn known_settings(definition: Cursor<'_>) -> Settings {
+    let known =
+        |(name, value): (String, String)| Some((name.parse().ok()?, setting_value(&value)?));
+    definition.settings().into_iter().filter_map(known).collect()
 }
 
 /// A number, a boolean, or a size with a suffix such as `10Gi`.
@@ -61,28 +51,23 @@ pub struct TtlRules {
     pub columns: Vec<String>,
 }
 
-/// From a CREATE TABLE as the server writes it: keywords in capitals, column names in backticks.
+/// From a CREATE TABLE as the server writes it, where column names are in backticks.
 pub fn ttl_rules(definition: &str) -> TtlRules {
-    let (mut rules, mut depth, mut column) = (TtlRules::default(), 0, String::new());
-    // For each rule of the table's TTL clause: whether it only moves or recompresses.
-    let mut only_moves: Vec<bool> = Vec::new();
-    let mut previous = Token::Symbol(' ');
-    for token in tokens(definition) {
-        match (&token, depth, only_moves.last_mut()) {
-            (Token::Symbol('(' | '['), ..) => depth += 1,
-            (Token::Symbol(')' | ']'), ..) => depth -= 1,
-            (Token::QuotedName(name), 1, _) if matches!(previous, Token::Symbol('(' | ',')) => {
-                column.clone_from(name)
-            }
-            (Token::Word("TTL"), 1, None) => rules.columns.push(column.clone()),
-            (Token::Word("TTL"), 0, _) | (Token::Symbol(','), 0, Some(_)) => only_moves.push(false),
-            (Token::Word("DISK" | "VOLUME" | "RECOMPRESS"), 0, Some(rule)) => *rule = true,
-            (Token::Word("SETTINGS"), 0, _) => break,
-            _ => {}
-        }
-        previous = token;
+    let tokens: Vec<_> = spanned_tokens(definition).collect();
+    let all = Cursor { text: definition, rest: &tokens };
+    let mut rules = TtlRules::default();
+    if let Some(clause) = all.after("ENGINE").and_then(|engine| engine.after("TTL")) {
+        rules.removes_rows = !deleting_rules(clause.until(Cursor::is_at_settings)).is_empty();
     }
-    rules.removes_rows = only_moves.contains(&false);
+    let Some(list) = all.outermost().find(|place| place.peek() == Some(&Token::Symbol('('))) else {
+        return rules;
+    };
+    for mut column in list.until(|place| place.offset() > list.offset()).unwrapped().split() {
+        let name = column.name();
+        if column.after("TTL").is_some() {
+            rules.columns.extend(name);
+        }
+    }
     rules
 }
 

@@ -1,26 +1,22 @@
-//! What a statement of a migration will do. Only its opening words are read; the rest is not checked.
+//! What a statement will do. Its expressions and types are kept as text, and are not checked.
 
-use super::{
-    engine::{setting_value, table_settings},
-    lexer::{Token, tokens},
-    parse_query,
-    query::Parser,
-    script::with_plain_placeholders,
-};
-use crate::model::{Engine, Lock, QueryKind, Setting, Settings, SyncMode, TableName};
+use crate::model::{Engine, Impact, Lock, Setting, Settings, SyncMode, TableName};
 
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Intent {
     pub deed: Deed,
     /// Its database is empty where the statement names none.
     pub table: Option<TableName>,
     pub cluster: Option<String>,
-    /// `IF EXISTS`, `IF NOT EXISTS` or `OR REPLACE`.
+    /// `IF EXISTS` or `IF NOT EXISTS`.
     pub is_lenient: bool,
     /// Those of a SET, or of a SETTINGS clause.
     pub settings: Vec<(String, String)>,
+    /// Those of an ALTER, or the one that a DELETE, an UPDATE or a TRUNCATE stands for.
+    pub commands: Vec<Command>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Deed {
     Set,
     Use(String),
@@ -31,217 +27,124 @@ pub enum Deed {
         replaces: bool,
         is_filled: bool,
     },
+    /// ATTACH or UNDROP.
+    Attach,
     Drop {
         is_synchronous: bool,
+        keeps_data: bool,
     },
+    /// DROP DATABASE, or TRUNCATE of one.
+    EmptyDatabase(String),
     /// Each name before, and after.
     Rename(Vec<(TableName, TableName)>),
     Insert,
+    Select,
+    /// With the heaviest of its commands.
     Alter(Alteration),
-    Configure(Vec<(Setting, Option<u64>)>),
     Optimize {
         is_final: bool,
+        removes_rows: bool,
     },
     Sync(SyncMode),
     Stop(Lock),
     Start(Lock),
-    /// It waits for nothing but the DDL queue.
+    RestartReplica,
+    /// It touches no table's rows, and waits for nothing but the DDL queue.
     Light,
-    Unknown,
+    /// A statement of ClickHouse's whose effects chtriage does not know, such as RESTORE.
+    #[default]
+    Other,
 }
 
-/// The heaviest command stands for an ALTER of several.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What a command waits for, lightest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Alteration {
-    /// TRUNCATE, and the commands that drop, move or replace partitions.
+    /// It changes this replica alone.
+    Settings,
     Partition,
     Metadata,
-    /// UPDATE, DELETE and MATERIALIZE.
     Mutation,
     LightweightDelete,
     /// A change of metadata that also rewrites parts.
     Rewrite,
 }
 
-pub fn parse_intent(statement: &str) -> Intent {
-    let text = with_plain_placeholders(statement);
-    let all = tokens(&text);
-    let outer = outermost(&all);
-    let after = |keywords: &str| {
-        (0..outer.len()).find_map(|at| {
-            let mut parser = Parser { rest: &outer[at..], database: "" };
-            parser.accept(keywords).then_some(parser)
-        })
-    };
-    let mut parser = Parser { rest: &outer, database: "" };
-    let query = parse_query(&text, "");
-    let mut is_lenient = false;
-    let mut target = |parser: &mut Parser<'_>| {
-        is_lenient |= parser.accept_any(&["IF EXISTS", "IF NOT EXISTS"]);
-        let table = parser.table();
-        parser.skip_cluster();
-        table
-    };
-    let (deed, table) = if parser.accept("SET") {
-        (Deed::Set, None)
-    } else if parser.accept("USE") {
-        (parser.name().map_or(Deed::Unknown, Deed::Use), None)
-    } else if parser.accept("ALTER TABLE") {
-        let table = target(&mut parser);
-        (alter(parser.rest), table)
-    } else if parser.accept("DELETE FROM") {
-        (Deed::Alter(Alteration::LightweightDelete), target(&mut parser))
-    } else if parser.accept_any(&[
-        "TRUNCATE DATABASE",
-        "TRUNCATE ALL",
-        "INSERT INTO FUNCTION",
-        "INSERT INTO TABLE FUNCTION",
-        "DROP DATABASE",
-    ]) {
-        (Deed::Unknown, None)
-    } else if parser.accept_any(&["TRUNCATE TABLE", "TRUNCATE"]) {
-        (Deed::Alter(Alteration::Partition), target(&mut parser))
-    } else if parser.accept_any(&[
-        "DROP TABLE",
-        "DROP VIEW",
-        "DROP DICTIONARY",
-        "DETACH TABLE",
-        "DETACH VIEW",
-    ]) {
-        let table = target(&mut parser);
-        (Deed::Drop { is_synchronous: parser.accept_any(&["SYNC", "NO DELAY"]) }, table)
-    } else if parser.accept("CREATE") {
-        let replaces = parser.accept("OR REPLACE");
-        if parser.accept_any(&["TABLE", "VIEW", "MATERIALIZED VIEW", "DICTIONARY"]) {
-            let is_table = after("CREATE TABLE").or(after("REPLACE TABLE")).is_some();
-            let named = after("ENGINE").and_then(|mut clause| {
-                clause.rest =
-                    clause.rest.strip_prefix(&[Token::Symbol('=')]).unwrap_or(clause.rest);
-                clause.name()
-            });
-            let engine = if is_table {
-                named.as_deref().map(Engine::of_family)
-            } else {
-                Some(Engine::Other)
-            };
-            let is_filled = after("SELECT").is_some();
-            (
-                Deed::Create { engine, settings: table_settings(&text), replaces, is_filled },
-                target(&mut parser),
-            )
-        } else if parser.accept_any(&["DATABASE", "USER", "ROLE", "FUNCTION"]) {
-            (Deed::Light, None)
-        } else {
-            (Deed::Unknown, None)
-        }
-    } else {
-        is_lenient = after("IF EXISTS").is_some();
-        let deed = match query.kind {
-            QueryKind::Sync(mode) => Deed::Sync(mode),
-            QueryKind::Stop(lock) => Deed::Stop(lock),
-            QueryKind::Start(lock) => Deed::Start(lock),
-            QueryKind::Rename(moves) => Deed::Rename(moves),
-            QueryKind::Insert => Deed::Insert,
-            QueryKind::Optimize => Deed::Optimize { is_final: after("FINAL").is_some() },
-            QueryKind::Select => Deed::Light,
-            QueryKind::Other if parser.accept_any(&["GRANT", "REVOKE", "SHOW", "DESCRIBE"]) => {
-                Deed::Light
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command {
+    pub waits_as: Alteration,
+    pub impact: Impact,
+    pub change: Change,
+}
+
+/// The changes whose details something asks about.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// `None` resets a setting. Those that hold no work back are left out.
+    Settings(Vec<(Setting, Option<u64>)>),
+    Column {
+        name: String,
+        is_new: bool,
+        new_type: Option<String>,
+        default: Option<String>,
+    },
+    RenameColumn(String),
+    /// DROP or CLEAR.
+    EmptyColumn(String),
+    /// With the condition of each rule that deletes rows.
+    Ttl(Vec<String>),
+    /// DROP or REPLACE of the `PARTITION …` or `PART …` in this text. `None` for the whole table.
+    EmptyPartition(Option<String>),
+    /// With its condition.
+    Delete(String),
+    Other,
+}
+
+impl Intent {
+    /// Whether it is on the short list of statements that lose no row and change no value.
+    pub fn is_harmless(&self) -> bool {
+        match self.deed {
+            Deed::Set
+            | Deed::Use(_)
+            | Deed::Attach
+            | Deed::Rename(_)
+            | Deed::Insert
+            | Deed::Select
+            | Deed::Sync(_)
+            | Deed::Stop(_)
+            | Deed::Light => true,
+            Deed::Create { replaces, .. } => !replaces,
+            Deed::Drop { keeps_data, .. } => keeps_data,
+            Deed::Optimize { removes_rows, .. } => !removes_rows,
+            Deed::Alter(_) => {
+                self.commands.iter().all(|command| command.impact == Impact::Harmless)
             }
-            QueryKind::Reload | QueryKind::Drop | QueryKind::Alter | QueryKind::Other => {
-                Deed::Unknown
-            }
-        };
-        (deed, query.table)
-    };
-    let clause = if deed == Deed::Set { Some(parser) } else { after("SETTINGS") };
-    Intent {
-        deed,
-        table,
-        cluster: after("ON CLUSTER").map(|mut clause| clause.name().unwrap_or("{macro}".into())),
-        is_lenient,
-        settings: clause.map(|clause| assignments(clause.rest)).unwrap_or_default(),
-    }
-}
-
-/// Without what is in brackets. An ALTER's commands may each be in brackets, so those stay.
-fn outermost<'a>(all: &[Token<'a>]) -> Vec<Token<'a>> {
-    const COMMANDS: [&str; 7] =
-        ["ADD", "DROP", "MODIFY", "RENAME", "UPDATE", "DELETE", "MATERIALIZE"];
-    let (mut hiding, mut kept) = (Vec::new(), Vec::new());
-    for (at, token) in all.iter().enumerate() {
-        match token {
-            Token::Symbol('(') => {
-                let opens_command = all
-                    .get(at + 1)
-                    .is_some_and(|next| COMMANDS.iter().any(|word| next.is_keyword(word)));
-                hiding.push(!opens_command || hiding.last() == Some(&true));
-            }
-            Token::Symbol(')') => _ = hiding.pop(),
-            _ if hiding.last() == Some(&true) => {}
-            _ => kept.push(token.clone()),
+            Deed::EmptyDatabase(_) | Deed::Start(_) | Deed::RestartReplica | Deed::Other => false,
         }
     }
-    kept
-}
 
-fn assignments(tokens: &[Token<'_>]) -> Vec<(String, String)> {
-    let assignment = |three: &[Token<'_>]| match three {
-        [Token::Word(name), Token::Symbol('='), Token::Word(value)] => {
-            Some((name.to_string(), value.to_string()))
+    /// Gives this database to each name that has none.
+    pub fn qualified(mut self, database: &str) -> Self {
+        let mut names: Vec<_> = self.table.iter_mut().collect();
+        if let Deed::Rename(moves) = &mut self.deed {
+            names.extend(moves.iter_mut().flat_map(|(from, to)| [from, to]));
         }
-        [Token::Word(name), Token::Symbol('='), Token::Literal(value)] => {
-            Some((name.to_string(), value.clone()))
+        for name in names.into_iter().filter(|name| name.database.is_empty()) {
+            *name = TableName::new(database, &name.table);
         }
-        _ => None,
-    };
-    tokens.windows(3).filter_map(assignment).collect()
+        self
+    }
 }
 
-fn alter(commands: &[Token<'_>]) -> Deed {
-    let mut first = Parser { rest: commands, database: "" };
-    if first.accept("MODIFY SETTING") {
-        let change = |(name, value): (String, String)| {
-            Some((name.parse().ok()?, Some(setting_value(&value)?)))
-        };
-        return Deed::Configure(assignments(first.rest).into_iter().filter_map(change).collect());
-    }
-    if first.accept("RESET SETTING") {
-        let reset = |token: &Token<'_>| {
-            if let Token::Word(name) = token { Some((name.parse().ok()?, None)) } else { None }
-        };
-        return Deed::Configure(first.rest.iter().filter_map(reset).collect());
-    }
-    let kinds: Vec<_> =
-        commands.split(|token| *token == Token::Symbol(',')).filter_map(command).collect();
-    let heaviest_first =
-        [Alteration::Rewrite, Alteration::Mutation, Alteration::Metadata, Alteration::Partition];
-    heaviest_first.into_iter().find(|kind| kinds.contains(kind)).map_or(Deed::Unknown, Deed::Alter)
+/// Why a text is not taken for one whole statement.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NotUnderstood {
+    /// How many lines of the statement come before the place.
+    pub lines_in: usize,
+    pub why: String,
 }
 
-fn command(tokens: &[Token<'_>]) -> Option<Alteration> {
-    let mut parser = Parser { rest: tokens, database: "" };
-    if parser.accept("MODIFY COLUMN") {
-        parser.accept("IF EXISTS");
-        parser.name();
-        let keeps_its_type =
-            parser.accept_any(&["COMMENT", "CODEC", "DEFAULT", "MATERIALIZED", "ALIAS", "REMOVE"]);
-        return Some(if keeps_its_type { Alteration::Metadata } else { Alteration::Rewrite });
+impl NotUnderstood {
+    pub(super) fn at(text: &str, offset: usize, why: impl Into<String>) -> Self {
+        Self { lines_in: text[..offset].matches('\n').count(), why: why.into() }
     }
-    let openings: [(&[&str], _); 4] = [
-        (
-            &[
-                "DROP COLUMN",
-                "RENAME COLUMN",
-                "CLEAR",
-                "DROP INDEX",
-                "DROP PROJECTION",
-                "MODIFY TTL",
-            ],
-            Alteration::Rewrite,
-        ),
-        (&["UPDATE", "DELETE", "MATERIALIZE", "APPLY"], Alteration::Mutation),
-        (&["ADD", "COMMENT", "DROP CONSTRAINT", "REMOVE TTL", "MODIFY"], Alteration::Metadata),
-        (&["DROP", "DETACH", "ATTACH", "REPLACE", "MOVE"], Alteration::Partition),
-    ];
-    openings.into_iter().find(|(words, _)| parser.accept_any(words)).map(|(_, kind)| kind)
 }

@@ -12,6 +12,19 @@ pub enum Token<'a> {
 }
 
 impl Token<'_> {
+    pub fn is_symbol(&self, symbol: char) -> bool {
+        *self == Token::Symbol(symbol)
+    }
+
+    /// 1 for a bracket that opens, and -1 for one that closes.
+    pub fn nesting(&self) -> i32 {
+        match self {
+            Token::Symbol('(' | '[' | '{') => 1,
+            Token::Symbol(')' | ']' | '}') => -1,
+            _ => 0,
+        }
+    }
+
     pub fn is_keyword(&self, keyword: &str) -> bool {
         matches!(self, Token::Word(word) if word.eq_ignore_ascii_case(keyword))
     }
@@ -21,18 +34,70 @@ pub fn tokens(sql: &str) -> Vec<Token<'_>> {
     spanned_tokens(sql).map(|(token, _)| token).collect()
 }
 
-pub fn spanned_tokens(sql: &str) -> impl Iterator<Item = (Token<'_>, Range<usize>)> {
-    let mut rest = sql;
-    std::iter::from_fn(move || {
-        rest = skip_blanks_and_comments(rest);
-        let start = sql.len() - rest.len();
-        let (token, after) = first_token(rest)?;
-        rest = after;
-        Some((token, start..sql.len() - rest.len()))
+pub type Spanned<'a> = (Token<'a>, Range<usize>);
+
+pub fn spanned_tokens(sql: &str) -> Lexer<'_> {
+    Lexer { sql, at: 0, left_open: None }
+}
+
+pub struct Lexer<'a> {
+    sql: &'a str,
+    pub at: usize,
+    /// Where a quote or a comment begins that the text does not close.
+    pub left_open: Option<usize>,
+}
+
+impl<'a> Iterator for Lexer<'a> {
+    type Item = Spanned<'a>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.skip_blanks_and_comments();
+        let start = self.at;
+        let (token, after) = first_token(&self.sql[start..])?;
+        self.go_to(after);
+        Some((token, start..self.at))
+    }
+}
+
+impl Lexer<'_> {
+    /// `None` is the end of the text, reached inside something that is still open.
+    fn go_to(&mut self, rest: Option<&str>) {
+        if rest.is_none() {
+            self.left_open = Some(self.at);
+        }
+        self.at = self.sql.len() - rest.map_or(0, str::len);
+    }
+
+    fn skip_blanks_and_comments(&mut self) {
+        loop {
+            let is_blank = |c: char| c.is_whitespace() || c == '\u{feff}';
+            let text = self.sql[self.at..].trim_start_matches(is_blank);
+            self.go_to(Some(text));
+            if ["--", "//", "# ", "#!"].iter().any(|opening| text.starts_with(opening)) {
+                self.go_to(Some(text.split_once('\n').map_or("", |(_, after)| after)));
+            } else if text.starts_with("/*") {
+                self.go_to(after_nested_comment(text));
+            } else {
+                return;
+            }
+        }
+    }
+}
+
+/// A string between two equal tags, such as `$$` or `$body$`.
+fn heredoc(text: &str) -> Option<(&str, Option<&str>)> {
+    let is_in_tag = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let body = text.strip_prefix('$')?.trim_start_matches(is_in_tag).strip_prefix('$')?;
+    Some(match body.split_once(&text[..text.len() - body.len()]) {
+        Some((value, after)) => (value, Some(after)),
+        None => (body, None),
     })
 }
 
-fn first_token(text: &str) -> Option<(Token<'_>, &str)> {
+fn first_token(text: &str) -> Option<(Token<'_>, Option<&str>)> {
+    if let Some((value, after)) = heredoc(text) {
+        return Some((Token::Literal(value.into()), after));
+    }
     let is_word = |c: char| c.is_alphanumeric() || c == '_' || c == '$';
     let first = text.chars().next()?;
     let inside = &text[first.len_utf8()..];
@@ -43,40 +108,27 @@ fn first_token(text: &str) -> Option<(Token<'_>, &str)> {
         }
         c if is_word(c) => {
             let (word, after) = text.split_at(text.find(|c| !is_word(c)).unwrap_or(text.len()));
-            (Token::Word(word), after)
+            (Token::Word(word), Some(after))
         }
-        c => (Token::Symbol(c), inside),
+        c => (Token::Symbol(c), Some(inside)),
     })
 }
 
-fn skip_blanks_and_comments(mut text: &str) -> &str {
-    loop {
-        text = text.trim_start();
-        if ["--", "//", "# ", "#!"].iter().any(|opening| text.starts_with(opening)) {
-            text = text.split_once('\n').map_or("", |(_, after)| after);
-        } else if text.starts_with("/*") {
-            text = skip_nested_comment(text);
-        } else {
-            return text;
-        }
-    }
-}
-
-fn skip_nested_comment(text: &str) -> &str {
+fn after_nested_comment(text: &str) -> Option<&str> {
     let (mut depth, mut at) = (0_usize, 0);
     while let Some(pair) = text.as_bytes().get(at..at + 2) {
         match pair {
             b"/*" => (depth, at) = (depth + 1, at + 2),
-            b"*/" if depth == 1 => return &text[at + 2..],
+            b"*/" if depth == 1 => return Some(&text[at + 2..]),
             b"*/" => (depth, at) = (depth - 1, at + 2),
             _ => at += 1,
         }
     }
-    ""
+    None
 }
 
 /// The value up to the closing `mark`, and the text after it.
-fn unquote(text: &str, mark: char) -> (String, &str) {
+fn unquote(text: &str, mark: char) -> (String, Option<&str>) {
     let (mark, bytes) = (mark as u8, text.as_bytes());
     let (mut value, mut at) = (Vec::new(), 0);
     while let Some(&byte) = bytes.get(at) {
@@ -89,13 +141,15 @@ fn unquote(text: &str, mark: char) -> (String, &str) {
             (b'\\', Some(b'0')) => (0, 2),
             (b'\\', Some(escaped)) => (escaped, 2),
             (_, next) if byte == mark && next == Some(mark) => (mark, 2),
-            _ if byte == mark => return (String::from_utf8_lossy(&value).into(), &text[at + 1..]),
+            _ if byte == mark => {
+                return (String::from_utf8_lossy(&value).into(), Some(&text[at + 1..]));
+            }
             _ => (byte, 1),
         };
         value.push(decoded);
         at += length;
     }
-    (String::from_utf8_lossy(&value).into(), "")
+    (String::from_utf8_lossy(&value).into(), None)
 }
 
 #[cfg(test)]

@@ -1,7 +1,10 @@
 //! SQL as text: quoting, the statements that chtriage sends, and just enough parsing to
 //! understand what servers report. Nothing here does IO.
 
+mod alter;
+mod cursor;
 mod engine;
+mod grammar;
 mod intent;
 mod lexer;
 mod mutation;
@@ -10,11 +13,14 @@ pub mod quote;
 mod script;
 mod secrets;
 mod statement;
+mod whole;
 
+pub use alter::mutation_commands;
 pub use engine::{distributed_target, setting_value, table_settings, ttl_rules};
-pub use intent::{Alteration, Deed, Intent, parse_intent};
+pub use intent::{Alteration, Change, Deed, Intent, NotUnderstood};
 pub use mutation::{impact_of, retyped_columns, words_of};
 pub use query::{parse_query, parse_table_name, tables_used};
-pub use script::{PLACEHOLDER, statements};
+pub use script::statements;
 pub use secrets::{HIDDEN, mask_secrets};
 pub use statement::{grants, sql};
+pub use whole::parse;

@@ -1,35 +1,26 @@
 //! What a mutation's command does, from the text that `system.mutations` gives.
 
-use super::lexer::{Token, tokens};
+use super::{
+    Change,
+    intent::Command,
+    lexer::{Token, tokens},
+    mutation_commands,
+};
 use crate::model::Impact;
 
-pub fn impact_of(command: &str) -> Impact {
-    let tokens = tokens(command);
-    let words: Vec<_> =
-        tokens.iter().filter(|token| **token != Token::Symbol('(')).take(2).collect();
-    let is = |index: usize, any: &[&str]| {
-        words.get(index).is_some_and(|token| any.iter().any(|word| token.is_keyword(word)))
-    };
-    if is(0, &["MATERIALIZE", "DROP", "CLEAR"]) && is(1, &["INDEX", "PROJECTION", "STATISTICS"]) {
-        Impact::Harmless
-    } else if is(0, &["DELETE", "DROP", "CLEAR", "APPLY"]) || is(1, &["TTL", "_row_exists"]) {
-        Impact::Removes
-    } else {
-        Impact::Changes
-    }
+/// That of its worst command. One that is not known may change anything.
+pub fn impact_of(commands: &str) -> Impact {
+    let impacts = mutation_commands(commands).into_iter().flatten().map(|command| command.impact);
+    impacts.min_by_key(|impact| impact.rank()).unwrap_or(Impact::Changes)
 }
 
 /// The columns whose type the commands change.
 pub fn retyped_columns(commands: &str) -> Vec<String> {
-    let name = |three: &[Token<'_>]| match &three[2] {
-        _ if !(three[0].is_keyword("MODIFY") && three[1].is_keyword("COLUMN")) => None,
-        Token::Word(name) => Some(name.to_string()),
-        Token::QuotedName(name) => Some(name.clone()),
-        Token::Literal(_) | Token::Symbol(_) => None,
+    let retyped = |command: Command| match command.change {
+        Change::Column { name, new_type: Some(_), .. } => Some(name),
+        _ => None,
     };
-    let mut tokens = tokens(commands);
-    tokens.retain(|token| !token.is_keyword("IF") && !token.is_keyword("EXISTS"));
-    tokens.windows(3).filter_map(name).collect()
+    mutation_commands(commands).into_iter().flatten().filter_map(retyped).collect()
 }
 
 /// The names, keywords and symbols of a text, in lower case, without its literals.

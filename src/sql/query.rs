@@ -1,20 +1,33 @@
-//! What another client's statement asks for.
-
-use strum::IntoEnumIterator;
+//! What another client's statement asks for, from a text that the server may have cut short.
 
 use super::{
-    lexer::{Token, tokens},
-    mask_secrets,
+    cursor::Cursor, grammar::Parser, intent::Deed, lexer::spanned_tokens, secrets::mask_secrets,
 };
-use crate::model::{Lock, Query, QueryKind, SyncMode, TableName};
+use crate::model::{Query, QueryKind, TableName};
 
 /// `database` is where an unqualified table is looked for.
 pub fn parse_query(text: &str, database: &str) -> Query {
-    let tokens = tokens(text);
-    let mut parser = Parser { rest: &tokens, database };
-    let (kind, table) = parser.statement().unwrap_or((QueryKind::Other, None));
-    let on_cluster =
-        tokens.windows(2).any(|two| two[0].is_keyword("ON") && two[1].is_keyword("CLUSTER"));
+    let tokens: Vec<_> = spanned_tokens(text).collect();
+    let mut parser = Parser::new(Cursor { text, rest: &tokens });
+    parser.statement();
+    let intent = parser.intent.qualified(database);
+    let kind = match intent.deed {
+        // With IF NOT EXISTS it usually does nothing.
+        Deed::Create { .. } | Deed::Attach if intent.is_lenient => QueryKind::Other,
+        Deed::Create { .. } | Deed::Attach | Deed::RestartReplica => QueryKind::Reload,
+        Deed::Drop { .. } => QueryKind::Drop,
+        Deed::Rename(moves) => QueryKind::Rename(moves),
+        Deed::Insert => QueryKind::Insert,
+        Deed::Select => QueryKind::Select,
+        Deed::Alter(_) => QueryKind::Alter,
+        Deed::Optimize { .. } => QueryKind::Optimize,
+        Deed::Sync(mode) => QueryKind::Sync(mode),
+        Deed::Stop(lock) => QueryKind::Stop(lock),
+        Deed::Start(lock) => QueryKind::Start(lock),
+        Deed::Set | Deed::Use(_) | Deed::EmptyDatabase(_) | Deed::Light | Deed::Other => {
+            QueryKind::Other
+        }
+    };
     let task = text
         .trim_start()
         .strip_prefix("/* ddl_entry=")
@@ -22,170 +35,40 @@ pub fn parse_query(text: &str, database: &str) -> Query {
     Query {
         text: mask_secrets(text),
         kind,
-        table,
-        on_cluster: on_cluster && task.is_none(),
+        table: intent.table,
+        on_cluster: intent.cluster.is_some() && task.is_none(),
         task: task.map(Into::into),
     }
 }
 
 /// `database.table` as SQL spells it, with either name quoted or not.
 pub fn parse_table_name(text: &str) -> Option<TableName> {
-    let tokens = tokens(text);
-    let mut parser = Parser { rest: &tokens, database: "" };
-    parser.table().filter(|table| parser.rest.is_empty() && !table.database.is_empty())
+    let tokens: Vec<_> = spanned_tokens(text).collect();
+    let mut at = Cursor { text, rest: &tokens };
+    at.table().filter(|table| at.rest.is_empty() && !table.database.is_empty())
 }
 
 /// The tables after FROM, JOIN and INTO. Views and table functions hide others.
 pub fn tables_used(text: &str, database: &str) -> Vec<TableName> {
-    let tokens = tokens(text);
+    let tokens: Vec<_> = spanned_tokens(text).collect();
     let mut tables = Vec::new();
-    for (index, token) in tokens.iter().enumerate() {
-        if ["FROM", "JOIN", "INTO"].iter().any(|keyword| token.is_keyword(keyword)) {
-            let mut parser = Parser { rest: &tokens[index + 1..], database };
-            parser.accept("TABLE");
-            let table = parser.table();
-            let is_function =
-                !token.is_keyword("INTO") && parser.rest.first() == Some(&Token::Symbol('('));
-            tables.extend(table.filter(|table| !is_function && !tables.contains(table)));
+    for index in 0..tokens.len() {
+        let mut at = Cursor { text, rest: &tokens[index..] };
+        let is_written = at.is_at("INTO");
+        if !at.accept_any(&["FROM", "JOIN", "INTO"]) {
+            continue;
+        }
+        at.accept("TABLE");
+        let Some(mut table) = at.table() else { continue };
+        if table.database.is_empty() {
+            table = TableName::new(database, &table.table);
+        }
+        let is_function = at.accept_symbol('(') && !is_written;
+        if !is_function && !tables.contains(&table) {
+            tables.push(table);
         }
     }
     tables
-}
-
-pub(super) struct Parser<'a> {
-    pub rest: &'a [Token<'a>],
-    pub database: &'a str,
-}
-
-type Meaning = (QueryKind, Option<TableName>);
-
-impl Parser<'_> {
-    fn statement(&mut self) -> Option<Meaning> {
-        if self.accept("SYSTEM") {
-            return self.system();
-        }
-        if self.accept_any(&["SELECT", "WITH"]) {
-            return Some((QueryKind::Select, None));
-        }
-        if self.accept_any(&["RENAME TABLE", "EXCHANGE TABLES"]) {
-            return self.renames();
-        }
-
-        let kind = if self.accept_any(&[
-            "ALTER TABLE",
-            "DELETE FROM",
-            "UPDATE",
-            "TRUNCATE TABLE",
-            "TRUNCATE",
-        ]) {
-            QueryKind::Alter
-        } else if self.accept_any(&["DROP TABLE", "DROP VIEW", "DETACH TABLE", "DETACH VIEW"]) {
-            QueryKind::Drop
-        } else if self.accept_any(&["INSERT INTO TABLE", "INSERT INTO"]) {
-            QueryKind::Insert
-        } else if self.accept("OPTIMIZE TABLE") {
-            QueryKind::Optimize
-        } else if self.accept_any(&["CREATE TABLE", "CREATE OR REPLACE TABLE", "ATTACH TABLE"]) {
-            // With IF NOT EXISTS it usually does nothing.
-            (!self.accept("IF NOT EXISTS")).then_some(QueryKind::Reload)?
-        } else {
-            return None;
-        };
-        self.accept("IF EXISTS");
-        Some((kind, Some(self.table()?)))
-    }
-
-    /// Each name before the whole statement, and after it.
-    fn renames(&mut self) -> Option<Meaning> {
-        let mut moves = Vec::<(TableName, TableName)>::new();
-        loop {
-            self.accept("IF EXISTS");
-            let from = self.table()?;
-            let is_swap = self.accept("AND");
-            self.accept("TO");
-            let to = self.table()?;
-            // `a TO b, b TO c` moves one table twice.
-            match moves.iter_mut().find(|(_, now)| !is_swap && *now == from) {
-                Some((_, now)) => now.clone_from(&to),
-                None => moves.push((from.clone(), to.clone())),
-            }
-            moves.extend(is_swap.then_some((to, from)));
-            let [Token::Symbol(','), rest @ ..] = self.rest else { break };
-            self.rest = rest;
-        }
-        let first = moves.first().map(|(from, _)| from.clone());
-        Some((QueryKind::Rename(moves), first))
-    }
-
-    fn system(&mut self) -> Option<Meaning> {
-        if self.accept("SYNC REPLICA") {
-            let table = self.target()?;
-            self.accept("IF EXISTS");
-            let modes = [SyncMode::Strict, SyncMode::Lightweight, SyncMode::Pull];
-            let mode = modes.into_iter().find(|mode| self.accept(&mode.to_string()));
-            return Some((QueryKind::Sync(mode.unwrap_or(SyncMode::Default)), Some(table)));
-        }
-        if self.accept_any(&["RESTART REPLICAS", "RESTART REPLICA"]) {
-            return Some((QueryKind::Reload, self.target()));
-        }
-        let kind = if self.accept("STOP") {
-            QueryKind::Stop
-        } else {
-            self.accept("START").then_some(QueryKind::Start)?
-        };
-        let lock = Lock::iter().find(|lock| self.accept(&lock.to_string()))?;
-        self.skip_cluster();
-        // ON VOLUME sets a flag of the volume's, not a table's lock.
-        (!self.accept("ON VOLUME")).then(|| (kind(lock), self.target()))
-    }
-
-    fn target(&mut self) -> Option<TableName> {
-        self.skip_cluster();
-        self.accept("IF EXISTS");
-        let table = self.table();
-        self.skip_cluster();
-        table
-    }
-
-    pub fn skip_cluster(&mut self) {
-        if self.accept("ON CLUSTER") {
-            self.name();
-        }
-    }
-
-    pub fn table(&mut self) -> Option<TableName> {
-        let first = self.name()?;
-        let [Token::Symbol('.'), rest @ ..] = self.rest else {
-            return Some(TableName::new(self.database, &first));
-        };
-        self.rest = rest;
-        Some(TableName::new(&first, &self.name()?))
-    }
-
-    pub fn name(&mut self) -> Option<String> {
-        let (token, rest) = self.rest.split_first()?;
-        let name = match token {
-            Token::Word(word) => word.to_string(),
-            Token::QuotedName(name) | Token::Literal(name) => name.clone(),
-            Token::Symbol(_) => return None,
-        };
-        self.rest = rest;
-        Some(name)
-    }
-
-    pub fn accept(&mut self, keywords: &str) -> bool {
-        let mut rest = self.rest.iter();
-        let found =
-            keywords.split(' ').all(|word| rest.next().is_some_and(|next| next.is_keyword(word)));
-        if found {
-            self.rest = rest.as_slice();
-        }
-        found
-    }
-
-    pub fn accept_any(&mut self, choices: &[&str]) -> bool {
-        choices.iter().any(|keywords| self.accept(keywords))
-    }
 }
 
 #[cfg(test)]
@@ -193,7 +76,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{model::Statement, sql::sql, testing::awkward_text};
+    use crate::{
+        model::{Lock, Statement, SyncMode},
+        sql::sql,
+        testing::awkward_text,
+    };
 
     fn meaning(text: &str) -> (QueryKind, String) {
         let query = parse_query(text, "here");

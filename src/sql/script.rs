@@ -1,24 +1,51 @@
 //! A migration file, cut into its statements.
 
-use super::lexer::{Token, spanned_tokens};
-
-/// Begins a name that the migration tool fills in.
-pub const PLACEHOLDER: char = '$';
+use super::{
+    lexer::spanned_tokens,
+    whole::{Insert, begins_a_statement},
+};
 
 /// Each statement of the up sections, with the line on which it begins.
 pub fn statements(file: &str) -> Vec<(usize, String)> {
-    let text = without_down_sections(file.trim_start_matches('\u{feff}'));
-    let tokens: Vec<_> = spanned_tokens(&text).collect();
+    let text = without_down_sections(
+        &file.replace("\r\n", "\n").replace('\r', "\n").replace('\u{feff}', ""),
+    );
     let (mut line, mut counted, mut found) = (1, 0, Vec::new());
-    for statement in tokens.split(|(token, _)| *token == Token::Symbol(';')) {
-        let (Some((_, first)), Some((_, last))) = (statement.first(), statement.last()) else {
-            continue;
-        };
-        line += text[counted..first.start].matches('\n').count();
-        counted = first.start;
-        found.push((line, text[first.start..last.end].to_string()));
+    let mut lexer = spanned_tokens(&text);
+    while lexer.at < text.len() {
+        let (mut insert, mut start, mut end) = (Insert::default(), None, 0);
+        while let Some((token, span)) = lexer.next() {
+            if token.is_symbol(';') {
+                break;
+            }
+            (start, end) = (start.or(Some(span.start)), span.end);
+            if insert.reaches_data(&token) {
+                end += data_length(&text[end..]);
+                lexer.at = end;
+                break;
+            }
+        }
+        if lexer.left_open.is_some() {
+            (start, end) = (start.or(lexer.left_open), text.len());
+        }
+        let Some(start) = start else { continue };
+        line += text[counted..start].matches('\n').count();
+        counted = start;
+        found.push((line, text[start..end].to_string()));
     }
     found
+}
+
+/// An INSERT's data ends at a semicolon that ends a line, or at a statement after one or after a blank line.
+fn data_length(data: &str) -> usize {
+    let ends_at = |&(at, mark): &(usize, &str)| {
+        let after = data[at + 1..].trim_start_matches([' ', '\t']);
+        match (mark, after.is_empty() || after.starts_with('\n')) {
+            (";", ends_line) => ends_line || begins_a_statement(after),
+            (_, is_blank_line) => is_blank_line && begins_a_statement(after),
+        }
+    };
+    data.match_indices([';', '\n']).find(ends_at).map_or(data.len(), |(at, _)| at)
 }
 
 /// Blanks them, so that the lines keep their numbers. A marker also ends a statement.
@@ -39,28 +66,19 @@ fn without_down_sections(file: &str) -> String {
     file.lines().map(keep).collect::<Vec<_>>().join("\n")
 }
 
-/// `${NAME}` and `${NAME:-default}` become `$NAME`, which is one word.
-pub(super) fn with_plain_placeholders(statement: &str) -> String {
-    let mut pieces = statement.split("${");
-    let mut text = pieces.next().unwrap_or_default().to_string();
-    for piece in pieces {
-        let (inside, after) = piece.split_once('}').unwrap_or(("", piece));
-        text.push(PLACEHOLDER);
-        text.extend(inside.chars().take_while(|&c| c.is_alphanumeric() || c == '_'));
-        text.push_str(after);
-    }
-    text
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn a_file_is_taken_as_migration_tools_have_it() {
-        let file = "\u{feff}-- +goose Up\r\n/* a; b */ select ';';;\r\n\r\nSELECT\r\n2\r\n-- +goose Down\r\nDROP TABLE t;\r\n-- migrate:up\r\nSELECT 3";
-        let expected = [(2, "select ';'"), (4, "SELECT\n2"), (9, "SELECT 3")];
+    fn each_statement_has_its_line() {
+        let file = "\u{feff}-- +goose Up\r\nSELECT ';', $$;'$$; -- ;\rINSERT INTO t FORMAT CSV\n1,O'B;r\n;\n\
+                    \u{feff}DROP TABLE t\n-- +goose Down\nDROP TABLE u;";
+        let expected = [
+            (2, "SELECT ';', $$;'$$"),
+            (3, "INSERT INTO t FORMAT CSV\n1,O'B;r\n"),
+            (6, "DROP TABLE t"),
+        ];
         assert_eq!(statements(file), expected.map(|(line, text)| (line, text.to_string())));
-        assert_eq!(with_plain_placeholders("${DB:-app}.t_${N} ${"), "$DB.t_$N $");
     }
 }

@@ -24,6 +24,7 @@ mod logins;
 mod lookalikes;
 mod older;
 mod on_duty;
+mod parser;
 mod preflight;
 mod quiet;
 mod releases;
@@ -158,4 +159,9 @@ async fn returns(client: Client) {
 /// About two minutes for each row. One call may sleep for three seconds at most, and equal calls run once.
 fn slow_expression() -> String {
     (0..40).map(|n| format!("sleepEachRow(2.9{n:02})")).collect::<Vec<_>>().join(" + ")
+}
+
+/// How often a seeded test goes round. The variable asks for a longer run than CI has time for.
+fn rounds(variable: &str, usual: u64) -> u64 {
+    std::env::var(variable).map_or(usual, |rounds| rounds.parse().unwrap())
 }

@@ -6,7 +6,7 @@ use crate::{
     foresight::{Concern, Outlook},
     history::NodeHistory,
     model::{TableName, text::list},
-    sql::{Deed, PLACEHOLDER},
+    sql::Deed,
 };
 
 impl Forecast<'_> {
@@ -20,9 +20,7 @@ impl Forecast<'_> {
                         .advise("Name the table."),
                 ]
             }
-            (_, Some(table))
-                if is_system && intent.cluster.is_some() && table.database.is_empty() =>
-            {
+            _ if is_system && intent.cluster.is_some() && line.is_unqualified => {
                 vec![
                     Concern::risk("each host looks for the table in its own default database")
                         .advise("Write DATABASE.TABLE."),
@@ -38,9 +36,11 @@ impl Forecast<'_> {
         };
         let (diagnosis, mut concerns) = (&snapshot.diagnosis, Vec::new());
         let watched = snapshot.history.topology.cluster.as_deref().unwrap_or_default();
-        if let Some(named) = line.intent.cluster.as_deref().filter(|named| {
-            !named.contains(['{', PLACEHOLDER]) && !watched.split(", ").any(|name| name == *named)
-        }) {
+        if let Some(named) =
+            line.intent.cluster.as_deref().filter(|named| {
+                !named.contains('{') && !watched.split(", ").any(|name| name == *named)
+            })
+        {
             let reason = format!("cluster {named} is not the one that is being watched");
             concerns.push(
                 Concern::new(Outlook::Unknown, reason).advise(format!("Add --cluster {named}.")),
@@ -111,7 +111,7 @@ impl Forecast<'_> {
 
     /// Tables that are missing, or in the way.
     pub fn names(&self, line: &Line, table: &TableName) -> Vec<Concern> {
-        if self.is_imagined(table) || table.is_system() {
+        if self.is_offline() || table.is_system() {
             return Vec::new();
         }
         let runners = self.runners(line);
@@ -140,7 +140,7 @@ impl Forecast<'_> {
             _ if line.intent.is_lenient => Vec::new(),
             // These pass over a table that is not there.
             Deed::Create { replaces: true, .. } | Deed::Stop(_) | Deed::Start(_) => Vec::new(),
-            Deed::Create { .. } => taken(table).into_iter().collect(),
+            Deed::Create { .. } | Deed::Attach => taken(table).into_iter().collect(),
             Deed::Rename(moves) => {
                 let is_freed = |name: &TableName| moves.iter().any(|(from, _)| from == name);
                 let targets = moves.iter().map(|(_, to)| to).filter(|to| !is_freed(to));
@@ -155,11 +155,13 @@ impl Forecast<'_> {
             | Deed::Drop { .. }
             | Deed::Insert
             | Deed::Alter(_)
-            | Deed::Configure(_)
+            | Deed::Select
+            | Deed::RestartReplica
+            | Deed::EmptyDatabase(_)
             | Deed::Optimize { .. }
             | Deed::Sync(_)
             | Deed::Light
-            | Deed::Unknown => missing(table).into_iter().collect(),
+            | Deed::Other => missing(table).into_iter().collect(),
         }
     }
 }

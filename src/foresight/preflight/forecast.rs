@@ -11,7 +11,7 @@ use crate::{
     foresight::{Concern, Outlook, unseen_nodes},
     history::NodeHistory,
     model::{Engine, SyncMode, TableName, text::bytes},
-    sql::{Alteration, Deed, PLACEHOLDER},
+    sql::{Alteration, Change, Deed, Intent, NotUnderstood},
 };
 
 pub struct Forecast<'a> {
@@ -21,8 +21,10 @@ pub struct Forecast<'a> {
     entry: usize,
     pub tables: BTreeMap<TableName, Vec<Site<'a>>>,
     session: HashMap<String, String>,
+    /// The tables that the file has detached.
+    detached: BTreeMap<TableName, Vec<Site<'a>>>,
     /// Each STOP or START that named no table, with its node, or `None` for all nodes.
-    server_wide: Vec<(Deed, Option<usize>, usize)>,
+    server_wide: Vec<(Intent, Option<usize>, usize)>,
 }
 
 impl<'a> Forecast<'a> {
@@ -30,7 +32,14 @@ impl<'a> Forecast<'a> {
         let login = snapshot.and_then(|snapshot| snapshot.history.node_at(entry));
         let session =
             login.into_iter().flat_map(|node| node.wait_settings().fresh_rows()).cloned().collect();
-        Self { snapshot, entry, tables: BTreeMap::new(), session, server_wide: Vec::new() }
+        Self {
+            snapshot,
+            entry,
+            tables: BTreeMap::new(),
+            session,
+            detached: BTreeMap::new(),
+            server_wide: Vec::new(),
+        }
     }
 
     pub fn run(mut self, lines: &[Line]) -> Vec<Prediction> {
@@ -38,21 +47,17 @@ impl<'a> Forecast<'a> {
     }
 
     fn predict(&mut self, line: &Line) -> Prediction {
-        let has_placeholder =
-            line.table.as_ref().is_some_and(|table| table.to_string().contains(PLACEHOLDER));
+        if let Some(NotUnderstood { lines_in, why }) = &line.doubt {
+            let reason = format!("line {}: {why}", line.number + lines_in);
+            return Prediction::new(line, Some(vec![Concern::new(Outlook::Unknown, reason)]), None);
+        }
         let mut concerns = self.form(line);
         concerns.extend(self.ddl_queue(line));
-        if line.intent.deed == Deed::Unknown {
+        if matches!(line.intent.deed, Deed::Other | Deed::EmptyDatabase(_)) {
             return Prediction::new(line, Some(concerns).filter(|all| !all.is_empty()), None);
         }
         concerns.extend(self.snapshot.and_then(unseen_nodes));
-        if self.snapshot.is_some() && has_placeholder {
-            let reason = "the table's name has a placeholder, so it was judged as if offline";
-            concerns.push(
-                Concern::new(Outlook::Unknown, reason)
-                    .advise("Fill it in first, for example with envsubst."),
-            );
-        }
+
         if let Some(table) = &line.table {
             self.load(table, line);
             concerns.extend(self.unread(line, table));
@@ -68,8 +73,8 @@ impl<'a> Forecast<'a> {
         self.snapshot.into_iter().flat_map(|snapshot| snapshot.history.nodes())
     }
 
-    pub fn is_imagined(&self, table: &TableName) -> bool {
-        self.snapshot.is_none() || table.to_string().contains(PLACEHOLDER)
+    pub fn is_offline(&self) -> bool {
+        self.snapshot.is_none()
     }
 
     fn load(&mut self, table: &TableName, line: &Line) {
@@ -82,16 +87,16 @@ impl<'a> Forecast<'a> {
             if self.tables.contains_key(name) {
                 continue;
             }
-            let mut sites: Vec<_> = match self.is_imagined(name) {
+            let mut sites: Vec<_> = match self.is_offline() {
                 true if matches!(line.intent.deed, Deed::Create { .. }) => Vec::new(),
                 true => vec![Site::new(self.entry, Engine::Replicated, true)],
                 false => self.nodes().filter_map(|node| node.replica(name)).map(Site::of).collect(),
             };
-            for (deed, node, number) in &self.server_wide {
+            for (intent, node, number) in &self.server_wide {
                 sites
                     .iter_mut()
                     .filter(|site| node.is_none_or(|node| node == site.node))
-                    .for_each(|site| change(site, deed, *number));
+                    .for_each(|site| change(site, intent, *number));
             }
             self.tables.insert(name.clone(), sites);
         }
@@ -132,8 +137,7 @@ impl<'a> Forecast<'a> {
 
     /// The positions of the nodes that run it.
     pub fn runners(&self, line: &Line) -> Vec<usize> {
-        let is_imagined = line.table.as_ref().is_some_and(|table| self.is_imagined(table));
-        if self.runs_everywhere(line) && !is_imagined {
+        if self.runs_everywhere(line) && !self.is_offline() {
             self.nodes().filter(|node| node.is_up()).map(|node| node.position).collect()
         } else {
             vec![self.entry]
@@ -144,7 +148,7 @@ impl<'a> Forecast<'a> {
         let is_heavy = matches!(
             line.intent.deed,
             Deed::Alter(Alteration::Mutation | Alteration::Rewrite)
-                | Deed::Optimize { is_final: true }
+                | Deed::Optimize { is_final: true, .. }
         );
         let replicas = self
             .tables
@@ -183,8 +187,8 @@ impl<'a> Forecast<'a> {
                 let sites = self.tables.values_mut().flatten();
                 sites
                     .filter(|site| node.is_none_or(|node| node == site.node))
-                    .for_each(|site| change(site, deed, line.number));
-                self.server_wide.push((deed.clone(), node, line.number));
+                    .for_each(|site| change(site, &line.intent, line.number));
+                self.server_wide.push((line.intent.clone(), node, line.number));
             }
             return;
         };
@@ -205,7 +209,18 @@ impl<'a> Forecast<'a> {
         }
         let sites = self.tables.entry(table.clone()).or_default();
         if matches!(deed, Deed::Drop { .. } | Deed::Create { replaces: true, .. }) {
-            sites.retain_mut(|site| !is_here(site));
+            let gone = sites.extract_if(.., |site| is_here(site)).collect();
+            self.detached.insert(table.clone(), gone);
+        }
+        if *deed == Deed::Attach {
+            let known = self.detached.remove(table).unwrap_or_default();
+            for &node in &runners {
+                if sites.iter().all(|site| site.node != node) {
+                    let earlier = known.iter().find(|site| site.node == node).cloned();
+                    sites
+                        .push(earlier.unwrap_or_else(|| Site::new(node, Engine::Replicated, true)));
+                }
+            }
         }
         if let Deed::Create { engine, settings, is_filled, .. } = deed {
             for &node in &runners {
@@ -221,7 +236,7 @@ impl<'a> Forecast<'a> {
         }
         for site in sites {
             if is_here(site) {
-                change(site, deed, line.number);
+                change(site, &line.intent, line.number);
             }
             // These reach the other replicas through the log.
             match deed {
@@ -236,46 +251,27 @@ impl<'a> Forecast<'a> {
                     site.unawaited_alter =
                         (is_unawaited && site.engine.is_replicated()).then_some(line.number);
                 }
-                Deed::Set
-                | Deed::Use(_)
-                | Deed::Create { .. }
-                | Deed::Drop { .. }
-                | Deed::Rename(_)
-                | Deed::Alter(_)
-                | Deed::Configure(_)
-                | Deed::Optimize { .. }
-                | Deed::Sync(_)
-                | Deed::Stop(_)
-                | Deed::Start(_)
-                | Deed::Light
-                | Deed::Unknown => {}
+                _ => {}
             }
         }
     }
 }
 
-fn change(site: &mut Site<'_>, deed: &Deed, line: usize) {
-    match deed {
+fn change(site: &mut Site<'_>, intent: &Intent, line: usize) {
+    match intent.deed {
         Deed::Stop(lock) if lock.applies_to(site.engine) => {
-            _ = site.stops.insert(*lock, Author::Line(line))
+            site.stops.insert(lock, Author::Line(line));
         }
-        Deed::Start(lock) => _ = site.stops.remove(lock),
-        Deed::Configure(changes) => {
-            changes.iter().for_each(|&(setting, value)| site.configure(setting, value, line))
-        }
+        Deed::Start(lock) => _ = site.stops.remove(&lock),
+        Deed::Attach | Deed::RestartReplica => site.stops.clear(),
         Deed::Sync(SyncMode::Default | SyncMode::Strict) => site.unawaited_alter = None,
-        Deed::Set
-        | Deed::Use(_)
-        | Deed::Create { .. }
-        | Deed::Drop { .. }
-        | Deed::Rename(_)
-        | Deed::Insert
-        | Deed::Alter(_)
-        | Deed::Optimize { .. }
-        | Deed::Sync(_)
-        | Deed::Stop(_)
-        | Deed::Light
-        | Deed::Unknown => {}
+        _ => {}
+    }
+    for command in &intent.commands {
+        let Change::Settings(changes) = &command.change else { continue };
+        for &(setting, value) in changes {
+            site.configure(setting, value, line);
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
     history::History,
     model::{NodeId, TableName, text::brief},
     sources::Source,
-    sql::{Deed, Intent, mask_secrets, parse_intent, statements},
+    sql::{Deed, Intent, NotUnderstood, mask_secrets, parse, statements},
 };
 
 pub struct Line {
@@ -27,6 +27,8 @@ pub struct Line {
     intent: Intent,
     /// The table that it names, in the database that is current there.
     table: Option<TableName>,
+    is_unqualified: bool,
+    doubt: Option<NotUnderstood>,
 }
 
 #[derive(Serialize)]
@@ -47,18 +49,16 @@ pub fn read(files: &[(String, String)], database: &str) -> Vec<Line> {
     let (mut database, mut lines) = (database.to_string(), Vec::new());
     for (file, content) in files {
         for (number, text) in statements(content) {
-            let mut intent = parse_intent(&text);
-            let qualify = |name: &TableName| match name.database.is_empty() {
-                true => TableName::new(&database, &name.table),
-                false => name.clone(),
-            };
-            let table = intent.table.as_ref().map(qualify);
-            if let Deed::Rename(moves) = &mut intent.deed {
-                moves.iter_mut().for_each(|pair| *pair = (qualify(&pair.0), qualify(&pair.1)))
-            } else if let Deed::Use(name) = &intent.deed {
-                database.clone_from(name)
+            let parsed = parse(&text);
+            let (doubt, written) = (parsed.clone().err(), parsed.unwrap_or_default());
+            let is_unqualified =
+                written.table.as_ref().is_some_and(|name| name.database.is_empty());
+            let intent = written.qualified(&database);
+            if let Deed::Use(name) = &intent.deed {
+                database.clone_from(name);
             }
-            lines.push(Line { file: file.clone(), number, text, intent, table });
+            let (file, table) = (file.clone(), intent.table.clone());
+            lines.push(Line { file, number, text, intent, doubt, table, is_unqualified });
         }
     }
     lines

@@ -55,6 +55,7 @@ impl<'a> Forecast<'a> {
             }
             Deed::Alter(kind) => {
                 let mut concerns = match kind {
+                    Alteration::Settings => Vec::new(),
                     Alteration::Partition => awaiting(alter_sync, |shard| shard.to_entries()),
                     Alteration::Metadata => awaiting(alter_sync, |shard| shard.to_metadata()),
                     Alteration::Rewrite => awaiting(alter_sync, |shard| {
@@ -81,7 +82,7 @@ impl<'a> Forecast<'a> {
                 concerns
             }
             // Without FINAL there may be nothing to merge.
-            Deed::Optimize { is_final } => {
+            Deed::Optimize { is_final, .. } => {
                 let level = if site.engine.is_replicated() { alter_sync } else { 1 };
                 let soften = |concern: Concern| {
                     if is_final {
@@ -93,7 +94,7 @@ impl<'a> Forecast<'a> {
                 awaiting(level, |shard| shard.to_optimize()).into_iter().map(soften).collect()
             }
             Deed::Insert => shard.to_inserts().into_iter().collect(),
-            Deed::Drop { is_synchronous } => {
+            Deed::Drop { is_synchronous, .. } => {
                 let waits = is_synchronous
                     || self.wait_level(
                         line,
@@ -106,11 +107,14 @@ impl<'a> Forecast<'a> {
             | Deed::Use(_)
             | Deed::Create { .. }
             | Deed::Rename(_)
-            | Deed::Configure(_)
+            | Deed::Select
+            | Deed::Attach
+            | Deed::RestartReplica
+            | Deed::EmptyDatabase(_)
             | Deed::Stop(_)
             | Deed::Start(_)
             | Deed::Light
-            | Deed::Unknown => Vec::new(),
+            | Deed::Other => Vec::new(),
         }
     }
 
