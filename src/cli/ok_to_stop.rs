@@ -4,6 +4,7 @@ use std::{process::ExitCode, time::Duration};
 
 use clap::Args;
 use color_eyre::eyre::{Result, ensure};
+use tokio::time::{Instant, sleep};
 
 use super::{
     flags::{ConnectionArgs, PlainFormat},
@@ -11,15 +12,24 @@ use super::{
     output::say,
 };
 use crate::{
-    foresight::{outlook, stopping::Stopping},
+    config::duration,
+    diagnosis::Snapshot,
+    foresight::{Concern, outlook, stopping::Stopping},
+    model::NodeId,
     report::foresight,
+    watch::Watch,
 };
+
+const PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 pub struct OkToStopArgs {
     /// As `chtriage check` prints them
     #[arg(value_name = "NODE_ID", required = true)]
     nodes: Vec<String>,
+    /// How long the parts that only these nodes have may take to reach a peer
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "30s")]
+    wait: Duration,
     #[arg(long, value_enum, default_value = "text")]
     format: PlainFormat,
     #[command(flatten)]
@@ -39,15 +49,30 @@ pub async fn run(args: OkToStopArgs) -> Result<ExitCode> {
         .iter()
         .map(|name| open::node_called(name, &seen.history))
         .collect::<Result<Vec<_>>>()?;
-    let stopping = Stopping { snapshot: &seen, nodes: &nodes };
-    let (own, of_peers): (Vec<_>, Vec<_>) = stopping.wanted_of_tables().unzip();
-    watch.read_where_up([stopping.wanted_of_quorums(), own.concat()].concat()).await;
-    let snapshot = watch.judge(watch.read_where_up(of_peers.concat()).await).await;
+    let concerns = judge(watch, &seen, &nodes, args.wait).await;
     live.close();
-    let concerns = Stopping { snapshot: &snapshot, nodes: &nodes }.concerns();
     say(&match args.format {
         PlainFormat::Text => foresight::stopping(&nodes, &concerns).plain(),
         PlainFormat::Json => foresight::stopping_json(&nodes, &concerns),
     })?;
     Ok(outlook(&concerns).exit_code().into())
+}
+
+async fn judge(watch: &Watch, seen: &Snapshot, nodes: &[NodeId], wait: Duration) -> Vec<Concern> {
+    let (began, mut handover) = (Instant::now(), Stopping { snapshot: seen, nodes }.handover());
+    let mut has_waited = false;
+    loop {
+        watch.read_where_up(handover.wanted_of_givers()).await;
+        handover.look(&watch.read_where_up(handover.wanted_of_takers()).await);
+        if !handover.is_under_way() || began.elapsed() >= wait {
+            break;
+        }
+        sleep(PAUSE).await;
+        has_waited = true;
+    }
+    let later = if has_waited { Some(watch.examine_all().await) } else { None };
+    let stopping = Stopping { snapshot: later.as_ref().unwrap_or(seen), nodes };
+    let wanted = [stopping.wanted_of_quorums(), stopping.wanted_of_stops()].concat();
+    let snapshot = watch.judge(watch.read_where_up(wanted).await).await;
+    Stopping { snapshot: &snapshot, nodes }.concerns_after(&handover)
 }

@@ -124,16 +124,12 @@ impl Meter {
             0 => String::new(),
             done => format!("about {} to go, ", span(elapsed.mul_f64(left as f64 / done as f64))),
         };
-        let awaited = progress
-            .pending
-            .iter()
-            .map(|(what, _)| what)
-            .chain(progress.concerns.iter().map(|concern| &concern.reason));
-        let line = format!(
-            "{estimate}gives up in {}; waiting for {}",
-            span(limit.saturating_sub(elapsed)),
-            list(awaited)
-        );
+        let state = match progress.concerns.first() {
+            Some(concern) if progress.pending.is_empty() => concern.reason.clone(),
+            _ => format!("waiting for {}", list(progress.pending.iter().map(|(what, _)| what))),
+        };
+        let line =
+            format!("{estimate}gives up in {}; {state}", span(limit.saturating_sub(elapsed)));
         if stderr().is_terminal() {
             let width = crossterm::terminal::size().map_or(80, |(width, _)| usize::from(width));
             let _ = write!(stderr(), "\r\x1b[K{}", brief(&printable(&line), width.max(20) - 2));

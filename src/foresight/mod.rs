@@ -1,5 +1,6 @@
 //! Three questions about what is to come, answered from a history and its diagnosis. No IO.
 
+mod handover;
 pub mod preflight;
 pub mod settling;
 pub mod stopping;

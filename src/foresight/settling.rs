@@ -1,20 +1,33 @@
 //! Whether the work that was there when the wait began has finished. Later work does not count.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{HashMap, HashSet},
     time::Duration,
 };
 
-use super::{Concern, unseen_nodes, without_repeats};
+use super::{Concern, Outlook, unseen_nodes, without_repeats};
 use crate::{
     diagnosis::{Activity, Ends, Finding, Snapshot, Verdict},
     history::{NodeHistory, Replica},
-    model::{DdlHead, NodeId, ServerTime, TableName, text::count},
-    sources::Source,
+    model::{
+        DdlHead, NodeId, ServerTime, TableName, code,
+        text::{count, error_code},
+    },
+    sources::{Source, distribution::SendQueue},
 };
 
 /// A server that is younger may still be loading its tables and joining Keeper.
 const STARTING: Duration = Duration::from_secs(60);
+/// What a send fails with while its target stops, is down or starts.
+const TARGET_IS_AWAY: [u32; 7] = [
+    code::ATTEMPT_TO_READ_AFTER_EOF,
+    code::SOCKET_TIMEOUT,
+    code::NETWORK_ERROR,
+    code::ABORTED,
+    code::TABLE_IS_READ_ONLY,
+    code::ALL_CONNECTION_TRIES_FAILED,
+    code::KEEPER_EXCEPTION,
+];
 
 #[derive(Default)]
 pub struct Settling {
@@ -23,8 +36,12 @@ pub struct Settling {
     pub nodes: Vec<NodeId>,
     /// The newest time at which awaited work can have been made, by each node's clock.
     cutoffs: HashMap<NodeId, ServerTime>,
-    /// Sends have no age, so each backlog counts until it has been seen empty once.
-    sending: HashMap<NodeId, BTreeSet<TableName>>,
+    /// Sends have no age, so each backlog, by table and target, counts until it has been seen empty once.
+    sending: HashMap<NodeId, HashSet<(TableName, String)>>,
+    /// Nor have log entries. These replicas have been seen with none to pull.
+    pulled: HashSet<(NodeId, TableName)>,
+    /// Since when no node has been down or starting, by each node's clock.
+    whole_since: HashMap<NodeId, ServerTime>,
 }
 
 #[derive(Default)]
@@ -72,7 +89,17 @@ impl Settling {
     pub fn progress(&mut self, snapshot: &Snapshot) -> Progress {
         let mut progress = Progress::default();
         progress.concerns.extend(unseen_nodes(snapshot));
+        let is_whole = !snapshot.history.nodes().any(is_down_or_starting);
+        if !is_whole {
+            self.whole_since.clear();
+        }
         for node in self.chosen(snapshot) {
+            if let Some(error) = node.error(&Source::Pulse) {
+                progress.add(format!("{} to answer", node.id), 1);
+                let reason = format!("{} does not answer: {error}", node.id);
+                progress.concerns.push(Concern::new(Outlook::Unknown, reason));
+                continue;
+            }
             let states = [
                 node.tables().map(drop),
                 node.replicas().map(drop),
@@ -92,8 +119,14 @@ impl Settling {
                 continue;
             }
             let cutoff = *self.cutoffs.entry(node.id.clone()).or_insert(node.clock());
-            for replica in node.all_tables().filter(|replica| self.covers(replica.name())) {
-                progress.add_replica(snapshot, replica, cutoff);
+            if is_whole {
+                self.whole_since.entry(node.id.clone()).or_insert(node.clock());
+            }
+            for replica in node.all_tables() {
+                if self.covers(replica.name()) {
+                    self.add_log(snapshot, replica, &mut progress);
+                    progress.add_replica(snapshot, replica, cutoff);
+                }
             }
             self.add_sends(snapshot, node, &mut progress);
             self.add_ddl(snapshot, node, cutoff, &mut progress);
@@ -102,14 +135,28 @@ impl Settling {
         progress
     }
 
+    fn add_log(&mut self, snapshot: &Snapshot, replica: Replica<'_>, progress: &mut Progress) {
+        let (table, node, unpulled) = (replica.name(), replica.id(), replica.unpulled());
+        let key = (node.clone(), table.clone());
+        if unpulled == 0 && replica.node.keeper().is_complete() && !replica.is_seen_read_only() {
+            self.pulled.insert(key);
+        } else if unpulled > 0 && !self.pulled.contains(&key) {
+            let what = format!("{} of {table} for {node} to pull", count(unpulled, "log entry"));
+            progress.add(what, unpulled);
+            progress.blame(snapshot, faults_of(snapshot, Activity::Pulling, replica));
+        }
+    }
+
     fn add_sends(&mut self, snapshot: &Snapshot, node: &NodeHistory, progress: &mut Progress) {
         let Ok(queues) = node.distribution().complete() else { return };
         let waiting: Vec<_> =
             queues.iter().filter(|queue| queue.files > 0 && self.covers(&queue.table)).collect();
-        let unsent: BTreeSet<_> = waiting.iter().map(|queue| queue.table.clone()).collect();
+        let key = |queue: &SendQueue| (queue.table.clone(), queue.target.clone());
+        let unsent: HashSet<_> = waiting.iter().map(|queue| key(queue)).collect();
         let awaited = self.sending.entry(node.id.clone()).or_insert_with(|| unsent.clone());
-        awaited.retain(|table| unsent.contains(table));
-        for queue in waiting.into_iter().filter(|queue| awaited.contains(&queue.table)) {
+        awaited.retain(|backlog| unsent.contains(backlog));
+        let whole_since = self.whole_since.get(&node.id);
+        for queue in waiting.into_iter().filter(|queue| awaited.contains(&key(queue))) {
             progress.add(
                 format!(
                     "{} of {} to send from {}",
@@ -119,7 +166,13 @@ impl Settling {
                 ),
                 queue.files,
             );
-
+            // The server pauses between tries, so its last error can be older than the target's return.
+            let may_pass = error_code(&queue.exception)
+                .is_some_and(|code| TARGET_IS_AWAY.contains(&code))
+                && whole_since.is_none_or(|&since| queue.exception_time <= since);
+            if may_pass && !queue.is_blocked {
+                continue;
+            }
             progress.blame(
                 snapshot,
                 faults(snapshot, Activity::Sends, &node.id)
@@ -186,20 +239,9 @@ impl Progress {
 
     fn add_replica(&mut self, snapshot: &Snapshot, replica: Replica<'_>, cutoff: ServerTime) {
         let (table, node) = (replica.name(), replica.id());
-        let own = |activity| {
-            faults(snapshot, activity, node).filter(|finding| finding.covers(node, table))
-        };
         if replica.is_seen_read_only() {
             self.add(format!("{table} to become writable on {node}"), 1);
-            self.blame(snapshot, own(Activity::Writes));
-        }
-        let unpulled = replica.unpulled();
-        self.add(
-            format!("{} of {table} for {node} to pull", count(unpulled, "log entry")),
-            unpulled,
-        );
-        if unpulled > 0 {
-            self.blame(snapshot, own(Activity::Pulling));
+            self.blame(snapshot, faults_of(snapshot, Activity::Writes, replica));
         }
 
         let groups = replica.queue().fresh_rows().iter();
@@ -231,15 +273,26 @@ impl Progress {
 
     /// While a node is down or starting, what comes of its absence may pass by itself.
     fn blame<'a>(&mut self, snapshot: &Snapshot, causes: impl Iterator<Item = &'a Finding>) {
-        let is_starting = |node: &NodeHistory| {
-            node.pulse().fresh().is_none_or(|pulse| u64::from(pulse.uptime) < STARTING.as_secs())
-        };
         let may_pass = |finding: &Finding| {
             finding.kind.traits().ends == Ends::NodeReturns
-                && snapshot.history.nodes().any(is_starting)
+                && snapshot.history.nodes().any(is_down_or_starting)
         };
         self.concerns.extend(causes.filter(|finding| !may_pass(finding)).map(Concern::of));
     }
+}
+
+fn is_down_or_starting(node: &NodeHistory) -> bool {
+    node.pulse().fresh().is_none_or(|pulse| u64::from(pulse.uptime) < STARTING.as_secs())
+}
+
+/// Those of the replica's table, and those of its whole node.
+fn faults_of<'a>(
+    snapshot: &'a Snapshot,
+    activity: Activity,
+    replica: Replica<'a>,
+) -> impl Iterator<Item = &'a Finding> {
+    faults(snapshot, activity, replica.id())
+        .filter(move |finding| finding.covers(replica.id(), replica.name()))
 }
 
 fn faults<'a>(

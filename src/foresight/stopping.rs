@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
-use super::{Concern, Outlook, unseen_nodes, without_repeats};
+use super::{
+    Concern, Outlook,
+    handover::{Handover, Lot},
+    unseen_nodes, without_repeats,
+};
 use crate::{
     actions::release,
-    diagnosis::{Snapshot, stop_on, stopped_locks},
+    diagnosis::{Snapshot, stopped_locks},
     history::{History, NodeHistory, Replica},
     model::{
-        Engine, Lock, NodeId, Part, Remedy, Statement, Step, TableName, Unknown, WorkKind, seconds,
+        Engine, NodeId, Remedy, Statement, Step, TableName, WorkKind, seconds,
         text::{brief, bytes, count, list, span},
     },
     sources::Source,
@@ -56,34 +60,61 @@ impl<'a> Stopping<'a> {
         self.history().nodes().flat_map(of_node).collect()
     }
 
-    /// The same for each of the chosen nodes' tables: its own, and then its peers' part lists, which
-    /// have to be the newer.
-    pub fn wanted_of_tables(&self) -> impl Iterator<Item = (Details, Details)> {
-        self.replicas().map(|replica| {
-            let (mut own, mut of_peers) = (Vec::new(), Vec::new());
-            if !stopped_locks(replica).is_empty() {
-                own.extend(release::wanted(self.history(), &[&restart(replica)]));
-            }
-            let peers = self.staying(replica);
-            if !peers.is_empty() && !peers.iter().any(|&peer| is_caught_up(peer)) {
-                own.push((replica.id().clone(), replica.parts_source(None)));
-                of_peers
-                    .extend(peers.iter().map(|peer| (peer.id().clone(), peer.parts_source(None))));
-            }
-            (own, of_peers)
-        })
+    /// What tells the work that a restart would release.
+    pub fn wanted_of_stops(&self) -> Details {
+        let stopped = self.replicas().filter(|&replica| !stopped_locks(replica).is_empty());
+        stopped.flat_map(|replica| release::wanted(self.history(), &[&restart(replica)])).collect()
     }
 
+    /// All that one look at the chosen nodes' tables needs.
+    pub fn wanted_of_tables(&self) -> Details {
+        let handover = self.handover();
+        [self.wanted_of_stops(), handover.wanted_of_givers(), handover.wanted_of_takers()].concat()
+    }
+
+    /// The tables of which a chosen node may have more than any peer that stays.
+    pub fn handover(&self) -> Handover {
+        let mut lots = Vec::new();
+        for replica in self.replicas().filter(|one| one.table.engine == Engine::Replicated) {
+            let peers = self.staying(replica);
+            if !peers.is_empty() {
+                lots.extend(Lot::new(replica, &peers));
+            }
+        }
+        Handover::of(lots)
+    }
+
+    /// From this one look, which cannot tell a part in flight from one that is stranded.
     pub fn concerns(&self) -> Vec<Concern> {
+        let mut handover = self.handover();
+        handover.look(self.history());
+        self.concerns_beside(handover.concerns(Outlook::Unknown))
+    }
+
+    /// What is left of `handover` has had its time to be fetched.
+    pub fn concerns_after(&self, handover: &Handover) -> Vec<Concern> {
+        self.concerns_beside(handover.concerns(Outlook::Blocked))
+    }
+
+    fn concerns_beside(&self, only_copies: Vec<Concern>) -> Vec<Concern> {
         let mut concerns: Vec<_> = unseen_nodes(self.snapshot).into_iter().collect();
+        concerns.extend(only_copies);
         for node in self.chosen() {
-            let states = [
+            let mut states = vec![
                 node.tables().map(drop),
                 node.processes().map(drop),
                 node.work().map(drop),
                 node.distribution().map(drop),
-                node.query_log().map(drop),
             ];
+            if node.absence(&Source::QueryLog).is_some() {
+                let note = format!(
+                    "{} keeps no query_log, so insert_quorum, and a STOP that holds nothing yet, were not looked for",
+                    node.id
+                );
+                concerns.push(Concern::new(Outlook::Clear, note));
+            } else {
+                states.push(node.query_log().map(drop));
+            }
             concerns.extend(Concern::first_unread(&node.id, states));
             concerns.extend(interrupted(node));
             let exports = node
@@ -95,14 +126,8 @@ impl<'a> Stopping<'a> {
         }
         let (mut last, mut only_here) = (Vec::new(), Vec::new());
         for replica in self.replicas() {
-            let peers = self.staying(replica);
-            if replica.table.engine.is_replicated() && peers.is_empty() {
+            if replica.table.engine.is_replicated() && self.staying(replica).is_empty() {
                 last.push(replica.name());
-            } else if replica.table.engine == Engine::Replicated {
-                concerns.extend(
-                    only_copies(replica, &peers)
-                        .unwrap_or_else(|unknown| Some(Concern::unread(replica.id(), unknown))),
-                );
             } else if replica.table.engine == Engine::Plain {
                 only_here.push(replica.name());
             }
@@ -214,49 +239,6 @@ impl<'a> Stopping<'a> {
 
 fn restart(replica: Replica<'_>) -> Step {
     Step::new(replica.id(), Statement::RestartReplica(replica.name().clone()), "")
-}
-
-/// Whether it is known to have nothing to fetch.
-fn is_caught_up(peer: Replica<'_>) -> bool {
-    let is_pulling = peer.node.keeper().is_complete()
-        && peer.unpulled() == 0
-        && stop_on(peer, Lock::LogPulling).is_none();
-    is_pulling
-        && peer.queue().is_complete()
-        && peer.fresh_entries().all(|entry| !entry.kind.is_fetch())
-}
-
-fn only_copies<'a>(
-    replica: Replica<'a>,
-    peers: &[Replica<'a>],
-) -> Result<Option<Concern>, Unknown<'a>> {
-    if peers.iter().any(|&peer| is_caught_up(peer)) {
-        return Ok(None);
-    }
-    let theirs =
-        peers.iter().map(|peer| peer.parts(None).complete()).collect::<Result<Vec<_>, _>>()?;
-    // A peer that has yet to merge has the same rows in smaller parts.
-    let is_in = |part: &Part, parts: &[Part]| {
-        let inside = parts.iter().filter(|other| part.name.spans(&other.name));
-        parts.iter().any(|other| other.name.spans(&part.name))
-            || inside.map(|other| other.rows).sum::<u64>() >= part.rows
-    };
-    let own = replica.parts(None).complete()?.iter();
-    let only: Vec<_> = own.filter(|part| !theirs.iter().any(|parts| is_in(part, parts))).collect();
-    let rows: u64 = only.iter().map(|part| part.rows).sum();
-    let reason = format!(
-        "{} holds the only copy of {} of {}, with {}",
-        replica.id(),
-        count(only.len(), "part"),
-        replica.name(),
-        count(rows, "row")
-    );
-    Ok((rows > 0).then(|| {
-        Concern::blocked(reason).advise(format!(
-            "Let its peers catch up first: chtriage wait --table {}",
-            replica.name()
-        ))
-    }))
 }
 
 /// The work that a stop would break off or delay.

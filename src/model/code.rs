@@ -1,5 +1,6 @@
 //! The server's error codes that change what chtriage does.
 
+pub const ATTEMPT_TO_READ_AFTER_EOF: u32 = 32;
 pub const UNKNOWN_TABLE: u32 = 60;
 pub const SYNTAX_ERROR: u32 = 62;
 pub const NO_ELEMENTS_IN_CONFIG: u32 = 139;
@@ -8,6 +9,8 @@ pub const TIMEOUT_EXCEEDED: u32 = 159;
 pub const READONLY: u32 = 164;
 pub const REQUIRED_PASSWORD: u32 = 194;
 pub const TOO_MANY_SIMULTANEOUS_QUERIES: u32 = 202;
+pub const SOCKET_TIMEOUT: u32 = 209;
+pub const NETWORK_ERROR: u32 = 210;
 pub const QUERY_WITH_SAME_ID_IS_ALREADY_RUNNING: u32 = 216;
 pub const TOO_MANY_UNEXPECTED_DATA_PARTS: u32 = 231;
 pub const NO_REPLICA_HAS_PART: u32 = 234;
@@ -16,6 +19,7 @@ pub const OUT_OF_MEMORY: u32 = 241;
 pub const TABLE_IS_READ_ONLY: u32 = 242;
 pub const NOT_ENOUGH_SPACE: u32 = 243;
 pub const TOO_MANY_PARTS: u32 = 252;
+pub const ALL_CONNECTION_TRIES_FAILED: u32 = 279;
 pub const TOO_MANY_BYTES: u32 = 307;
 pub const UNFINISHED: u32 = 341;
 pub const SESSION_NOT_FOUND: u32 = 372;

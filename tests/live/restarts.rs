@@ -1,5 +1,7 @@
 //! `wait` and `ok-to-stop`.
 
+use std::sync::{Arc, Mutex};
+
 use crate::*;
 
 impl Lab {
@@ -65,13 +67,78 @@ async fn a_wait_outlasts_steady_inserts_and_runs_out_on_slow_work() {
     lab.run("wait --table app.t").await.exits(0);
 }
 
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_stop_waits_for_parts_in_flight_and_a_wait_for_files_that_can_arrive() {
+    let mut lab = Lab::pair().await;
+    lab.create("t", "").await.unwrap();
+    // Its inserts into app.t are refused by their target, which is up.
+    lab.sql(0, "CREATE TABLE app.wrong (id String) ENGINE = Distributed(sandbox, app, t)").await;
+    lab.sql(0, "INSERT INTO app.wrong SETTINGS prefer_localhost_replica = 0 VALUES ('seven')")
+        .await;
+
+    // Nothing tells of a fetch that is only slow.
+    lab.create("slow", "SETTINGS max_replicated_fetches_network_bandwidth = 20000").await.unwrap();
+    lab.sql(0, "INSERT INTO app.slow (id) SELECT rand64() FROM numbers(40000)").await;
+    lab.servers[1].until_queued("slow", "type = 'GET_PART'").await.unwrap();
+    let stop_first = format!("ok-to-stop {}", lab.id(0));
+    lab.run(&format!("{stop_first} --wait 1s"))
+        .await
+        .exits(2)
+        .says("only copy of 1 part of app.slow");
+    lab.run(&format!("{stop_first} --wait 2m"))
+        .await
+        .exits(1)
+        .says("stay unsent")
+        .never_says("only copy");
+    assert_eq!(lab.rows(1, "app.slow").await, 40000);
+
+    lab.sees_among_others("--observe 0s", "distributed-sends-failing").await;
+    lab.run("wait --table app.wrong").await.exits(2).says("distributed-sends-failing");
+
+    lab.sql(0, "DROP TABLE app.wrong SYNC").await;
+    lab.sandbox.kill(1);
+    lab.servers[1].edit_config("query_log>", "unused>").unwrap();
+    lab.sandbox.revive(1..2).await.unwrap();
+    lab.sql(1, "DROP TABLE IF EXISTS system.query_log SYNC").await;
+    lab.ok_to_stop(&[1]).await.exits(0).says("keeps no query_log");
+}
+
+/// Inserts about ten times a second until the sandbox ends, and notes each id that was acknowledged.
+fn insert_briskly(
+    server: &Server,
+    table: &'static str,
+    first: u64,
+    noted: &Arc<Mutex<Vec<u64>>>,
+) -> Client {
+    let noted = noted.clone();
+    Some(server.background(async move |server| {
+        let mut pace = tokio::time::interval(Duration::from_millis(100));
+        pace.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        for id in first.. {
+            pace.tick().await;
+            if server.insert(table, [id]).await.is_ok() {
+                noted.lock().unwrap().push(id);
+            }
+        }
+        Ok(String::new())
+    }))
+}
+
 /// Runs the manual's own loop. Its `restart` asks this test to do the work, through two files.
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
-async fn the_rolling_restart_of_the_manual_runs_as_written() {
+async fn the_rolling_restart_of_the_manual_loses_no_row_under_brisk_inserts() {
     let mut lab = Lab::pair().await;
     lab.create("t", "").await.unwrap();
-    lab.servers[0].insert("t", [1]).await.unwrap();
+    lab.everywhere("CREATE TABLE app.all AS app.t ENGINE = Distributed(sandbox, app, t)")
+        .await
+        .unwrap();
+    let acknowledged = Arc::default();
+    let clients = [(0, "t", 1 << 20), (1, "t", 2 << 20), (0, "all", 3 << 20), (1, "all", 4 << 20)]
+        .map(|(index, table, first)| {
+            insert_briskly(&lab.servers[index], table, first, &acknowledged)
+        });
     let manual = include_str!("../../docs/foresight.md");
     let script = manual
         .split("```sh\n")
@@ -107,7 +174,20 @@ async fn the_rolling_restart_of_the_manual_runs_as_written() {
         .await;
         lab.sandbox.kill(index);
         lab.home.write(&format!("killed-{id}"), "");
+        // The loop's `wait` runs meanwhile, and has to outlast this fault.
+        let failing = "SELECT max(error_count) >= 4 FROM system.distribution_queue";
+        lab.servers[1 - index].until(failing).await.unwrap();
         lab.sandbox.revive(index..index + 1).await.unwrap();
     }
-    Output::of(shell).await.exits(0).says("Settled");
+    Output::of(shell).await.exits(0).says("Settled").never_says("Stuck");
+
+    for client in clients.into_iter().flatten() {
+        client.abort();
+    }
+    let ids = acknowledged.lock().unwrap().clone();
+    assert!(ids.len() > 100, "only {} inserts went in", ids.len());
+    for server in &lab.servers {
+        let kept = format!("SELECT uniqExact(id) = {} FROM app.t WHERE id IN {ids:?}", ids.len());
+        server.until(&kept).await.unwrap();
+    }
 }

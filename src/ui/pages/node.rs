@@ -46,9 +46,7 @@ pub fn page(scene: &Scene, id: &NodeId, width: usize) -> Option<Page> {
 
 fn add_stop_verdict(page: &mut Page, scene: &Scene, id: &NodeId) {
     let stopping = Stopping { snapshot: scene, nodes: std::slice::from_ref(id) };
-    let of_tables =
-        stopping.wanted_of_tables().flat_map(|(own, of_peers)| [own, of_peers].concat());
-    let of_tables: Vec<_> = of_tables.take(MOST_TABLE_DETAILS + 1).collect();
+    let of_tables = stopping.wanted_of_tables();
     if of_tables.len() > MOST_TABLE_DETAILS {
         let mut doc = Doc::default();
         doc.heading(format!("If you stop {id}: it may not be safe"));
