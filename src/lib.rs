@@ -13,6 +13,7 @@ mod foresight;
 #[doc(hidden)]
 pub mod harness;
 mod history;
+mod migrations;
 mod model;
 mod playback;
 mod recording;

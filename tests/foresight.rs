@@ -36,7 +36,7 @@ async fn mistakes_of_order_and_form_are_found_beside_their_harmless_twins() {
         ("system stop merges", 1),
         ("system stop merges a.t", 0),
         ("SYSTEM SYNC REPLICA ON CLUSTER c t", 1),
-        ("SYSTEM SYNC REPLICA ON CLUSTER '{cluster}' ${DB}.t", 0),
+        ("SYSTEM SYNC REPLICA ON CLUSTER '{cluster}' ${DB:-app}.t", 0),
         ("SYSTEM STOP MERGES t; DELETE FROM t WHERE 1", 2),
         ("SYSTEM STOP MERGES t; DELETE FROM other WHERE 1", 0),
         ("SYSTEM STOP MERGES t; ALTER TABLE t DELETE WHERE 1", 1),

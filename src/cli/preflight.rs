@@ -1,36 +1,30 @@
 //! `preflight`: what a migration will do, without running any of it.
 
 use std::{
-    fs::File,
-    io::{IsTerminal, Read, stdin},
-    path::{Path, PathBuf},
+    io::{IsTerminal, stdin},
+    path::PathBuf,
     process::ExitCode,
     time::Duration,
 };
 
-use clap::Args;
-use color_eyre::eyre::{Result, WrapErr, ensure};
+use clap::{Args, ValueEnum};
+use color_eyre::eyre::{Result, ensure};
 
-use super::{
-    flags::{ConnectionArgs, PlainFormat},
-    open,
-    output::say,
-};
+use super::{flags::ConnectionArgs, open, output::say};
 use crate::{
     config::duration,
-    foresight::{
-        Outlook, preflight,
-        preflight::{Line, Prediction},
-    },
-    report::foresight,
+    foresight::{Outlook, preflight, preflight::Prediction},
+    history::History,
+    migrations::{Account, Migrations, Variable, Whereabouts},
+    model::{NodeId, TableName},
+    report::{foresight, github},
+    sql::parse_table_name,
 };
-
-const LARGEST_FILE: u64 = 16 << 20;
 
 #[derive(Args)]
 pub struct PreflightArgs {
-    /// In the order in which they run; `-` or none for standard input
-    #[arg(value_name = "FILE")]
+    /// Files in the order in which they run, or a runner's folder; `-` or none for standard input
+    #[arg(value_name = "FILE|FOLDER")]
     files: Vec<PathBuf>,
     /// Statements to judge, after those of any file
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -38,11 +32,20 @@ pub struct PreflightArgs {
     /// Where unqualified tables are
     #[arg(long, value_name = "NAME", default_value = "default")]
     database: String,
+    /// Fills ${NAME}, {{ NAME }} and their kin; repeatable
+    #[arg(long = "var", value_name = "NAME=VALUE")]
+    variables: Vec<Variable>,
+    /// Also judge the files that the runner's ledger has as applied
+    #[arg(long)]
+    all: bool,
+    /// The runner's ledger, if it is not in --database under its usual name
+    #[arg(long, value_name = "DATABASE.TABLE", value_parser = table_name, conflicts_with = "offline")]
+    ledger: Option<TableName>,
     /// Use no server, and find only mistakes of order and form
     #[arg(long, conflicts_with_all = ["urls", "demo", "replay", "profile"])]
     offline: bool,
     #[arg(long, value_enum, default_value = "text")]
-    format: PlainFormat,
+    format: Format,
     /// How long to watch before judging
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "2s")]
     observe: Duration,
@@ -50,65 +53,82 @@ pub struct PreflightArgs {
     connection: ConnectionArgs,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// Annotations of GitHub Actions
+    Github,
+}
+
 pub async fn run(args: PreflightArgs) -> Result<ExitCode> {
-    let lines = preflight::read(&texts(&args)?, &args.database);
-    let predictions =
-        if args.offline { preflight::offline(&lines) } else { online(&args, &lines).await? };
-    let overall = Outlook::worst(predictions.iter().filter_map(|prediction| prediction.outlook));
+    let migrations = migrations(&args)?;
+    let (mut predictions, account) =
+        if args.offline { offline(&args, migrations)? } else { online(&args, migrations).await? };
+    account.doubt_unfilled(&mut predictions);
+    let of_files = account.remarks.iter().map(|remark| remark.concern.outlook);
+    let overall = Outlook::worst(predictions.iter().filter_map(|one| one.outlook).chain(of_files));
     say(&match args.format {
-        PlainFormat::Text => foresight::preflight(&predictions, overall).plain(),
-        PlainFormat::Json => foresight::preflight_json(&predictions, overall),
+        Format::Text => foresight::preflight(&predictions, &account, overall).plain(),
+        Format::Json => foresight::preflight_json(&predictions, &account, overall),
+        Format::Github => github::preflight(&predictions, &account, overall),
     })?;
     Ok(overall.exit_code().into())
 }
 
-async fn online(args: &PreflightArgs, lines: &[Line]) -> Result<Vec<Prediction>> {
+fn offline(args: &PreflightArgs, migrations: Migrations) -> Result<(Vec<Prediction>, Account)> {
+    let (pieces, account) = migrations.pending(None, args.all, &args.variables)?;
+    Ok((preflight::offline(&preflight::read(&pieces, &args.database)), account))
+}
+
+async fn online(
+    args: &PreflightArgs,
+    migrations: Migrations,
+) -> Result<(Vec<Prediction>, Account)> {
     let live = open::present(&args.connection).await?;
     let watch = live.gate.watch();
     let seen = watch.observe(args.observe).await;
     ensure!(seen.diagnosis.sees_a_node, "no node can be read; --offline needs none");
-    let snapshot =
-        watch.judge(watch.read_where_up(preflight::wanted(lines, &seen.history)).await).await;
-    let entry = match &args.connection.urls[..] {
-        [url] => url
-            .rsplit(['@', '/'])
-            .find(|piece| !piece.is_empty())
-            .and_then(|address| open::node_called(address, &snapshot.history).ok()),
-        _ => None,
+    let entry = entry(args, &seen.history);
+
+    let whereabouts = Whereabouts {
+        runners: migrations.runners(),
+        database: &args.database,
+        named: args.ledger.clone(),
     };
+    let ledgers = whereabouts
+        .read(&watch.read_where_up(whereabouts.wanted(&seen.history)).await, entry.as_ref());
+    let (pieces, account) = migrations.pending(Some(&ledgers), args.all, &args.variables)?;
+    let lines = preflight::read(&pieces, &args.database);
+
+    let snapshot =
+        watch.judge(watch.read_where_up(preflight::wanted(&lines, &seen.history)).await).await;
     live.close();
-    Ok(preflight::online(lines, &snapshot, entry.as_ref()))
+    Ok((preflight::online(&lines, &snapshot, entry.as_ref()), account))
 }
 
-fn texts(args: &PreflightArgs) -> Result<Vec<(String, String)>> {
-    let mut texts = args.files.iter().map(|path| text_of(path)).collect::<Result<Vec<_>>>()?;
-    texts.extend(args.sql.clone().map(|sql| ("--sql".into(), sql)));
-    if texts.is_empty() {
+/// The node that the migration is sent to, if `--url` names one.
+fn entry(args: &PreflightArgs, history: &History) -> Option<NodeId> {
+    let [url] = &args.connection.urls[..] else { return None };
+    let address = url.rsplit(['@', '/']).find(|piece| !piece.is_empty())?;
+    open::node_called(address, history).ok()
+}
+
+fn migrations(args: &PreflightArgs) -> Result<Migrations> {
+    if args.files.is_empty() && args.sql.is_none() {
         ensure!(
             !stdin().is_terminal(),
-            "there is nothing to judge: name a file, use --sql, or pipe statements in"
+            "there is nothing to judge: name a file or a folder, use --sql, or pipe statements in"
         );
-        texts.push(text_of(Path::new("-"))?);
+        return Migrations::read(&["-".into()]);
     }
-    Ok(texts)
+    let mut migrations = Migrations::read(&args.files)?;
+    if let Some(sql) = &args.sql {
+        migrations.add_text("--sql", sql);
+    }
+    Ok(migrations)
 }
 
-fn text_of(path: &Path) -> Result<(String, String)> {
-    let is_stdin = path == Path::new("-");
-    let name = if is_stdin { "stdin".into() } else { path.display().to_string() };
-    let mut bytes = Vec::new();
-    let read = match is_stdin {
-        true => stdin().take(LARGEST_FILE + 1).read_to_end(&mut bytes),
-        false => {
-            File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes))
-        }
-    };
-    read.wrap_err_with(|| format!("cannot read {name}"))?;
-    ensure!(
-        bytes.len() as u64 <= LARGEST_FILE,
-        "{name} is over the limit of {} MiB; leave out its data",
-        LARGEST_FILE >> 20
-    );
-    ensure!(!bytes.contains(&0), "{name} is not text, or is in UTF-16; save it as UTF-8");
-    Ok((name, String::from_utf8_lossy(&bytes).into()))
+fn table_name(text: &str) -> Result<TableName, &'static str> {
+    parse_table_name(text).ok_or("write DATABASE.TABLE")
 }

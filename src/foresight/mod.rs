@@ -56,7 +56,7 @@ pub struct Concern {
 }
 
 impl Concern {
-    fn new(outlook: Outlook, reason: impl Into<String>) -> Self {
+    pub fn new(outlook: Outlook, reason: impl Into<String>) -> Self {
         Self { outlook, reason: reason.into(), advice: None, finding: None }
     }
 
@@ -100,7 +100,7 @@ impl Concern {
         }
     }
 
-    fn advise(self, advice: impl Into<String>) -> Self {
+    pub fn advise(self, advice: impl Into<String>) -> Self {
         Self { advice: Some(advice.into()), ..self }
     }
 

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::{Doc, Role};
 use crate::{
     foresight::{Concern, Outlook, outlook, preflight::Prediction, settling::Progress},
+    migrations::Account,
     model::{
         NodeId,
         text::{count, list},
@@ -29,7 +30,7 @@ fn pretty(mut report: Value, outlook: Outlook, status: &str) -> String {
     format!("{report:#}\n")
 }
 
-fn verdict(outlook: Option<Outlook>) -> &'static str {
+pub(super) fn verdict(outlook: Option<Outlook>) -> &'static str {
     match outlook {
         Some(Outlook::Clear) => "ok",
         Some(Outlook::Risk) => "risk",
@@ -39,8 +40,14 @@ fn verdict(outlook: Option<Outlook>) -> &'static str {
     }
 }
 
-pub fn preflight(predictions: &[Prediction], overall: Outlook) -> Doc {
+pub fn preflight(predictions: &[Prediction], account: &Account, overall: Outlook) -> Doc {
     let mut doc = Doc::default();
+    for remark in &account.remarks {
+        let place =
+            remark.file.as_ref().map_or("ledger".into(), |file| format!("{file}:{}", remark.line));
+        doc.text(format!("{place}: {}", verdict(Some(remark.concern.outlook))));
+        explain(&mut doc, std::slice::from_ref(&remark.concern));
+    }
     for Prediction { file, line, sql, outlook, concerns, cost } in predictions {
         doc.text(format!("{file}:{line}: {}: {sql}", verdict(*outlook)));
         explain(&mut doc, concerns);
@@ -48,6 +55,16 @@ pub fn preflight(predictions: &[Prediction], overall: Outlook) -> Doc {
             doc.line(Role::Bullet, cost);
         }
     }
+    doc.section("Notes", account.notes.iter().cloned());
+    doc.heading(preflight_summary(predictions, account, overall));
+    doc
+}
+
+pub(super) fn preflight_summary(
+    predictions: &[Prediction],
+    account: &Account,
+    overall: Outlook,
+) -> String {
     let unjudged = predictions.iter().filter(|prediction| prediction.outlook.is_none()).count();
     let meaning = match overall {
         Outlook::Clear => "Nothing stands in the way",
@@ -55,24 +72,22 @@ pub fn preflight(predictions: &[Prediction], overall: Outlook) -> Doc {
         Outlook::Blocked => "A statement will hang or be refused",
         Outlook::Unknown => "Cannot tell",
     };
-    doc.heading(format!(
-        "{meaning}. {}, {unjudged} not judged.",
-        count(predictions.len(), "statement")
-    ));
-    doc
+    let skipped = match account.applied_files {
+        0 => String::new(),
+        files => format!(", {} skipped", count(files, "applied file")),
+    };
+    format!("{meaning}. {}, {unjudged} not judged{skipped}.", count(predictions.len(), "statement"))
 }
 
-pub fn preflight_json(predictions: &[Prediction], overall: Outlook) -> String {
+pub fn preflight_json(predictions: &[Prediction], account: &Account, overall: Outlook) -> String {
     let statement = |prediction: &Prediction| {
         let mut fields = json!(prediction);
         fields["verdict"] = verdict(prediction.outlook).into();
         fields
     };
-    pretty(
-        json!({ "statements": predictions.iter().map(statement).collect::<Vec<_>>() }),
-        overall,
-        verdict(Some(overall)),
-    )
+    let mut report = json!(account);
+    report["statements"] = predictions.iter().map(statement).collect();
+    pretty(report, overall, verdict(Some(overall)))
 }
 
 fn stop_words(outlook: Outlook) -> (&'static str, &'static str) {

@@ -2,6 +2,7 @@
 
 mod doc;
 pub mod foresight;
+pub mod github;
 mod json;
 mod markdown;
 mod postmortem;

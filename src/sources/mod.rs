@@ -63,6 +63,7 @@ support::registry::sources! {
     Parts(table: TableName, partition: Option<PartitionId>) => parts,
     ExpiredParts(table: TableName) => expired_parts,
     PartReads(table: TableName) => part_reads,
+    Ledger(table: TableName) => ledger,
     ExportDetail(task: Box<ExportKey>) => export_detail,
     ExportCommit(task: Box<ExportKey>) => export_commit,
     Grant(statement: Box<Statement>) => missing_grant,

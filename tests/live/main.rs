@@ -20,6 +20,7 @@ mod hazards;
 mod hostile;
 mod incidents;
 mod interruptions;
+mod ledgers;
 mod logins;
 mod lookalikes;
 mod older;

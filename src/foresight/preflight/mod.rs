@@ -15,6 +15,7 @@ use super::{Concern, Outlook, outlook};
 use crate::{
     diagnosis::Snapshot,
     history::History,
+    migrations::Piece,
     model::{NodeId, TableName, text::brief},
     sources::Source,
     sql::{Deed, Intent, NotUnderstood, mask_secrets, parse, statements},
@@ -44,11 +45,11 @@ pub struct Prediction {
     pub cost: Option<String>,
 }
 
-/// `files` are names with their texts, in the order in which they run.
-pub fn read(files: &[(String, String)], database: &str) -> Vec<Line> {
+pub fn read(pieces: &[Piece], database: &str) -> Vec<Line> {
     let (mut database, mut lines) = (database.to_string(), Vec::new());
-    for (file, content) in files {
-        for (number, text) in statements(content) {
+    for Piece { file, line: first, text } in pieces {
+        for (number, text) in statements(text) {
+            let number = first + number - 1;
             let parsed = parse(&text);
             let (doubt, written) = (parsed.clone().err(), parsed.unwrap_or_default());
             let is_unqualified =
