@@ -117,9 +117,9 @@ async fn applied_files_are_skipped_and_a_dirty_ledger_blocks() {
         .exits(2)
         .says("not of dbmate")
         .never_says("dirty");
-    lab.sql(0, "RENAME TABLE goose.goose_db_version TO default.goose_db_version").await;
-    preflight("goose", "").await.exits(2).says("--ledger default.goose_db_version");
-    preflight("goose", "--ledger default.goose_db_version").await.exits(0);
+    lab.sql(0, "RENAME TABLE goose.goose_db_version TO atlas.goose_db_version").await;
+    preflight("goose", "").await.exits(2).says("--ledger atlas.goose_db_version");
+    preflight("goose", "--ledger atlas.goose_db_version").await.exits(0);
 
     lab.home.write("flyway/R__view.sql", "SELECT\r\n 1\r\n");
     let applied = "SELECT 9, NULL, 'SQL', 'R__view.sql', toInt32(CRC32('SELECT 1')), 1";
