@@ -162,8 +162,9 @@ async fn a_recording_goes_on_after_kill_9_and_the_incident_stays_one() {
     let flags = "--demo merge-freeze-deadlock --record-dir tape";
     let service = Service::start(&home, flags).await;
     folder_replays_as(&home, 2).await;
+    home.run("check --replay tape").await.says("still being recorded").never_says("cut short");
     assert_eq!(service.stop(Signal::KILL).await, None);
-    home.run("check --replay tape").await.exits(2).says("cut short");
+    home.run("check --replay tape").await.exits(2).says("cut short").never_says("still being");
 
     let service = Service::start(&home, flags).await;
     service.measures(CRITICAL).await;

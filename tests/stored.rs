@@ -3,7 +3,7 @@
 use std::{io::Read, path::PathBuf};
 
 use chtriage::harness::{
-    DEFAULT_STUCK_AFTER, Journal, Kind, Recording, RunState, Snapshot, Status,
+    DEFAULT_STUCK_AFTER, Ending, Journal, Kind, Recording, RunState, Snapshot, Status,
 };
 
 fn sample(name: &str) -> PathBuf {
@@ -17,7 +17,10 @@ fn a_recording_of_version_2_opens_whole() {
     flate2::read::GzDecoder::new(file).read_to_string(&mut text).unwrap();
     assert!(text.starts_with(r#"{"format":"chtriage-recording","version":2}"#));
     let recording = Recording::open(&path).unwrap();
-    assert_eq!((recording.is_cut, recording.events.len()), (false, text.lines().count() - 1));
+    assert_eq!(
+        (recording.ending, recording.events().unwrap().len()),
+        (Ending::Whole, text.lines().count() - 1)
+    );
 
     let Snapshot { history, diagnosis, timeline } = recording.judge_end(DEFAULT_STUCK_AFTER);
     assert_eq!((diagnosis.status(), history.nodes().count()), (Status::Ok, 4));

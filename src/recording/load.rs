@@ -1,7 +1,7 @@
 //! Reading a recording, as far as it is whole.
 
 use std::{
-    fs::File,
+    fs::{File, TryLockError},
     io,
     io::{BufRead, BufReader, Read},
     path::Path,
@@ -10,18 +10,16 @@ use std::{
 
 use flate2::bufread::MultiGzDecoder;
 
-use super::{Header, VERSION, piece, version_1};
+use super::{Header, VERSION, cursor::Cursor, piece, reel::Reel, version_1};
 use crate::{
-    diagnosis::{Snapshot, Timeline},
-    history::{Event, History, Update},
+    diagnosis::Snapshot,
+    history::{Event, Update},
     model::Moment,
 };
 
 /// Of the text, uncompressed. A quiet 2×2 cluster reaches it after about a week.
 pub const SIZE_LIMIT: u64 = 1 << 30;
 const LINE_LIMIT: u64 = 128 << 20;
-/// A timeline is rebuilt from at most this many diagnoses.
-const MOST_DIAGNOSES: u32 = 2000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -39,12 +37,21 @@ pub enum LoadError {
     TooLarge,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Ending {
+    #[default]
+    Whole,
+    /// Its writer is still at work.
+    Running,
+    /// Its writer ended without closing it.
+    Cut,
+    Damaged,
+}
+
+#[derive(Default)]
 pub struct Recording {
-    pub events: Vec<Event>,
-    /// It ends in the middle of a line, or is damaged from there on.
-    pub is_cut: bool,
-    /// Of its text, uncompressed.
-    pub size: u64,
+    pub(super) reel: Reel,
+    pub ending: Ending,
     /// How many of a folder's oldest pieces did not fit the size limit.
     pub pieces_left_out: usize,
 }
@@ -55,125 +62,144 @@ impl Recording {
         if path.is_dir() {
             return piece::join(path);
         }
-        let file = File::open(path)?;
-        if file.metadata()?.len() > SIZE_LIMIT {
+        // A pipe can be read only once.
+        if path.is_file() && text_size(path)? > SIZE_LIMIT + Header::LONGEST {
             return Err(LoadError::TooLarge);
         }
-        Self::read(BufReader::new(file))
+        let mut recording = Self::default();
+        recording.append_file(path, Seam::None)?;
+        Ok(recording)
     }
 
-    pub fn read(mut input: impl BufRead) -> Result<Self, LoadError> {
-        let is_compressed = input.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-        if is_compressed {
-            Self::parse(BufReader::new(MultiGzDecoder::new(input)))
-        } else {
-            Self::parse(input)
-        }
+    /// Leaves it as it was if the file has no event.
+    pub(super) fn append_file(&mut self, path: &Path, seam: Seam) -> Result<(), LoadError> {
+        let file = File::open(path)?;
+        let is_running = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        self.append(BufReader::new(file), seam, is_running)
     }
 
-    fn parse(mut text: impl BufRead) -> Result<Self, LoadError> {
-        let mut line = Vec::new();
-        let header = Header::read(&mut text);
+    pub(super) fn append(
+        &mut self,
+        input: impl BufRead,
+        seam: Seam,
+        is_running: bool,
+    ) -> Result<(), LoadError> {
+        let mut text = text_of(input)?;
         let decode: fn(&[u8]) -> serde_json::Result<Event> =
-            match header.ok_or(LoadError::Foreign)?.version {
+            match Header::read(&mut text).ok_or(LoadError::Foreign)?.version {
                 1 => version_1::event,
                 VERSION => |line| serde_json::from_slice(line),
                 version => return Err(LoadError::Newer(version)),
             };
-        let (mut events, mut size) = (Vec::<Event>::new(), 0);
-        let is_cut = loop {
+        let known = if let Seam::Recap(events) = seam { events } else { 0 };
+        let unfinished = if is_running { Ending::Running } else { Ending::Cut };
+        let (mut line, mut count) = (Vec::new(), 0);
+        let ending = loop {
             line.clear();
-            let Ok(length) = text.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line) else {
-                break true;
+            let length = match text.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line) {
+                Ok(0) if !is_running => break Ending::Whole,
+                Ok(length) => length as u64,
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => break unfinished,
+                Err(_) => break Ending::Damaged,
             };
-            size += length as u64;
-            if size > SIZE_LIMIT || length as u64 == LINE_LIMIT {
+            if self.reel.size + length > SIZE_LIMIT || length == LINE_LIMIT {
                 return Err(LoadError::TooLarge);
             }
-            match decode(&line) {
-                // Seeking relies on the order.
-                Ok(event) => events.push(Event {
-                    at: event.at.max(events.last().map_or(event.at, |last| last.at)),
-                    ..event
-                }),
-                Err(_) => break length > 0,
+            let Ok(event) = decode(&line) else {
+                break if line.ends_with(b"\n") { Ending::Damaged } else { unfinished };
+            };
+            if count == 0 {
+                self.begin_with(&event, seam)?;
+            }
+            count += 1;
+            if count > known {
+                self.reel.push(event, length)?;
             }
         };
-        let (Some(first), Some(last)) = (events.first(), events.last()) else {
+        if count == 0 {
             return Err(LoadError::Empty);
-        };
-        let (start, end) = (first.at, last.at);
-        if !matches!(first.update, Update::Expected(_)) {
-            events.insert(0, Event { at: start, update: version_1::opening() });
         }
-        if is_cut {
-            let why = "the recording is cut short or damaged here, so what came next is not known";
-            events.push(Event { at: end, update: Update::Interrupted(why.into()) });
+        self.ending = ending;
+        match ending {
+            Ending::Whole | Ending::Running => Ok(()),
+            Ending::Cut => {
+                self.interrupt("the recording is cut short here, so what came next is not known")
+            }
+            Ending::Damaged => {
+                self.interrupt("the recording is damaged here, so what came next is not known")
+            }
         }
-        Ok(Self { events, is_cut, size, pieces_left_out: 0 })
+    }
+
+    fn begin_with(&mut self, first: &Event, seam: Seam) -> Result<(), LoadError> {
+        if seam == Seam::Gap {
+            self.interrupt(&format!("nothing was recorded until {}", first.at.date_and_time()))?;
+        }
+        if !matches!(first.update, Update::Expected(_)) && !matches!(seam, Seam::Recap(_)) {
+            self.reel.push(Event { at: first.at, update: version_1::opening() }, 0)?;
+        }
+        Ok(())
+    }
+
+    fn interrupt(&mut self, why: &str) -> Result<(), LoadError> {
+        Ok(self.reel.push(Event { at: self.end(), update: Update::Interrupted(why.into()) }, 0)?)
     }
 
     pub fn start(&self) -> Moment {
-        self.events.first().map(|event| event.at).unwrap_or_default()
+        self.reel.span.unwrap_or_default().0
     }
 
     pub fn end(&self) -> Moment {
-        self.events.last().map(|event| event.at).unwrap_or_default()
+        self.reel.span.unwrap_or_default().1
     }
 
     /// The cluster as the recording leaves it, with the timeline that led there.
     pub fn judge_end(&self, stuck_after: Duration) -> Snapshot {
-        let mut cursor = Cursor::default();
-        cursor.advance(self, self.end(), stuck_after);
-        Snapshot { timeline: cursor.timeline, ..Snapshot::judge(cursor.history, stuck_after) }
-    }
-}
-
-/// A point in a recording, and everything up to it.
-#[derive(Default)]
-pub struct Cursor {
-    played: usize,
-    /// The last diagnosis on the stride, which is the same however the cursor came here.
-    judged: Moment,
-    pub history: History,
-    pub timeline: Timeline,
-}
-
-impl Cursor {
-    pub fn advance(
-        &mut self,
-        recording: &Recording,
-        until: Moment,
-        stuck_after: Duration,
-    ) -> Snapshot {
-        let stride =
-            (recording.end().since(recording.start()) / MOST_DIAGNOSES).max(Duration::from_secs(1));
-        self.judged = self.judged.max(recording.start());
-        for event in recording.events[self.played..].iter().take_while(|event| event.at <= until) {
-            // What stood before an action or a gap is seen, however briefly it was recorded.
-            let is_turn = matches!(event.update, Update::Journal(_) | Update::Interrupted(_))
-                && self.history.nodes().any(|node| self.history.has_read(node));
-            if event.at.since(self.judged) >= stride || is_turn {
-                self.snapshot(stuck_after);
-                self.judged = event.at;
-            }
-            // Watching begins anew after a gap, and no trend reaches across it.
-            if self.history.interruption.is_some() && matches!(event.update, Update::Expected(_)) {
-                self.history = History::default();
-            }
-            self.history.apply(event);
-            self.played += 1;
+        let mut snapshot = Cursor::new(self, stuck_after).judge_end(|_| {});
+        if self.ending == Ending::Running {
+            let note = format!(
+                "this is still being recorded, and runs up to {}",
+                self.end().date_and_time()
+            );
+            snapshot.diagnosis.notes.insert(note);
         }
-        // In a gap, time stands still: nothing was seen to last.
-        if self.history.interruption.is_none() {
-            self.history.now = self.history.now.max(until);
-        }
-        self.snapshot(stuck_after)
-    }
-
-    fn snapshot(&mut self, stuck_after: Duration) -> Snapshot {
-        let mut snapshot = Snapshot::judge(self.history.clone(), stuck_after);
-        snapshot.steady(&mut self.timeline);
         snapshot
+    }
+
+    #[cfg(feature = "harness")]
+    pub fn events(&self) -> io::Result<Vec<Event>> {
+        let blocks = (0..self.reel.block_count()).map(|index| self.reel.block(index));
+        Ok(blocks.collect::<io::Result<Vec<_>>>()?.concat())
+    }
+}
+
+/// How a file follows what was read before it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Seam {
+    /// It is the first, or what came before says itself that it breaks off.
+    None,
+    Gap,
+    /// It goes straight on, after this many events that sum up what came before.
+    Recap(usize),
+}
+
+/// The size of a file's text, or a little over the limit. Measuring is far quicker than reading.
+pub(super) fn text_size(path: &Path) -> io::Result<u64> {
+    let mut text = text_of(BufReader::new(File::open(path)?))?;
+    let mut size = 0;
+    while size <= SIZE_LIMIT + Header::LONGEST
+        && let Ok(length @ 1..) = text.fill_buf().map(<[u8]>::len)
+    {
+        text.consume(length);
+        size += length as u64;
+    }
+    Ok(size)
+}
+
+fn text_of<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
+    if input.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+        Ok(Box::new(BufReader::new(MultiGzDecoder::new(input))))
+    } else {
+        Ok(Box::new(input))
     }
 }

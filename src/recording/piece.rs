@@ -14,11 +14,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Header,
-    load::{LoadError, Recording, SIZE_LIMIT},
+    load::{Ending, LoadError, Recording, SIZE_LIMIT, Seam, text_size},
 };
-use crate::history::{Event, Update};
 
 const PREFIX: &str = "piece-";
+/// For the piece that is being written, between its measuring and its reading.
+const ROOM_TO_GROW: u64 = 16 << 20;
 
 /// What a piece's header says of it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,36 +70,33 @@ impl Piece {
 /// The newest pieces that fit the size limit, as one recording with its gaps marked.
 pub fn join(folder: &Path) -> Result<Recording, LoadError> {
     let mut pieces = Piece::all_in(folder)?;
-    let (mut loaded, mut size, mut left_out) = (Vec::new(), 0, 0);
-    while let Some(piece) = pieces.pop() {
-        let part = match Recording::open(&piece.path) {
-            Ok(part) => part,
-            // It was only just begun, or was deleted while the others were read.
-            Err(LoadError::Empty) => continue,
-            Err(LoadError::Io(error)) if error.kind() == io::ErrorKind::NotFound => continue,
-            Err(error) => return Err(error),
-        };
-        size += part.size;
-        if size > SIZE_LIMIT {
-            left_out = pieces.len() + 1;
+    let (mut first, mut size) = (pieces.len(), ROOM_TO_GROW);
+    for piece in pieces.iter().rev() {
+        size += text_size(&piece.path).unwrap_or(0);
+        if size > SIZE_LIMIT && first < pieces.len() {
             break;
         }
-        loaded.push((piece.label, part));
+        first -= 1;
     }
-    let (mut previous, mut whole) = loaded.pop().ok_or(LoadError::NoPieces)?;
-    for (label, part) in loaded.into_iter().rev() {
-        let follows = previous.number.checked_add(1) == Some(label.number);
-        let is_seamless = label.is_seamless && follows && !whole.is_cut;
-        let end = whole.end();
-        if !is_seamless && !whole.is_cut {
-            let why = format!("nothing was recorded until {}", part.start().date_and_time());
-            whole.events.push(Event { at: end, update: Update::Interrupted(why.into()) });
+    let mut whole = Recording { pieces_left_out: first, ..Recording::default() };
+    let mut previous: Option<u64> = None;
+    for Piece { path, label, .. } in pieces.drain(first..) {
+        let seam = match (previous, whole.ending) {
+            (None, _) | (_, Ending::Cut | Ending::Damaged) => Seam::None,
+            (Some(number), Ending::Whole)
+                if label.is_seamless && number.checked_add(1) == Some(label.number) =>
+            {
+                Seam::Recap(label.recap)
+            }
+            (Some(_), Ending::Whole | Ending::Running) => Seam::Gap,
+        };
+        match whole.append_file(&path, seam) {
+            Ok(()) => previous = Some(label.number),
+            // It was only just begun, or was deleted while the others were read.
+            Err(LoadError::Empty) => {}
+            Err(LoadError::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => return Err(error),
         }
-        // A piece cut inside its recap still ends with the event that says so.
-        let known = if is_seamless { label.recap.min(part.events.len() - 1) } else { 0 };
-        let events = part.events.into_iter().skip(known);
-        whole.events.extend(events.map(|event| Event { at: event.at.max(end), ..event }));
-        (whole.is_cut, whole.size, previous) = (part.is_cut, whole.size + part.size, label);
     }
-    Ok(Recording { pieces_left_out: left_out, ..whole })
+    if previous.is_none() { Err(LoadError::NoPieces) } else { Ok(whole) }
 }

@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use tokio::sync::watch;
 
 use super::{
-    load::{Cursor, Recording},
+    cursor::Cursor,
+    load::{Ending, Recording},
     marks::marks,
 };
 use crate::{
@@ -45,13 +46,10 @@ impl Player {
         let (publisher, snapshots) = watch::channel(Arc::default());
         let driver = player.clone();
         tokio::spawn(async move {
-            let mut cursor = Cursor::default();
+            let mut cursor = Cursor::new(&driver.recording, stuck_after);
             while !publisher.is_closed() {
                 let (at, tempo) = *moved.borrow_and_update();
-                if at < cursor.history.now {
-                    cursor = Cursor::default();
-                }
-                publisher.send_replace(cursor.advance(&driver.recording, at, stuck_after).into());
+                publisher.send_replace(cursor.go_to(at, |_| {}).into());
                 let is_playing = !tempo.is_paused() && at < driver.recording.end();
                 tokio::select! {
                     _ = moved.changed() => {}
@@ -98,10 +96,12 @@ impl Playback for Player {
         if tempo.is_paused() && !here.is_empty() {
             return Some(format!("Next, previous event: n N   Here: {}", here.join("; ")));
         }
-        let ending = match (at >= self.recording.end(), self.recording.is_cut) {
+        let ending = match (at >= self.recording.end(), self.recording.ending) {
             (false, _) => "A recording.",
-            (true, false) => "The end.",
-            (true, true) => "The end: the file was cut short here.",
+            (true, Ending::Whole) => "The end.",
+            (true, Ending::Running) => "The end so far: it is still being recorded.",
+            (true, Ending::Cut) => "The end: the file was cut short here.",
+            (true, Ending::Damaged) => "The end: the file is damaged here.",
         };
         Some(format!("{ending} Events: n N   Pause: space   Step: , .   Seek: [ ]   Speed: + -"))
     }

@@ -14,6 +14,8 @@ pub struct Tape {
 
 impl Tape {
     pub(super) fn start(file: File, header: &Header) -> io::Result<Self> {
+        // It tells a reader that the end is yet to come. Where locks do not work, the file looks cut short.
+        let _ = file.try_lock();
         let mut tape = Self { file: GzEncoder::new(file, Compression::default()), written: 0 };
         tape.write(header)?;
         tape.flush()?;

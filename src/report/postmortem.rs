@@ -49,6 +49,9 @@ pub fn chapters(snapshot: &Snapshot) -> Vec<Chapter> {
         chapters.extend(others);
     }
     chapters.push(listing("Not seen", diagnosis.gaps.iter().map(topics::gap).collect()));
+    if !diagnosis.notes.is_empty() {
+        chapters.push(listing("Notes", diagnosis.notes.iter().cloned().collect()));
+    }
     chapters.push(listing("Topology", topics::nodes(history).collect()));
     chapters
 }
