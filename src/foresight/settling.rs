@@ -11,7 +11,7 @@ use crate::{
     history::{NodeHistory, Replica},
     model::{
         DdlHead, NodeId, ServerTime, TableName, code,
-        text::{count, error_code},
+        text::{count, error_code, spelt},
     },
     sources::{Source, distribution::SendQueue},
 };
@@ -218,7 +218,7 @@ impl Settling {
             .filter(|replica| replica.behind > 0 && is_chosen(&replica.database))
         {
             progress.add(
-                format!("the DDL of database {} on {}", replica.database, node.id),
+                format!("the DDL of database {} on {}", spelt(&replica.database), node.id),
                 replica.behind,
             );
             progress.blame(snapshot, faults(snapshot, Activity::DatabaseDdl, &node.id));

@@ -23,6 +23,22 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     safe.into()
 }
 
+/// A name, in which a line break or a tab is spelt out too: as a blank, it would be another name.
+pub fn spelt(name: &str) -> Cow<'_, str> {
+    if !name.contains(is_unsafe) {
+        return name.into();
+    }
+    let mut safe = String::with_capacity(name.len());
+    for c in name.chars() {
+        if is_unsafe(c) {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe.into()
+}
+
 /// At most `limit` characters, with runs of white space closed up.
 pub fn brief(text: &str, limit: usize) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -101,6 +117,13 @@ mod tests {
     #[test]
     fn an_escape_sequence_is_spelt_out() {
         assert_eq!(printable("a\x1b[2J\nb\u{9b}"), "a\\u{1b}[2J b\\u{9b}");
+    }
+
+    #[test]
+    fn white_space_in_a_name_is_spelt_out_and_a_blank_is_not() {
+        let name = crate::model::TableName::new("a\tb", "c\nd é\x1b");
+        assert_eq!(name.to_string(), r"a\tb.c\nd é\u{1b}");
+        assert_eq!(crate::model::QueryId::from("x\ry").to_string(), r"x\ry");
     }
 
     #[test]

@@ -11,7 +11,7 @@ use prometheus_client::{
 use crate::{
     diagnosis::{ExportReport, Finding, Snapshot},
     history::{History, NodeHistory},
-    model::{ExportStatus, Status, TableName, text::printable},
+    model::{ExportStatus, Status, TableName, text::spelt},
 };
 
 /// Findings past this many, worst first, are counted by kind and severity alone.
@@ -150,5 +150,5 @@ fn table_labels(table: Option<&TableName>) -> Labels {
 
 /// The encoder escapes quotes. Controls are spelt out, since alerts end up on terminals.
 fn label(text: &impl ToString) -> String {
-    printable(&text.to_string()).chars().take(LONGEST_LABEL).collect()
+    spelt(&text.to_string()).chars().take(LONGEST_LABEL).collect()
 }

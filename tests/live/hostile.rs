@@ -6,14 +6,14 @@ use crate::{common::terminal::Terminal, *};
 #[ignore = "needs a clickhouse binary"]
 async fn awkward_names_reach_sql_as_names_and_escapes_never_reach_the_terminal() {
     let lab = Lab::pair().await;
-    let table = r"`we.ird?`.`a\`b'c {x:String}?\\\x1b[31m`";
+    let table = r"`we.ird?`.`a\`b'c {x:String}?\\\x1b[31m\nz`";
     lab.everywhere("CREATE DATABASE `we.ird?`").await.unwrap();
     lab.everywhere(&format!("CREATE TABLE {table} (id UInt64) ENGINE = ReplicatedMergeTree('/odd', '{{replica}}') ORDER BY id")).await.unwrap();
     lab.sql(0, &format!("INSERT INTO {table} SELECT 1")).await;
     let delete = r"DELETE WHERE throwIf(id = 1, 'bad \xff\xfe \x1b]0;title\x07 \xc2\x9b kept s3://key:Zq9secret@bucket')";
     lab.sql(0, &format!("ALTER TABLE {table} {delete}")).await;
     let report = lab.sees(&["mutation-failing"]).await;
-    assert_eq!(report.finding("mutation-failing")["table"], "a`b'c {x:String}?\\\x1b[31m");
+    assert_eq!(report.finding("mutation-failing")["table"], "a`b'c {x:String}?\\\x1b[31m\nz");
     for format in ["text", "json", "markdown"] {
         let output = lab
             .run(&format!("check --observe 0s --format {format}"))
@@ -21,10 +21,12 @@ async fn awkward_names_reach_sql_as_names_and_escapes_never_reach_the_terminal()
             .exits(1)
             .says("kept")
             .never_says("Zq9secret");
+        let output = output.says(r"\nz").never_says("31m z");
         assert!(!output.out.contains(|c: char| c.is_control() && c != '\n'), "{format}");
     }
     let mut terminal = Terminal::open(&lab.home, &lab.at(""), (200, 50));
     terminal.shows("keeps failing").await;
+    terminal.shows(r"31m\nz").await;
     terminal.press("8\n");
     terminal.shows("kept").await;
     assert!(

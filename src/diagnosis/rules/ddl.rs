@@ -17,7 +17,7 @@ use crate::{
     history::NodeHistory,
     model::{
         ServerError,
-        text::{brief, count},
+        text::{brief, count, spelt},
     },
     sources::{database_replicas, ddl_failures},
     sql::HIDDEN,
@@ -79,7 +79,7 @@ impl Rule for DatabaseQueueStuck {
                         "{} has not run the last {} of database {} {}",
                         node.id,
                         count(replica.behind, "entry"),
-                        replica.database,
+                        spelt(&replica.database),
                         replica.exception
                     );
                     docket.file(
