@@ -88,7 +88,11 @@ pub fn notes(history: &History) -> BTreeSet<String> {
             .filter(|source| !source.is_detail())
             .filter_map(|source| node.absence(source))
     });
-    absences.collect::<BTreeSet<_>>().into_iter().map(Into::into).collect()
+    let mut notes: BTreeSet<_> = absences.collect();
+    if history.nodes().any(NodeHistory::is_of_cloud) {
+        notes.insert("SharedMergeTree has no replication queue, and system.virtual_parts is not read: merges that lag show only as too many parts");
+    }
+    notes.into_iter().map(Into::into).collect()
 }
 
 /// Active replicas that Keeper names. While a node is unread, it may be any of them.
@@ -97,7 +101,8 @@ fn replicas_out_of_view(history: &History) -> BTreeSet<&ReplicaName> {
     if history.topology.locating > 0 || !history.nodes().all(|node| node.tables().is_complete()) {
         return unseen;
     }
-    for node in history.nodes() {
+    // There Keeper also lists the replicas of a warehouse's other services.
+    for node in history.nodes().filter(|node| !node.is_of_cloud()) {
         for state in node.keeper().fresh_rows() {
             let Some(replica) = node.replica(&state.table) else { continue };
             let set = history.replica_set(replica);

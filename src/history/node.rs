@@ -9,7 +9,7 @@ use std::{
 use super::replica::Replica;
 use crate::{
     model::{
-        ExportTask, Failpoint, Moment, NodeId, ReplicaName, Seen, ServerTime, Step, Table,
+        Engine, ExportTask, Failpoint, Moment, NodeId, ReplicaName, Seen, ServerTime, Step, Table,
         TableName,
     },
     sources::{Answer, Readings, Source},
@@ -99,6 +99,12 @@ impl NodeHistory {
             Some(_) => named.filter(is_it).or_else(|| self.all_tables().find(is_it)),
             None => named,
         }
+    }
+
+    /// ClickHouse Cloud has no other replicated engine than SharedMergeTree, so the first such table tells.
+    pub fn is_of_cloud(&self) -> bool {
+        let mut engines = self.user_tables().map(|replica| replica.table.engine);
+        engines.find(|engine| engine.is_replicated()) == Some(Engine::Shared)
     }
 
     /// What it is called in Keeper. Nearly always, all its tables agree.

@@ -57,6 +57,8 @@ impl Lock {
 
     pub fn applies_to(self, engine: Engine) -> bool {
         match self {
+            // ClickHouse Cloud does not support these statements.
+            Self::Merges | Self::TtlMerges | Self::Fetches if engine == Engine::Shared => false,
             Self::Merges | Self::TtlMerges | Self::Moves => engine.is_merge_tree(),
             Self::Fetches | Self::Sends | Self::Queues | Self::LogPulling => engine.is_replicated(),
             Self::DistributedSends => engine == Engine::Distributed,

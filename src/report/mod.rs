@@ -22,6 +22,7 @@ use crate::{
         Status,
         text::{brief, count},
     },
+    sources::Source,
 };
 
 pub fn text(snapshot: &Snapshot) -> String {
@@ -76,7 +77,12 @@ fn coverage(history: &History) -> String {
     let (mut checked, mut lacking) = (BTreeSet::new(), BTreeSet::new());
     for node in history.nodes() {
         for source in node.sources().filter(|source| !source.is_detail()) {
-            let list = if node.absence(source).is_some() { &mut lacking } else { &mut checked };
+            let has_no_queue = *source == Source::Queue && node.is_of_cloud();
+            let list = if has_no_queue || node.absence(source).is_some() {
+                &mut lacking
+            } else {
+                &mut checked
+            };
             list.extend(source.terms().system_table());
         }
     }

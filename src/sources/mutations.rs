@@ -39,8 +39,10 @@ pub async fn unfinished(server: &Server<'_>, condition: &str, most: usize) -> Re
         #[serde(flatten)]
         mutation: Mutation,
     }
-    let explains = Catalog::of(server).await?.has("mutations", "parts_postpone_reasons");
-    let reasons = if explains {
+    let catalog = Catalog::of(server).await?;
+    // In ClickHouse Cloud, one that was killed can stay for long, and is never done.
+    let is_over = if catalog.has("mutations", "is_killed") { "(is_done OR is_killed)" } else { "is_done" };
+    let reasons = if catalog.has("mutations", "parts_postpone_reasons") {
         "arrayDistinct(mapValues(parts_postpone_reasons))"
     } else {
         "emptyArrayString()"
@@ -54,7 +56,7 @@ pub async fn unfinished(server: &Server<'_>, condition: &str, most: usize) -> Re
                 groupArray(substring(command, 1, 1000)) AS commands,
                 toFloat64(greatest(max(parts_to_do), 0)) AS to_do, any(latest_failed_part) AS failed_part,
                 any({}) AS failure, any({reasons}) AS postpone_reasons
-            FROM system.mutations WHERE NOT is_done AND {condition} GROUP BY database, table, mutation_id
+            FROM system.mutations WHERE NOT {is_over} AND {condition} GROUP BY database, table, mutation_id
         )
         ORDER BY row_number() OVER (PARTITION BY database, table ORDER BY length(mutation_id), mutation_id), created",
         exception_of("latest_fail_reason")

@@ -88,6 +88,10 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
 }
 
 pub async fn groups(server: &Server<'_>, condition: &str) -> Read<Output> {
+    // ClickHouse Cloud has no ReplicatedMergeTree, and so no queue.
+    if server.is_known_to_lack("replication_queue") {
+        return Ok(Vec::new());
+    }
     let fragments = quote::literals(Reason::FRAGMENTS.iter().map(|&(fragment, _)| fragment));
     let sql = format!(
         "SELECT database, table, toFloat64(count()) AS count,

@@ -16,6 +16,11 @@ pub const SOURCE: Declaration<Output> = Declaration::list("system.merges")
     .stretched(rest_while_idle)
     .gauges(|all, note| all.iter().for_each(|work| note(progress(work), work.bytes)));
 
+const FETCHES: &str = "UNION ALL
+    SELECT database, table, 'fetch', result_part_name, toBool(0), elapsed,
+        if(isFinite(progress), progress, 0), source_replica_hostname, toFloat64(bytes_read_compressed)
+    FROM system.replicated_fetches";
+
 /// Work that matters starts from a queue entry or a mutation, and those are read this often.
 fn rest_while_idle(node: &Readings) -> Duration {
     let is_idle = queue::no_replica_has_a_queue(node)
@@ -29,17 +34,19 @@ pub fn progress(work: &Work) -> Gauge {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    server.unless_empty(&["system.merges", "system.replicated_fetches"]).await?;
+    // ClickHouse Cloud has no such table.
+    let (signs, fetches) = if server.is_known_to_lack("replicated_fetches") {
+        (&["system.merges"][..], "")
+    } else {
+        (&["system.merges", "system.replicated_fetches"][..], FETCHES)
+    };
+    server.unless_empty(signs).await?;
     let sql = format!(
         "SELECT *, done AS progress FROM (
             SELECT database, table, if(is_mutation, 'mutation', 'merge') AS kind, result_part_name AS part,
                 {} AS is_ttl, elapsed, if(isFinite(progress), progress, 0) AS done, '' AS sender,
                 toFloat64(bytes_read_uncompressed + bytes_written_uncompressed + columns_written) AS bytes
-            FROM system.merges
-            UNION ALL
-            SELECT database, table, 'fetch', result_part_name, toBool(0), elapsed,
-                if(isFinite(progress), progress, 0), source_replica_hostname, toFloat64(bytes_read_compressed)
-            FROM system.replicated_fetches
+            FROM system.merges {fetches}
         )",
         queue::IS_TTL
     );

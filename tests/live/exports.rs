@@ -1,14 +1,10 @@
 //! The reading side of exports: each layout's table is made in `system`, over real source parts.
 
-use std::{fs, net::SocketAddr, path::PathBuf};
+use std::{fs, path::PathBuf};
 
 use serde_json::Value;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpListener, TcpStream},
-};
 
-use crate::*;
+use crate::{front::front, *};
 
 const MISSING: &str = "Cannot find any of the exported parts for partition_id ''all'' to derive Iceberg partition values.";
 const GONE: &str = "export-parts-gone";
@@ -290,7 +286,8 @@ async fn the_timeout_says_where_it_came_from() {
     // Only Antalya writes a manifest to Keeper, so reads of Keeper are led to this table.
     lab.sql(1, r#"CREATE TABLE default.keeper_1 ENGINE = Memory AS SELECT '/tables/1/events/exports/all.app.lake' AS path,
         'metadata.json' AS name, '{"transaction_id":"tx1","task_timeout_seconds":18000}' AS value"#).await;
-    let proxy = rewriting_proxy(&lab.servers[1], b"system.zookeeper", b"default.keeper_1").await;
+    let proxy =
+        front(&lab.servers[1], |sql| Ok(sql.replace("system.zookeeper", "default.keeper_1"))).await;
     let report = lab.home.run(&format!("check --format json --url {proxy}")).await.report();
     assert_eq!(timeout_in(&report), ("keeper".into(), 5));
 }
@@ -300,38 +297,6 @@ fn timeout_in(report: &Report) -> (String, u64) {
     let export = &report.0["exports"][0];
     let origin = export["timeout_origin"].as_str().unwrap().to_owned();
     (origin, export["seconds_left"].as_u64().unwrap().div_ceil(3600))
-}
-
-/// Stands before a server, and swaps a name in each request for one of the same length.
-async fn rewriting_proxy<const N: usize>(
-    server: &Server,
-    old: &'static [u8; N],
-    new: &'static [u8; N],
-) -> SocketAddr {
-    let listener = TcpListener::bind((server.host, 0)).await.unwrap();
-    let (address, backend) = (listener.local_addr().unwrap(), (server.host, server.http));
-    tokio::spawn(async move {
-        while let Ok((client, _)) = listener.accept().await {
-            let (mut requests, mut to_client) = client.into_split();
-            let (mut replies, mut to_server) =
-                TcpStream::connect(backend).await.unwrap().into_split();
-            tokio::spawn(async move { tokio::io::copy(&mut replies, &mut to_client).await });
-            tokio::spawn(async move {
-                // On loopback, a statement arrives in one piece.
-                let mut buffer = vec![0; 1 << 16];
-                while let Ok(length @ 1..) = requests.read(&mut buffer).await {
-                    let piece = &mut buffer[..length];
-                    while let Some(at) = piece.windows(N).position(|window| window == old) {
-                        piece[at..at + N].copy_from_slice(new);
-                    }
-                    if to_server.write_all(piece).await.is_err() {
-                        break;
-                    }
-                }
-            });
-        }
-    });
-    address
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@
 )]
 
 mod advice;
+mod cloud;
 #[path = "../common/mod.rs"]
 mod common;
 mod connecting;
@@ -15,6 +16,7 @@ mod ddl;
 mod deadlock;
 mod exports;
 mod faults;
+mod front;
 mod guards;
 mod hazards;
 mod hostile;

@@ -112,6 +112,18 @@ fn distinct_members(rows: &[ClusterRow]) -> BTreeMap<&str, Vec<&ClusterRow>> {
     clusters
 }
 
+/// In ClickHouse Cloud, `default` is this service. Those named `all_groups.` hold every service of
+/// the warehouse, and the others may be idle or stopped.
+fn without_other_services(rows: &[ClusterRow]) -> BTreeMap<&str, Vec<&ClusterRow>> {
+    let mut clusters = distinct_members(rows);
+    let is_in_default =
+        clusters.get("default").is_some_and(|all| all.iter().any(|row| row.is_local));
+    if is_in_default && clusters.contains_key("all_groups.default") {
+        clusters.retain(|name, _| !name.starts_with("all_groups."));
+    }
+    clusters
+}
+
 /// Made by an operator or a database. It may lack the secret that a relay logs in with.
 fn is_generated(row: &ClusterRow) -> bool {
     row.is_of_database || row.cluster.starts_with("all-") || row.cluster.starts_with("all_groups.")
@@ -119,12 +131,13 @@ fn is_generated(row: &ClusterRow) -> bool {
 
 /// The distinct members of the named cluster, or of the largest that holds the server.
 pub fn choose(rows: &[ClusterRow], wanted: Option<&str>) -> Vec<ClusterRow> {
+    let clusters =
+        if wanted.is_some() { distinct_members(rows) } else { without_other_services(rows) };
     // Reversed, because the last of equals wins.
-    let eligible =
-        distinct_members(rows).into_iter().rev().filter(|(name, members)| match wanted {
-            Some(wanted) => *name == wanted,
-            None => members.iter().any(|row| row.is_local),
-        });
+    let eligible = clusters.into_iter().rev().filter(|(name, members)| match wanted {
+        Some(wanted) => *name == wanted,
+        None => members.iter().any(|row| row.is_local),
+    });
     let chosen = eligible.map(|(_, members)| members).max_by_key(|members| {
         let is_written_by_hand = !members.iter().any(|row| is_generated(row));
         // One with both shards and replicas is the real layout, and not an alias for all nodes.
@@ -137,7 +150,7 @@ pub fn choose(rows: &[ClusterRow], wanted: Option<&str>) -> Vec<ClusterRow> {
 
 /// The clusters of several nodes that a server which seems alone may still belong to.
 pub fn possible_homes<'a>(rows: &'a [ClusterRow], names: &OwnNames) -> Vec<&'a str> {
-    let mut clusters = distinct_members(rows);
+    let mut clusters = without_other_services(rows);
     clusters.retain(|_, members| {
         members.len() > 1 && members.iter().any(|row| names.may_be(&row.host))
     });
@@ -181,6 +194,17 @@ mod tests {
         assert_eq!(choose(&rows, None)[0].cluster, "prod");
         assert_eq!(choose(&rows, Some("elsewhere")).len(), 5);
         assert!(choose(&rows, Some("typo")).is_empty());
+    }
+
+    #[test]
+    fn in_a_cloud_warehouse_only_this_service_is_watched() {
+        let (service, all) = (cluster("default", &[(1, 1)], true), [(1, 1), (1, 2), (1, 3)]);
+        let rows = [cluster("all_groups.default", &all, true), service.clone()].concat();
+        assert_eq!(choose(&rows, None)[0].cluster, "default");
+        assert!(possible_homes(&rows, &OwnNames::new("h0", "h0")).is_empty());
+        assert_eq!(choose(&rows, Some("all_groups.default")).len(), 3);
+        let replica_groups = [cluster("all_groups.app", &all, true), service].concat();
+        assert_eq!(choose(&replica_groups, None).len(), 3);
     }
 
     /// The stock cluster, and a pair in which the server does not find itself.

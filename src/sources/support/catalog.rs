@@ -17,10 +17,11 @@ use crate::{
 };
 
 /// System tables that a source reads beside the one that it declares.
-const ALSO_PROBED: [&str; 7] = [
+const ALSO_PROBED: [&str; 8] = [
     "metrics",
     "part_log",
     "parts_columns",
+    "replicated_fetches",
     "replicated_partition_exports",
     "partition_exports",
     "distributed_exports",
@@ -42,6 +43,14 @@ impl Server<'_> {
     /// Whether the server has the system table. It is listed even if the login may not read it.
     pub async fn offers(&self, table: &str) -> Result<bool, RequestError> {
         Ok(self.listing().await?.tables.iter().any(|name| name == table))
+    }
+
+    /// For a table that nearly every server has. It costs no request: a read that finds it missing
+    /// has the tables listed, and is tried again.
+    pub fn is_known_to_lack(&self, table: &str) -> bool {
+        self.remembered(|known: &mut Option<Listing>| {
+            known.as_ref().is_some_and(|listing| listing.tables.iter().all(|name| name != table))
+        })
     }
 
     /// Ends the read as an absence if the server has no such system table.
@@ -106,8 +115,10 @@ impl Catalog {
         Ok(catalog)
     }
 
-    pub fn forget(server: &Server<'_>) {
+    /// If that fails, so does the read that needs it next.
+    pub async fn renew(server: &Server<'_>) {
         server.remembered(|known: &mut Option<Listing>| *known = None);
+        let _ = server.listing().await;
     }
 
     /// False if the server lacks the table. One that the login may not read has no columns, and is a fault.

@@ -176,8 +176,8 @@ impl Server<'_> {
         let mut read = self.source.read(&self).await;
         if matches!(&read, Err(NoRows::Failed(error)) if error.code() == Some(code::UNKNOWN_TABLE))
         {
-            // A restart took a log table away. That is an absence, which a new catalog shows.
-            Catalog::forget(&self);
+            // A restart took a log table away, or the server never had the table. That is an absence, which a new catalog shows.
+            Catalog::renew(&self).await;
             read = self.source.read(&self).await;
         }
         match (read, self.cut.get()) {
