@@ -88,8 +88,12 @@ impl Link {
 
         let deadline = self.endpoint.timeout() * if limit == Limit::Long { 4 } else { 1 };
         let seconds = whole_seconds(deadline);
-        let mut settings = vec![("max_threads", "1")];
-        settings.extend((limit != Limit::None).then_some(("max_execution_time", seconds.as_str())));
+        // A wait for a table's lock heeds neither the time limit nor a closed connection.
+        let lock_wait = whole_seconds(self.endpoint.timeout());
+        let mut settings = vec![("max_threads", "1"), ("lock_acquire_timeout", lock_wait.as_str())];
+        if limit != Limit::None {
+            settings.push(("max_execution_time", &seconds));
+        }
         let rows = match &self.relay {
             None => {
                 settings.push(ENDS_WITH_CONNECTION);

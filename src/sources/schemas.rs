@@ -48,10 +48,13 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
         Some(Reading::Tables(tables)) => tables.clone(),
         _ => tables::list(server).await?.0,
     };
+    // The server locks each table whose columns it lists, and any other table's lock may be awaited.
     let hashes = |databases: &str| {
         format!(
             "SELECT database, table, toUInt32(sum(cityHash64(name, type))) AS value FROM system.columns
-            WHERE {databases} GROUP BY database, table"
+            WHERE {databases} AND (database, table) IN (
+                SELECT database, name FROM system.tables WHERE {databases} AND engine LIKE 'Replicated%'
+            ) GROUP BY database, table"
         )
     };
     let counts = |databases: &str| {

@@ -76,9 +76,21 @@ pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
     );
     let replicas =
         "SELECT database, table, zookeeper_name, zookeeper_path, replica_name FROM system.replicas";
+    // Beside a table that did not load, some servers cannot list any replica. The tables count without them.
+    let apart = if server.avoids_a_database() {
+        Some(server.select::<Replica>(replicas).await.unwrap_or_default())
+    } else {
+        None
+    };
+    let replicas = async {
+        match apart {
+            Some(known) => Ok(known),
+            None => server.select::<Replica>(replicas).await,
+        }
+    };
     let (rows, replicas, replicated_databases, _) = tokio::try_join!(
         server.select::<Row>(&tables),
-        server.select::<Replica>(replicas),
+        replicas,
         server.values::<String>(
             "SELECT name AS value FROM system.databases WHERE engine = 'Replicated'"
         ),

@@ -25,6 +25,7 @@ mod interruptions;
 mod ledgers;
 mod logins;
 mod lookalikes;
+mod looking;
 mod older;
 mod on_duty;
 mod parser;

@@ -159,6 +159,7 @@ impl Wording for LoadFailed {
             .and_then(|(_, error)| super::broken_parts::ways_past_the_limit(error));
         vec![
             ways_out.unwrap_or_else(|| format!("{} Then restart the server.", finding.next_step())),
+            "Until then it hides the other tables of its database, and every statement on it fails with code 722.".into(),
         ]
     }
 }

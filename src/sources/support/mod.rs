@@ -7,3 +7,4 @@ pub mod readings;
 pub mod registry;
 pub mod server;
 pub mod skim;
+mod unloaded;

@@ -173,26 +173,41 @@ async fn send(waiting: Vec<(Request, oneshot::Sender<Rows>)>, transport: &impl T
 
 impl Server<'_> {
     async fn answer(self) -> Answer {
-        let mut read = self.source.read(&self).await;
+        let mut read = self.read_what_has_loaded().await;
         if matches!(&read, Err(NoRows::Failed(error)) if error.code() == Some(code::UNKNOWN_TABLE))
         {
             // A restart took a log table away, or the server never had the table. That is an absence, which a new catalog shows.
             Catalog::renew(&self).await;
-            read = self.source.read(&self).await;
+            read = self.read_what_has_loaded().await;
         }
         match (read, self.cut.get()) {
             (Ok(reading), None) => Answer::Read(self.keep_if_marked(reading)),
             (Ok(reading), Some(why)) => Answer::Cut(reading.into(), why.clone()),
-            (Err(NoRows::Known(reading)), _) => Answer::Read(reading),
+            (Err(NoRows::Known(reading)), None) => Answer::Read(reading),
+            (Err(NoRows::Known(reading)), Some(why)) => Answer::Cut(reading, why.clone()),
             (Err(NoRows::Absent(why)), _) => Reading::Absent(why).into(),
             (Err(NoRows::Failed(error)), _) => Answer::Failed(error),
         }
     }
 
+    /// Reads again for as long as each failure names another database with a table that did not load.
+    async fn read_what_has_loaded(&self) -> Read<Reading> {
+        loop {
+            let avoided = self.avoided();
+            let read = self.source.read(self).await;
+            let Err(NoRows::Failed(error)) = &read else { return read };
+            self.avoid_those_in(error);
+            if self.avoided().is_subset(&avoided) {
+                return read;
+            }
+        }
+    }
+
     pub async fn request<T: DeserializeOwned>(
         &self,
-        request: Request,
+        mut request: Request,
     ) -> Result<Vec<T>, RequestError> {
+        self.narrow(&mut request);
         let (reply, rows) = oneshot::channel();
         lock(self.pending).push((request, reply));
         let rows = rows.await.map_err(garbled)??;
