@@ -7,7 +7,7 @@ use strum::{Display, EnumString};
 
 use super::{PartName, PartitionId, ReplicaName, ServerTime, TableName, TransactionId};
 
-/// The released layouts of the task table.
+/// The layouts of the task table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 pub enum Generation {
     /// G0 and G1 have the same columns. Reading them may ask Keeper.
@@ -16,6 +16,18 @@ pub enum Generation {
     G2,
     G3,
     G4,
+    /// No release has it yet.
+    G5,
+}
+
+impl Generation {
+    pub const BY_HAND: &str = "The statements for a task of system.distributed_exports are not known yet. \
+        To kill or repeat it, follow this server's own manual.";
+
+    /// G5 renames the KILL and the settings, and what they will finally be called is not known.
+    pub fn has_known_statements(self) -> bool {
+        self < Self::G5
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -21,20 +21,32 @@ pub type Output = ExportDetail;
 pub const SOURCE: Declaration<Output> =
     Declaration::value("the export task's manifest").detail(60).lane(Lane::Remote);
 
-const TIMEOUT_SETTING: &str = "export_merge_tree_partition_task_timeout_seconds";
+/// Up to G4, and from G5 on.
+const TIMEOUT_SETTINGS: [&str; 2] =
+    ["export_merge_tree_partition_task_timeout_seconds", "export_merge_tree_task_timeout_seconds"];
 /// The settings that shape an export's files and commit.
 const SHAPES_EXPORT: &str =
     "(match(name, '^(export_merge_tree_part_|output_format_parquet_|iceberg_)')
     OR name IN ('write_full_path_in_iceberg_metadata', 'output_format_compression_level'))";
-/// Those that the manifest keeps, under these names or under `export_merge_tree_part_` and these.
-const IN_MANIFEST: [&str; 6] = [
+/// Those that the manifest keeps. A setting's name is its key, behind one of `PREFIXES`.
+const IN_MANIFEST: [&str; 14] = [
     "write_full_path_in_iceberg_metadata",
     "allow_lossy_cast",
     "filename_pattern",
     "file_already_exists_policy",
     "max_bytes_per_file",
     "max_rows_per_file",
+    "schema_match_mode",
+    "ignore_extra_source_columns",
+    // What some builds have in place of the last two.
+    "schema_mismatch_mode",
+    "iceberg_partition_timezone",
+    "parquet_compression_method",
+    "output_format_compression_level",
+    "parquet_row_group_size",
+    "parquet_row_group_size_bytes",
 ];
+const PREFIXES: [&str; 3] = ["", "export_merge_tree_part_", "output_format_"];
 
 struct Manifest {
     timeout: u64,
@@ -49,7 +61,8 @@ pub async fn read(server: &Server<'_>, task: &ExportKey) -> Read<Output> {
     let Some(layout) = ExportLayout::detect(&catalog)? else { return absent("no exports") };
     let sql = format!(
         "SELECT pair AS value FROM (SELECT (toString(name), system.settings.value) AS pair FROM system.settings
-        WHERE {SHAPES_EXPORT} OR name IN ('{TIMEOUT_SETTING}', 'allow_insert_into_iceberg', 'allow_experimental_insert_into_iceberg'))"
+        WHERE {SHAPES_EXPORT} OR name IN ({}, 'allow_insert_into_iceberg', 'allow_experimental_insert_into_iceberg'))",
+        quote::literals(TIMEOUT_SETTINGS)
     );
     let ours: BTreeMap<String, String> = server.values(&sql).await?.into_iter().collect();
     // One after another: in one request, the failure of one would be that of all.
@@ -58,7 +71,7 @@ pub async fn read(server: &Server<'_>, task: &ExportKey) -> Read<Output> {
     let logged_files = logged_files(server, &catalog, &layout, task).await;
 
     let timeout_in =
-        |settings: &BTreeMap<String, String>| settings.get(TIMEOUT_SETTING)?.parse().ok();
+        |settings: &BTreeMap<String, String>| TIMEOUT_SETTINGS.iter().find_map(|&name| settings.get(name)?.parse().ok());
     let usual = if layout.generation == Generation::G0G1 { 0 } else { 86_400 };
     let (origin, seconds) = match (&manifest, logged.as_ref().and_then(timeout_in)) {
         (Some(manifest), _) => (TimeoutOrigin::Keeper, manifest.timeout),
@@ -76,7 +89,7 @@ pub async fn read(server: &Server<'_>, task: &ExportKey) -> Read<Output> {
     })
 }
 
-/// The settings in which the first export differs from one that this login would start.
+/// Also those that equal `ours`, since the second export may be sent to a node whose profile differs.
 fn to_carry_over(
     manifest: Option<&Manifest>,
     logged: Option<BTreeMap<String, String>>,
@@ -86,7 +99,7 @@ fn to_carry_over(
         return None;
     }
     let mut settings = logged.unwrap_or_default();
-    settings.remove(TIMEOUT_SETTING);
+    settings.retain(|name, _| !TIMEOUT_SETTINGS.contains(&name.as_str()));
     for (key, json) in IN_MANIFEST.iter().zip(manifest.map_or(&[][..], |manifest| &manifest.values))
     {
         let value = match serde_json::from_str(json) {
@@ -95,12 +108,11 @@ fn to_carry_over(
             Ok(other) => other.to_string(),
             Err(_) => continue,
         };
-        let names = [key.to_string(), format!("export_merge_tree_part_{key}")];
+        let names = PREFIXES.map(|prefix| format!("{prefix}{key}"));
         if let Some(name) = names.into_iter().find(|name| ours.contains_key(name)) {
             settings.entry(name).or_insert(value);
         }
     }
-    settings.retain(|name, value| ours.get(name) != Some(value));
     Some(settings.into_iter().collect())
 }
 
@@ -141,8 +153,9 @@ async fn logged_settings(
 ) -> Option<BTreeMap<String, String>> {
     let from_alter = logged_by_alter(catalog, layout, task, "query_log")?;
     let sql = format!(
-        "SELECT mapFilter((name, _) -> {SHAPES_EXPORT} OR name = '{TIMEOUT_SETTING}', CAST(Settings, 'Map(String, String)')) AS value
-        FROM system.query_log WHERE {from_alter} LIMIT 1"
+        "SELECT mapFilter((name, _) -> {SHAPES_EXPORT} OR name IN ({}), CAST(Settings, 'Map(String, String)')) AS value
+        FROM system.query_log WHERE {from_alter} LIMIT 1",
+        quote::literals(TIMEOUT_SETTINGS)
     );
     first(server, &sql).await
 }
@@ -202,25 +215,35 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_what_differs_from_our_own_settings_is_carried_over() {
-        let pairs = |all: &[(&str, &str)]| {
-            all.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect::<Vec<_>>()
-        };
-        let ours = pairs(&[
-            (IN_MANIFEST[0], "0"),
-            ("export_merge_tree_part_allow_lossy_cast", "0"),
-            ("export_merge_tree_part_filename_pattern", "{part_name}"),
-        ])
-        .into_iter()
-        .collect();
-        let manifest = Manifest {
-            timeout: 1,
-            unprocessed: 0,
-            values: ["true", "false", r#""{shard}""#].map(Into::into).into(),
-        };
-        let carried =
-            pairs(&[("export_merge_tree_part_filename_pattern", "{shard}"), (IN_MANIFEST[0], "1")]);
-        assert_eq!(to_carry_over(Some(&manifest), None, &ours), Some(carried));
+    fn all_thirteen_settings_of_a_manifest_are_carried_over() {
+        let manifest = serde_json::json!({
+            "allow_lossy_cast": true, "file_already_exists_policy": "error", "filename_pattern": "{shard}",
+            "ignore_extra_source_columns": false, "max_bytes_per_file": 1, "max_rows_per_file": 2,
+            "schema_match_mode": "NAME", "iceberg_partition_timezone": "Asia/Tokyo",
+            "output_format_compression_level": 3, "parquet_compression_method": "gzip",
+            "parquet_row_group_size": 4, "parquet_row_group_size_bytes": 5,
+            "write_full_path_in_iceberg_metadata": true,
+        });
+        let expected = [
+            ("export_merge_tree_part_allow_lossy_cast", "1"),
+            ("export_merge_tree_part_file_already_exists_policy", "error"),
+            ("export_merge_tree_part_filename_pattern", "{shard}"),
+            ("export_merge_tree_part_ignore_extra_source_columns", "0"),
+            ("export_merge_tree_part_max_bytes_per_file", "1"),
+            ("export_merge_tree_part_max_rows_per_file", "2"),
+            ("export_merge_tree_part_schema_match_mode", "NAME"),
+            ("iceberg_partition_timezone", "Asia/Tokyo"),
+            ("output_format_compression_level", "3"),
+            ("output_format_parquet_compression_method", "gzip"),
+            ("output_format_parquet_row_group_size", "4"),
+            ("output_format_parquet_row_group_size_bytes", "5"),
+            ("write_full_path_in_iceberg_metadata", "1"),
+        ];
+        let ours = expected.iter().map(|&(name, _)| (name.into(), "0".into())).collect();
+        let values = IN_MANIFEST.map(|key| manifest.get(key).map_or(String::new(), ToString::to_string));
+        let manifest = Manifest { timeout: 1, unprocessed: 0, values: values.into() };
+        let expected = expected.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        assert_eq!(to_carry_over(Some(&manifest), None, &ours), Some(expected.into()));
         assert_eq!(to_carry_over(None, None, &ours), None);
     }
 }

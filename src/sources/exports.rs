@@ -1,4 +1,4 @@
-//! Antalya's export tasks, in each released layout. Latest first.
+//! Antalya's export tasks, in each layout. Latest first.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -93,8 +93,9 @@ impl ExportLayout {
                 ["exception_replica", "last_exception", "exception_part"].into_iter().all(has);
             let generation = match table {
                 _ if !COMMON_COLUMNS.into_iter().all(has) => None,
-                "partition_exports" => per_replica.then_some(Generation::G4),
-                "distributed_exports" => None,
+                "partition_exports" if per_replica => Some(Generation::G4),
+                "distributed_exports" if per_replica => Some(Generation::G5),
+                "partition_exports" | "distributed_exports" => None,
                 _ if per_replica && has("destination_file_paths") => Some(Generation::G3),
                 _ if per_replica => Some(Generation::G2),
                 _ => flat.then_some(Generation::G0G1),
@@ -112,7 +113,9 @@ impl ExportLayout {
     pub fn keeper_key(&self, task: &ExportKey) -> String {
         const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
         let TableName { database, table } = &task.destination;
-        if self.generation < Generation::G4 {
+        if self.generation == Generation::G5 {
+            return task.transaction.to_string();
+        } else if self.generation < Generation::G4 {
             return format!("{}_{database}.{table}", task.partition);
         }
         [&*task.partition, database, table]

@@ -16,10 +16,10 @@ struct Tasks<'a> {
 
 impl<'a> Tasks<'a> {
     fn table(&self) -> &str {
-        if self.generation == 4 {
-            "system.partition_exports"
-        } else {
-            "system.replicated_partition_exports"
+        match self.generation {
+            5 => "system.distributed_exports",
+            4 => "system.partition_exports",
+            _ => "system.replicated_partition_exports",
         }
     }
 
@@ -191,7 +191,7 @@ async fn every_generation_gives_one_row_and_one_finding() {
     lab.merge_source().await;
     lab.clean_up(0).await;
     lab.clean_up(1).await;
-    for (generation, name) in (0..).zip(["G0/G1", "G0/G1", "G2", "G3", "G4"]) {
+    for (generation, name) in (0..).zip(["G0/G1", "G0/G1", "G2", "G3", "G4", "G5"]) {
         let tasks = Tasks::create(&lab, generation).await;
         for error in [
             MISSING,
@@ -211,7 +211,13 @@ async fn every_generation_gives_one_row_and_one_finding() {
                 if generation >= 3 { 2 } else { 0 }
             );
         }
-        if generation == 1 {
+        if generation == 5 {
+            assert!(lab.sees(&[GONE]).await.remedies(GONE).is_empty());
+            lab.act("kill-export tx1 --force").await.exits(1).says("are not known yet");
+            assert!(!lab.home.journal().contains("KILL"));
+        } else if generation == 4 {
+            lab.act("kill-export tx1 --dry-run").await.exits(0);
+        } else if generation == 1 {
             lab.everywhere(&format!(
                 "ALTER TABLE {} UPDATE last_exception = '' WHERE 1",
                 tasks.table()
@@ -274,22 +280,33 @@ async fn the_other_ways_for_a_task_to_go_wrong() {
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
-async fn the_timeout_says_where_it_came_from() {
+async fn the_timeout_and_the_settings_come_from_whichever_node_has_them() {
     let lab = Lab::with_source().await;
     Tasks::create(&lab, 4).await.set("PENDING", "", "").await;
     let timeout = async || timeout_in(&lab.sees(&[]).await);
     assert_eq!(timeout().await, ("guess".into(), 24));
     lab.everywhere("SYSTEM FLUSH LOGS").await.unwrap();
-    lab.sql(0, "INSERT INTO system.query_log (type, event_date, query_id, Settings) SELECT 2, today(), 'the-alter', map('export_merge_tree_partition_task_timeout_seconds', '7200')").await;
+    lab.sql(0, "INSERT INTO system.query_log (type, event_date, query_id, Settings) SELECT 2, today(), 'the-alter', map('export_merge_tree_partition_task_timeout_seconds', '7200', 'output_format_parquet_data_page_size', '7')").await;
     assert_eq!(timeout().await, ("query_log".into(), 2));
 
     // Only Antalya writes a manifest to Keeper, so reads of Keeper are led to this table.
     lab.sql(1, r#"CREATE TABLE default.keeper_1 ENGINE = Memory AS SELECT '/tables/1/events/exports/all.app.lake' AS path,
-        'metadata.json' AS name, '{"transaction_id":"tx1","task_timeout_seconds":18000}' AS value"#).await;
+        'metadata.json' AS name, '{"transaction_id":"tx1","task_timeout_seconds":18000,"parquet_compression_method":"gzip","iceberg_partition_timezone":"Asia/Tokyo"}' AS value"#).await;
     let proxy =
         front(&lab.servers[1], |sql| Ok(sql.replace("system.zookeeper", "default.keeper_1"))).await;
     let report = lab.home.run(&format!("check --format json --url {proxy}")).await.report();
     assert_eq!(timeout_in(&report), ("keeper".into(), 5));
+
+    // One node shows the manifest, and the other has the ALTER in its log.
+    lab.everywhere("ALTER TABLE system.partition_exports UPDATE status = 'FAILED' WHERE 1")
+        .await
+        .unwrap();
+    let report =
+        lab.home.run(&format!("check --format json --observe 0s --url {proxy}")).await.report();
+    report.mentions(
+        "export-failed",
+        &["compression_method = 'gzip'", "timezone = 'Asia/Tokyo'", "page_size = '7'"],
+    );
 }
 
 /// The first export's timeout: its origin, and the hours left.

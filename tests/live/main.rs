@@ -7,6 +7,7 @@
 )]
 
 mod advice;
+mod antalya;
 mod cloud;
 #[path = "../common/mod.rs"]
 mod common;

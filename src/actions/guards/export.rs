@@ -4,7 +4,9 @@ use super::danger::Danger;
 use crate::{
     diagnosis::Snapshot,
     history::{History, NodeHistory, Replica},
-    model::{Commit, ExportKey, ExportStatus, NodeId, Remedy, Statement, Step, Unknown},
+    model::{
+        Commit, ExportKey, ExportStatus, Generation, NodeId, Remedy, Statement, Step, Unknown,
+    },
     sources::{Source, export_commit},
 };
 
@@ -40,6 +42,14 @@ pub fn check(
     refusals: &mut Vec<String>,
     dangers: &mut Vec<Danger>,
 ) {
+    let is_unknown = |step: &Step| {
+        let exports = history.node(&step.node).and_then(|node| node.exports().last_known());
+        matches!(step.statement, Statement::KillExport(_) | Statement::Export { .. })
+            && exports.is_some_and(|exports| !exports.generation.has_known_statements())
+    };
+    if remedy.steps.iter().any(is_unknown) {
+        refusals.push(Generation::BY_HAND.into());
+    }
     for (step, task) in re_exports(remedy) {
         let Some(replica) = history.target_of(step) else { continue };
         refusals.extend(refusal(replica, task));

@@ -15,7 +15,8 @@ use super::{
 use crate::{
     history::NodeHistory,
     model::{
-        ExportKey, ExportStatus, ExportTask, FailpointName, Generation, Part, PartName, Upload,
+        ExportDetail, ExportKey, ExportStatus, ExportTask, FailpointName, Generation, Part,
+        PartName, Upload,
     },
     sources::Source,
 };
@@ -163,7 +164,7 @@ fn report<'a>(inquiry: &Inquiry<'a>, rows: &Rows<'a>) -> Option<ExportReport> {
         holdings: if is_pending { holdings(task, &histories) } else { Vec::new() },
         timeout: details.iter().map(|detail| detail.timeout).min_by_key(|timeout| timeout.origin),
         commit: node.export_commit(key.clone().into()).complete().ok().cloned(),
-        settings: details.iter().find_map(|detail| detail.settings.clone()),
+        settings: settings_in(&details),
         failpoint: task
             .latest_exception()
             .filter(|_| is_pending)
@@ -181,6 +182,14 @@ fn report<'a>(inquiry: &Inquiry<'a>, rows: &Rows<'a>) -> Option<ExportReport> {
         uploads,
         files,
     })
+}
+
+/// Of all nodes: each can read the manifest, and only the one that ran the ALTER has it in its log.
+fn settings_in(details: &[&ExportDetail]) -> Option<Vec<(String, String)>> {
+    let mut answers = details.iter().filter_map(|detail| detail.settings.as_ref()).peekable();
+    answers.peek()?;
+    let merged: BTreeMap<_, _> = answers.flatten().cloned().collect();
+    Some(merged.into_iter().collect())
 }
 
 /// `parts_to_do` stands at `parts_count` for good on some generations, so only a lower one counts.

@@ -11,8 +11,8 @@ use crate::{
     },
     history::Replica,
     model::{
-        ChainLink, Commit, ExportKey, ExportStatus, ExportTask, Hop, Lock, PartName, Referent,
-        Severity, Statement, Step,
+        ChainLink, Commit, ExportKey, ExportStatus, ExportTask, Generation, Hop, Lock, PartName,
+        Referent, Severity, Statement, Step,
         text::{brief, count, list, span},
     },
 };
@@ -126,7 +126,11 @@ impl Wording for Export {
         Some(Commit::Landed) => "The rows are in the destination. Do not export again, and do not delete its files.".into(),
         _ => "Delete its files and their metadata files only once no task is pending, and no snapshot refers to them.".into(),
     });
-        first_advice(export, problem).into_iter().chain(way_out).collect()
+        let mut advice: Vec<_> = first_advice(export, problem).into_iter().chain(way_out).collect();
+        if !export.generation.has_known_statements() {
+            advice.push(Generation::BY_HAND.into());
+        }
+        advice
     }
 
     fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
@@ -152,6 +156,9 @@ impl Wording for Export {
             cures.extend(
                 (export.task.status == ExportStatus::Pending).then_some(Cure::KillExport(export)),
             );
+        }
+        if !export.generation.has_known_statements() {
+            cures.retain(|cure| !matches!(cure, Cure::KillExport(_) | Cure::ReExport(_)));
         }
         cures
     }
