@@ -39,7 +39,7 @@ async fn a_refreshable_view_is_named_once_it_fails_and_can_be_ignored() {
 async fn a_migration_that_fails_on_one_shard_is_named_until_it_is_sent_again() {
     const KIND: &str = "ddl-partly-failed";
     const ALTER: &str = "ALTER TABLE app.t ON CLUSTER sandbox ADD COLUMN IF NOT EXISTS note String";
-    let lab = Lab::start(Layout::new(2, 1)).await;
+    let lab = Lab::start(Layout::on_one_host(2, 1)).await;
     // One that fails everywhere has changed nothing.
     assert!(lab.servers[0].sql(ALTER).await.is_err());
     lab.sees(&[]).await;
