@@ -62,6 +62,8 @@ apiVersion: v1
 kind: Service
 metadata:
   name: chtriage
+  # A ServiceMonitor selects by label.
+  labels: { app: chtriage }
 spec:
   clusterIP: None
   selector: { app: chtriage }
