@@ -23,6 +23,7 @@ mod hazards;
 mod hostile;
 mod incidents;
 mod interruptions;
+mod kinds;
 mod ledgers;
 mod logins;
 mod lookalikes;
@@ -38,11 +39,13 @@ mod simulator;
 mod skims;
 mod swaps;
 mod symptoms;
+mod tape;
 
 use std::{ops::Deref, time::Duration};
 
 use chtriage::harness::*;
 use common::{Home, Output, Report, rig::Rig, until};
+use tape::Tape;
 
 /// Real servers, and someone's home folder.
 struct Lab {
@@ -120,8 +123,16 @@ impl Lab {
         holds: impl Fn(&Report) -> bool,
     ) -> Report {
         until(async || {
-            let report = self.run(&format!("check --format json {flags}")).await.report();
-            if holds(&report) { Ok(report) } else { Err(format!("not {what}: {:#}", report.0)) }
+            let tape = Tape::if_asked_for();
+            let record = tape.as_ref().map(Tape::flag).unwrap_or_default();
+            let report = self.run(&format!("check --format json {flags} {record}")).await.report();
+            if !holds(&report) {
+                return Err(format!("not {what}: {:#}", report.0));
+            }
+            if let Some(tape) = tape {
+                tape.keep_if_shown(&report, flags);
+            }
+            Ok(report)
         })
         .await
     }
