@@ -97,6 +97,28 @@ async fn a_broken_part_of_another_table_hides_nothing() {
     .await;
 }
 
+#[test]
+fn no_recording_names_a_home_folder_or_this_checkout() {
+    for kind in Kind::ALL {
+        let Some(case) = Case::of(&kind.to_string()) else { continue };
+        let text = case.text();
+        for folder in ["/home/", "/root/", "/Users/", env!("CARGO_MANIFEST_DIR")] {
+            assert!(!text.contains(folder), "the recording of {kind} names {folder}");
+        }
+    }
+}
+
+/// The live test has both servers on one host, so it cannot show this.
+#[tokio::test]
+async fn a_partly_failed_task_names_only_the_host_that_failed() {
+    const KIND: &str = "ddl-partly-failed";
+    let case = Case::of(KIND).unwrap();
+    let together = case.replay(&case.bytes()).await;
+    let [sound, failed] = [0, 1].map(|index| text(&together.0["nodes"][index]["id"]));
+    let apart = case.text().replace(sound, "elsewhere:8123");
+    assert_eq!(case.replay(apart.as_bytes()).await.finding(KIND)["nodes"], json!([failed]));
+}
+
 /// Lays a finding of the kind `neighbour` beside each recording. `edit` is given every reading,
 /// with its node and its time in seconds.
 async fn hides_nothing(neighbour: &str, edit: fn(&mut Value, &str, i64)) {
@@ -139,17 +161,20 @@ impl Case {
         fs::read(&self.0).unwrap()
     }
 
+    fn text(&self) -> String {
+        let bytes = self.bytes();
+        if bytes.starts_with(b"{") {
+            return String::from_utf8(bytes).unwrap();
+        }
+        let mut text = String::new();
+        MultiGzDecoder::new(&bytes[..]).read_to_string(&mut text).unwrap();
+        text
+    }
+
     /// Works on the stored lines, since their format outlasts the types that they are read into.
     fn edited(&self, edit: fn(&mut Value, &str, i64)) -> String {
-        let bytes = self.bytes();
-        let mut lines = String::new();
-        if bytes.starts_with(b"{") {
-            lines = String::from_utf8(bytes).unwrap();
-        } else {
-            MultiGzDecoder::new(&bytes[..]).read_to_string(&mut lines).unwrap();
-        }
         let mut edited = String::new();
-        for line in lines.lines() {
+        for line in self.text().lines() {
             let mut event: Value = serde_json::from_str(line).unwrap();
             let (node, at) = (event["news"]["sample"]["node"].clone(), event["at"].clone());
             if let Some(reading) = event.pointer_mut("/news/sample/answer/read") {
