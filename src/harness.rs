@@ -12,7 +12,7 @@ pub use crate::{
     remedies::of_finding,
     sandbox::*,
     simulator::*,
-    sources::{Answer, Lane, Reading, Scope, Source, failpoints::WITHHELD, tables::sorted},
+    sources::{Answer, Lane, Reading, Scope, Shape, Source, failpoints::WITHHELD, tables::sorted},
     sql::{parse, parse_query, sql, statements},
     ui::{Appearance, Console, Context, Demo, Effect},
     watch::*,

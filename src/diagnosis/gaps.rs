@@ -74,6 +74,7 @@ fn unseen_sources<'a>(
         let (verb, unknown) = match node.state_of(source) {
             Seen::Complete(()) => continue,
             _ if source.is_detail() && !inquiry.wants(node, source) => continue,
+            Seen::Cut(..) if source.terms().is_log() => continue,
             Seen::Cut((), unknown) => ("cannot read all of", unknown),
             Seen::Stale((), unknown) | Seen::Unread(unknown) => ("cannot read", unknown),
         };
@@ -92,7 +93,15 @@ pub fn notes(history: &History) -> BTreeSet<String> {
     if history.nodes().any(NodeHistory::is_of_cloud) {
         notes.insert("SharedMergeTree has no replication queue, and system.virtual_parts is not read: merges that lag show only as too many parts");
     }
-    notes.into_iter().map(Into::into).collect()
+    let mut notes: BTreeSet<_> = notes.into_iter().map(Into::into).collect();
+    for node in history.nodes() {
+        for source in node.sources().filter(|source| source.terms().is_log()) {
+            if let Seen::Cut((), unknown) = node.state_of(source) {
+                notes.insert(format!("{}, {unknown}", node.id));
+            }
+        }
+    }
+    notes
 }
 
 /// Active replicas that Keeper names. While a node is unread, it may be any of them.

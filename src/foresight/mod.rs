@@ -82,6 +82,14 @@ impl Concern {
             .map(|unknown| Self::unread(node, unknown))
     }
 
+    /// What a reading of a log lacks. One that does not reach far enough back is only noted.
+    fn of_log(node: &NodeId, reading: Seen<'_, ()>) -> Option<Self> {
+        match reading {
+            Seen::Cut((), unknown) => Some(Self::new(Outlook::Clear, format!("{node}, {unknown}"))),
+            reading => Self::first_unread(node, [reading]),
+        }
+    }
+
     /// Blocked by a fault that the cluster has now.
     fn of(finding: &Finding) -> Self {
         let Finding { id, kind, .. } = finding;

@@ -100,7 +100,7 @@ impl<'a> Stopping<'a> {
         let mut concerns: Vec<_> = unseen_nodes(self.snapshot).into_iter().collect();
         concerns.extend(only_copies);
         for node in self.chosen() {
-            let mut states = vec![
+            let states = [
                 node.tables().map(drop),
                 node.processes().map(drop),
                 node.work().map(drop),
@@ -113,7 +113,7 @@ impl<'a> Stopping<'a> {
                 );
                 concerns.push(Concern::new(Outlook::Clear, note));
             } else {
-                states.push(node.query_log().map(drop));
+                concerns.extend(Concern::of_log(&node.id, node.query_log().map(drop)));
             }
             concerns.extend(Concern::first_unread(&node.id, states));
             concerns.extend(interrupted(node));
@@ -195,12 +195,12 @@ impl<'a> Stopping<'a> {
         for node in history.nodes().filter(|node| node.is_up()) {
             for source in QUORUM_SOURCES.into_iter().filter(|source| node.absence(source).is_none())
             {
-                concerns.extend(
-                    node.state_of(&source)
-                        .complete()
-                        .err()
-                        .map(|unknown| Concern::unread(&node.id, unknown)),
-                );
+                let state = node.state_of(&source);
+                concerns.extend(if source.terms().is_log() {
+                    Concern::of_log(&node.id, state)
+                } else {
+                    Concern::first_unread(&node.id, [state])
+                });
             }
             for used in node.insert_quorums().fresh_rows() {
                 concerns.extend(

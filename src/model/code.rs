@@ -24,6 +24,7 @@ pub const TOO_MANY_BYTES: u32 = 307;
 pub const UNFINISHED: u32 = 341;
 pub const SESSION_NOT_FOUND: u32 = 372;
 pub const SESSION_IS_LOCKED: u32 = 373;
+pub const INSERT_WAS_DEDUPLICATED: u32 = 389;
 pub const SETTING_CONSTRAINT: u32 = 452;
 pub const ACCESS_DENIED: u32 = 497;
 pub const AUTHENTICATION_FAILED: u32 = 516;

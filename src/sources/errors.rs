@@ -8,7 +8,6 @@ use super::{
     Source,
     support::{
         declaration::{Declaration, Gauge},
-        readings::Readings,
         server::{Read, Server, TAG, exception_of, tidy},
     },
 };
@@ -18,9 +17,6 @@ pub type Output = Vec<CountedError>;
 pub const SOURCE: Declaration<Output> = Declaration::list("system.errors")
     .every(6)
     .gauges(|all, note| all.iter().for_each(|row| note(occurrences(row), row.error.count)));
-
-/// Failures in `query_log` and `part_log` count for this long, and are looked for only after an error.
-pub const RECENT_SECONDS: u64 = 300;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CountedError {
@@ -38,13 +34,6 @@ pub struct CountedError {
 
 pub fn occurrences(row: &CountedError) -> Gauge {
     Gauge::new(&Source::Errors, (row.error.code, row.is_remote))
-}
-
-pub fn has_none_lately(node: &Readings) -> bool {
-    let (Ok(all), Some(pulse)) = (node.errors().complete(), node.pulse().fresh()) else {
-        return false;
-    };
-    all.iter().all(|row| pulse.now.since(row.error.last).as_secs() > RECENT_SECONDS)
 }
 
 #[derive(Deserialize)]

@@ -70,8 +70,9 @@ pub async fn read(server: &Server<'_>, task: &ExportKey) -> Read<Output> {
     let logged = logged_settings(server, &catalog, &layout, task).await;
     let logged_files = logged_files(server, &catalog, &layout, task).await;
 
-    let timeout_in =
-        |settings: &BTreeMap<String, String>| TIMEOUT_SETTINGS.iter().find_map(|&name| settings.get(name)?.parse().ok());
+    let timeout_in = |settings: &BTreeMap<String, String>| {
+        TIMEOUT_SETTINGS.iter().find_map(|&name| settings.get(name)?.parse().ok())
+    };
     let usual = if layout.generation == Generation::G0G1 { 0 } else { 86_400 };
     let (origin, seconds) = match (&manifest, logged.as_ref().and_then(timeout_in)) {
         (Some(manifest), _) => (TimeoutOrigin::Keeper, manifest.timeout),
@@ -240,7 +241,8 @@ mod tests {
             ("write_full_path_in_iceberg_metadata", "1"),
         ];
         let ours = expected.iter().map(|&(name, _)| (name.into(), "0".into())).collect();
-        let values = IN_MANIFEST.map(|key| manifest.get(key).map_or(String::new(), ToString::to_string));
+        let values =
+            IN_MANIFEST.map(|key| manifest.get(key).map_or(String::new(), ToString::to_string));
         let manifest = Manifest { timeout: 1, unprocessed: 0, values: values.into() };
         let expected = expected.map(|(name, value)| (name.to_owned(), value.to_owned()));
         assert_eq!(to_carry_over(Some(&manifest), None, &ours), Some(expected.into()));

@@ -1,10 +1,15 @@
 //! Each `insert_quorum` that an insert of the last hour asked for, with the tables that it touched.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use super::support::{
-    declaration::Declaration,
-    server::{Read, Server},
+use super::{
+    logs::cursor::look_back,
+    support::{
+        declaration::Declaration,
+        server::{Read, Server},
+    },
 };
 
 pub type Output = Vec<InsertQuorum>;
@@ -20,7 +25,12 @@ pub struct InsertQuorum {
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     server.require("query_log").await?;
-    let sql = "SELECT DISTINCT toString(arrayJoin(tables)) AS table, toString(Settings['insert_quorum']) AS quorum FROM system.query_log
-        WHERE event_date >= yesterday() AND event_time > now() - 3600 AND query_kind = 'Insert' AND quorum NOT IN ('', '0', '1')";
-    Ok(server.select_at_most(2000, sql).await?)
+    look_back(server, "query_log", Duration::from_secs(3600), |rows| async move {
+        let sql = format!(
+            "SELECT DISTINCT toString(arrayJoin(tables)) AS table, toString(Settings['insert_quorum']) AS quorum
+            FROM {rows} AND query_kind = 'Insert' AND quorum NOT IN ('', '0', '1')"
+        );
+        server.select_at_most(2000, &sql).await
+    })
+    .await
 }

@@ -20,7 +20,8 @@ pub const SOURCE: Declaration<Output> = Declaration {
 const MOST_RECORDS: usize = 100_000;
 
 pub async fn read(server: &Server<'_>, table: &TableName) -> Read<Output> {
-    let columns = format!("SELECT name AS value FROM system.columns WHERE {}", quote::is_table(table));
+    let columns =
+        format!("SELECT name AS value FROM system.columns WHERE {}", quote::is_table(table));
     let engine = format!(
         "SELECT engine AS value FROM system.tables WHERE database = {} AND name = {}",
         quote::literal(&table.database),

@@ -4,8 +4,10 @@
 //! 64-bit numbers are selected as `Float64`: JSON would quote them or not by a setting that a
 //! `readonly = 1` login cannot choose.
 
+mod logs;
 mod support;
 
+pub use logs::queries::Shape;
 pub use support::{
     declaration::{Gauge, Lane, Scope, Terms},
     readings::{Answer, Readings},
@@ -33,7 +35,9 @@ support::registry::sources! {
     Distribution => distribution,
     Errors => errors,
     Refusals => refusals,
+    FailedQueries => failed_queries,
     PartFailures => part_failures,
+    DroppedInserts => dropped_inserts,
     ViewRefreshes => view_refreshes,
     Dictionaries => dictionaries,
     FailedLoads => failed_loads,
@@ -63,6 +67,7 @@ support::registry::sources! {
     Parts(table: TableName, partition: Option<PartitionId>) => parts,
     ExpiredParts(table: TableName) => expired_parts,
     PartReads(table: TableName) => part_reads,
+    LastSuccess(shape: Box<Shape>) => last_success,
     Ledger(table: TableName) => ledger,
     ExportDetail(task: Box<ExportKey>) => export_detail,
     ExportCommit(task: Box<ExportKey>) => export_commit,

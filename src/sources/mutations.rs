@@ -41,7 +41,8 @@ pub async fn unfinished(server: &Server<'_>, condition: &str, most: usize) -> Re
     }
     let catalog = Catalog::of(server).await?;
     // In ClickHouse Cloud, one that was killed can stay for long, and is never done.
-    let is_over = if catalog.has("mutations", "is_killed") { "(is_done OR is_killed)" } else { "is_done" };
+    let is_over =
+        if catalog.has("mutations", "is_killed") { "(is_done OR is_killed)" } else { "is_done" };
     let reasons = if catalog.has("mutations", "parts_postpone_reasons") {
         "arrayDistinct(mapValues(parts_postpone_reasons))"
     } else {

@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use super::{
-    pulse, query_log,
-    query_log::Row,
+    logs::{
+        cursor::rows_since,
+        orders::{Row, statements},
+    },
+    pulse,
     support::{
         declaration::Declaration,
         server::{Read, Server, TAG},
@@ -40,10 +43,8 @@ pub async fn read(server: &Server<'_>, table: &TableName) -> Read<Output> {
             quote::literals(names.iter().map(String::as_str)),
             quote::literal(&table.table),
         );
-        rows.extend(
-            query_log::since(server, pulse::recent(server).await?.now.minus(RECENT), &condition)
-                .await?,
-        );
+        let recent = rows_since("query_log", pulse::recent(server).await?.now.minus(RECENT));
+        rows.extend(statements(server, &format!("{recent} AND {condition}")).await?);
     }
     rows.sort_by_key(|row| row.at);
     Ok(rows.iter().map(Row::logged).collect())

@@ -2,9 +2,9 @@
 
 use crate::{common::terminal::Terminal, *};
 
-const PASSWORD: &str = "Zq9-hunter2";
+pub const PASSWORD: &str = "Zq9-hunter2";
 
-fn user(name: &str, profile: &str, grants: &[String]) -> String {
+pub fn user(name: &str, profile: &str, grants: &[String]) -> String {
     let grants: String = grants.iter().map(|grant| format!("<query>{grant}</query>")).collect();
     let grants = if grants.is_empty() { grants } else { format!("<grants>{grants}</grants>") };
     format!(

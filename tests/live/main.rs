@@ -26,6 +26,7 @@ mod interruptions;
 mod kinds;
 mod ledgers;
 mod logins;
+mod logs;
 mod lookalikes;
 mod looking;
 mod older;

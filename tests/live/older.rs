@@ -18,7 +18,11 @@ async fn every_read_runs_on_older_servers() {
                 today() AS event_date, now() AS event_time, now64(6) AS event_time_microseconds, toUInt64(1) AS query_duration_ms,
                 'default' AS current_database, 'SYSTEM STOP MERGES older.t' AS query, 'System' AS query_kind, ['older.t'] AS tables,
                 0 AS exception_code, '' AS exception, 'someone' AS user, toIPv6('::1') AS address, '' AS initial_query_id,
-                '' AS query_id, 1 AS is_initial_query, emptyArrayString() AS views, map('a', 'b') AS Settings",
+                '' AS query_id, 1 AS is_initial_query, emptyArrayString() AS views, map('a', 'b') AS Settings, toUInt64(7) AS normalized_query_hash",
+            "INSERT INTO system.query_log SELECT * REPLACE ('Select' AS query_kind, 60 AS exception_code) FROM system.query_log LIMIT 1",
+            "CREATE TABLE IF NOT EXISTS system.part_log ENGINE = Memory AS SELECT CAST('NewPart', 'Enum8(''NewPart'' = 1)') AS event_type,
+                today() AS event_date, now() AS event_time, now64(6) AS event_time_microseconds, 'older' AS database, 't' AS table,
+                'all' AS partition_id, 'all_1_1_0' AS part_name, toUInt16(389) AS error, '' AS exception",
         ] {
             let sent = tokio::time::timeout(common::PATIENCE, client.query_raw(statement).execute());
             sent.await.expect(statement).unwrap();
@@ -44,7 +48,10 @@ async fn every_read_runs_on_older_servers() {
             Source::InsertQuorums,
             Source::WaitSettings,
             Source::Refusals,
+            Source::FailedQueries,
             Source::PartFailures,
+            Source::DroppedInserts,
+            Source::LastSuccess(Box::new(Shape { hash: "7".into(), ..Shape::default() })),
             Source::DroppedTables,
             Source::DatabaseReplicas,
             Source::Distribution,

@@ -102,9 +102,9 @@ impl Forecast<'_> {
                     replica.state().map(drop),
                 ]);
             }
-            // Without it, a STOP that holds nothing yet cannot be seen.
-            states.push(node.query_log().map(drop));
-            concerns.extend(Concern::first_unread(&node.id, states));
+            // Without the log, a STOP that holds nothing yet cannot be seen.
+            let log = || Concern::of_log(&node.id, node.query_log().map(drop));
+            concerns.extend(Concern::first_unread(&node.id, states).or_else(log));
         }
         concerns
     }

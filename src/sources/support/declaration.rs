@@ -70,6 +70,11 @@ impl Terms {
         self.period.is_some_and(|period| period <= Duration::from_secs(10))
     }
 
+    /// A log that is cut short still has its latest rows, and so allows a verdict, with a note.
+    pub fn is_log(&self) -> bool {
+        self.reads.ends_with("_log")
+    }
+
     pub fn system_table(&self) -> Option<&'static str> {
         self.reads.strip_prefix("system.")?.split(' ').next()
     }

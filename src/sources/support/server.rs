@@ -12,7 +12,7 @@ use std::{
 
 use futures_util::{future::join_all, poll};
 use serde::{Deserialize, de::DeserializeOwned};
-use tokio::sync::oneshot;
+use tokio::{sync::oneshot, time::Instant};
 
 use super::{catalog::Catalog, readings::Answer, skim::Depth};
 use crate::{
@@ -103,6 +103,8 @@ pub struct Memo(Mutex<HashMap<TypeId, Box<dyn Any + Send>>>);
 pub struct Server<'a> {
     pub(super) source: &'a Source,
     pub(super) depth: Depth,
+    /// When the sources that are read together were asked for.
+    pub(in crate::sources) began: Instant,
     pending: &'a Pending,
     memo: &'a Memo,
     cut: OnceLock<String>,
@@ -116,9 +118,9 @@ pub async fn read_together(
     memo: &Memo,
     transport: &impl Transport,
 ) -> Vec<Answer> {
-    let pending = &Pending::default();
+    let (pending, began) = (&Pending::default(), Instant::now());
     let answer = |source| {
-        Server { source, depth, pending, memo, cut: OnceLock::new(), stamp: OnceLock::new() }
+        Server { source, depth, began, pending, memo, cut: OnceLock::new(), stamp: OnceLock::new() }
             .answer()
     };
     let mut reads = pin!(join_all(sources.iter().map(answer)));
@@ -254,6 +256,10 @@ impl Server<'_> {
             value: T,
         }
         Ok(self.select::<Row<T>>(sql).await?.into_iter().map(|row| row.value).collect())
+    }
+
+    pub fn why_cut(&self) -> Option<String> {
+        self.cut.get().cloned()
     }
 
     pub fn mark_cut(&self, why: String) {
