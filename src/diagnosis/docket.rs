@@ -296,6 +296,10 @@ impl<'a> Case<'a> {
         }
     }
 
+    pub fn sits_on(&self, node: &NodeId) -> bool {
+        self.nodes.contains(&node)
+    }
+
     pub fn was_seen_on(&self, replica: Replica<'_>) -> bool {
         self.facts
             .sites

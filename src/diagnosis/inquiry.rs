@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, collections::BTreeSet, time::Duration};
 
-use super::{exports::ExportReport, trace::WaitReport};
+use super::{exports::ExportReport, inventory::Inventory, trace::WaitReport};
 use crate::{
     history::{History, NodeHistory, Replica},
     model::{NodeId, PartitionId, Process, QueryKind, ReplicaName, TableName, Trend},
@@ -19,6 +19,7 @@ pub const RATE_WINDOW: Duration = Duration::from_secs(60);
 pub struct Inquiry<'a> {
     pub history: &'a History,
     pub stuck_after: Duration,
+    pub inventory: Inventory<'a>,
     /// Filled in before the rules look for causes.
     pub exports: Vec<ExportReport>,
     pub freezes: Vec<TableName>,
@@ -32,6 +33,7 @@ impl<'a> Inquiry<'a> {
         Self {
             history,
             stuck_after,
+            inventory: Inventory::of(history),
             exports: Vec::new(),
             freezes: Vec::new(),
             waits: Vec::new(),
@@ -93,6 +95,16 @@ impl<'a> Inquiry<'a> {
             self.defer(node);
         }
         watched_enough
+    }
+
+    /// Whether DDL that names this table has begun lately, and is still running on some node.
+    pub fn is_being_defined(&self, table: &TableName) -> bool {
+        let defines_it = |process: &Process| {
+            !matches!(process.query.kind, QueryKind::Select | QueryKind::Insert)
+                && process.query.table.as_ref() == Some(table)
+                && process.age() < self.stuck_after
+        };
+        self.history.nodes().flat_map(|node| node.processes().fresh_rows()).any(defines_it)
     }
 
     /// The replicas of this table that cannot serve their parts now.

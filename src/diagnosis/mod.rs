@@ -15,6 +15,7 @@ mod finding;
 pub mod freezes;
 mod gaps;
 mod inquiry;
+mod inventory;
 mod kind;
 mod locks;
 mod rules;

@@ -3,6 +3,7 @@
 pub const ATTEMPT_TO_READ_AFTER_EOF: u32 = 32;
 pub const UNKNOWN_TABLE: u32 = 60;
 pub const SYNTAX_ERROR: u32 = 62;
+pub const UNKNOWN_DATABASE: u32 = 81;
 pub const NO_ELEMENTS_IN_CONFIG: u32 = 139;
 pub const TOO_MANY_ROWS: u32 = 158;
 pub const TIMEOUT_EXCEEDED: u32 = 159;
@@ -25,6 +26,7 @@ pub const UNFINISHED: u32 = 341;
 pub const SESSION_NOT_FOUND: u32 = 372;
 pub const SESSION_IS_LOCKED: u32 = 373;
 pub const INSERT_WAS_DEDUPLICATED: u32 = 389;
+pub const CANNOT_GET_CREATE_TABLE_QUERY: u32 = 390;
 pub const SETTING_CONSTRAINT: u32 = 452;
 pub const ACCESS_DENIED: u32 = 497;
 pub const AUTHENTICATION_FAILED: u32 = 516;

@@ -28,6 +28,7 @@ pub use activity::*;
 pub use chain::*;
 pub use error::*;
 pub use export::*;
+pub use interned::intern;
 pub use ledger::*;
 pub use names::*;
 pub use part::*;

@@ -129,6 +129,9 @@ impl Engine {
 pub struct Table {
     pub name: TableName,
     pub engine: Engine,
+    /// Its engine's name, such as `ReplicatedReplacingMergeTree` or `Kafka`. Older recordings lack it.
+    #[serde(default, deserialize_with = "super::interned::deserialize")]
+    pub family: std::sync::Arc<str>,
     #[serde(rename = "seat")]
     pub registration: Option<Registration>,
     pub in_replicated_database: bool,
@@ -139,6 +142,29 @@ pub struct Table {
     /// The table that a Distributed table reads and writes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forwards_to: Option<Box<TableName>>,
+    /// A hash of its definition, less what may differ between nodes.
+    #[serde(default)]
+    pub digest: u32,
+    /// Whether a TTL removes its rows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub expires: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub links: Option<Box<Links>>,
+}
+
+/// What a view, a Buffer table or a Distributed table depends on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Links {
+    /// The tables and dictionaries that a view reads. Inserts into the first set a materialized view off.
+    pub reads: Vec<TableName>,
+    /// Where a materialized view or a Buffer table puts its rows.
+    pub writes: Option<TableName>,
+    pub is_refreshable: bool,
+    /// A Distributed table's cluster, which may be a macro.
+    pub cluster: Option<String>,
+    /// The longest that a Buffer table holds a row, in seconds.
+    pub max_time: u32,
 }
 
 /// What a table is known by on one node, through every RENAME and EXCHANGE.
@@ -161,11 +187,46 @@ impl Table {
         Self {
             name,
             engine,
+            family: Default::default(),
             registration: None,
             in_replicated_database: false,
             overrides: Settings::new(),
             uuid: uuid::Uuid::nil(),
             forwards_to: None,
+            digest: 0,
+            expires: false,
+            links: None,
+        }
+    }
+
+    /// The table that gets the rows which pass through this one.
+    pub fn target(&self) -> Option<&TableName> {
+        self.forwards_to.as_deref().or(self.links.as_ref()?.writes.as_ref())
+    }
+
+    /// The table whose inserts a materialized view follows.
+    pub fn trigger(&self) -> Option<&TableName> {
+        let links = self.links.as_ref()?;
+        if &*self.family != "MaterializedView" || links.is_refreshable {
+            return None;
+        }
+        links.reads.first()
+    }
+
+    /// Everything that has to exist for it to work.
+    pub fn dependencies(&self) -> impl Iterator<Item = &TableName> {
+        self.links.iter().flat_map(|links| &links.reads).chain(self.target())
+    }
+
+    /// What to call it in a sentence.
+    pub fn noun(&self) -> &'static str {
+        match &*self.family {
+            "View" => "view",
+            "MaterializedView" => "materialized view",
+            "Dictionary" => "dictionary",
+            "Distributed" => "Distributed table",
+            "Buffer" => "Buffer table",
+            _ => "table",
         }
     }
 
@@ -210,6 +271,9 @@ pub struct KeeperState {
     /// Entries of the shared log that this replica has not pulled; 0 while it is pulling.
     pub unpulled: u64,
     pub exception: String,
+    /// How many parts the table has ever given up for lost.
+    #[serde(default)]
+    pub lost_parts: u64,
 }
 
 /// A table's most crowded partition.

@@ -88,7 +88,7 @@ impl Recording {
         let decode: fn(&[u8]) -> serde_json::Result<Event> =
             match Header::read(&mut text).ok_or(LoadError::Foreign)?.version {
                 1 => version_1::event,
-                VERSION => |line| serde_json::from_slice(line),
+                2..=VERSION => |line| serde_json::from_slice(line),
                 version => return Err(LoadError::Newer(version)),
             };
         let known = if let Seam::Recap(events) = seam { events } else { 0 };

@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 use self::piece::Label;
 
 const FORMAT: &str = "chtriage-recording";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// The first line.
 #[derive(Serialize, Deserialize)]

@@ -55,8 +55,8 @@ fn version_1_opens_whole() {
 
 #[test]
 fn a_later_version_is_refused() {
-    let later = sample_text().replacen("\"version\":1", "\"version\":3", 1);
-    assert!(matches!(read(later.as_bytes()), Err(LoadError::Newer(3))));
+    let later = sample_text().replacen("\"version\":1", "\"version\":4", 1);
+    assert!(matches!(read(later.as_bytes()), Err(LoadError::Newer(4))));
 }
 
 #[test]

@@ -68,23 +68,24 @@ pub async fn states(server: &Server<'_>, condition: &str) -> Read<Vec<(u32, Keep
         replica_is_active: BTreeMap<ReplicaName, u8>,
         unpulled: u64,
         exception: String,
+        lost_parts: u64,
     }
     let sql = format!(
         "SELECT database, table, cityHash64(database, table) % {SHARES} AS share, replica_is_active,
             toUInt32(if(log_max_index >= log_pointer AND (log_max_index OR notEmpty(last_queue_update_exception))
                 AND last_queue_update < now() - 1, log_max_index + 1 - log_pointer, 0)) AS unpulled,
-            {} AS exception
+            {} AS exception, toUInt32(lost_part_count) AS lost_parts
         FROM system.replicas WHERE {condition} ORDER BY database, table
         LIMIT 1 BY mapSort(replica_is_active),
-            if(has(mapValues(replica_is_active), 0) OR unpulled OR notEmpty(exception), (database, table), ('', ''))",
+            if(has(mapValues(replica_is_active), 0) OR unpulled OR lost_parts OR notEmpty(exception), (database, table), ('', ''))",
         exception_of("zookeeper_exception"),
     );
-    let state = |Row { table, share, replica_is_active, unpulled, mut exception }| {
+    let state = |Row { table, share, replica_is_active, unpulled, mut exception, lost_parts }| {
         tidy(&mut exception);
         let (active, inactive): (BTreeMap<_, _>, _) =
             replica_is_active.into_iter().partition(|&(_, is_up)| is_up == 1);
         let [active, inactive] = [active, inactive].map(|replicas| replicas.into_keys().collect());
-        (share, KeeperState { table, inactive, active, unpulled, exception })
+        (share, KeeperState { table, inactive, active, unpulled, exception, lost_parts })
     };
     Ok(server.request(Request::Select(sql, Limit::None)).await?.into_iter().map(state).collect())
 }

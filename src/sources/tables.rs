@@ -12,8 +12,8 @@ use super::{
     },
 };
 use crate::{
-    model::{Engine, Registration, ReplicaName, Table, TableName},
-    sql::{distributed_target, table_settings},
+    model::{Engine, Registration, ReplicaName, Table, TableName, intern},
+    sql::{distributed_target, links, quote, table_settings, ttl_rules},
 };
 
 pub type Output = Vec<Table>;
@@ -22,11 +22,15 @@ pub const SOURCE: Declaration<Output> =
 
 /// Naming the databases keeps the system tables from calling out to external catalogs.
 pub const LOCAL_DATABASES: &str = "database IN (SELECT name FROM system.databases
-    WHERE name NOT IN ('INFORMATION_SCHEMA', 'information_schema')
+    WHERE name NOT IN ('INFORMATION_SCHEMA', 'information_schema', 'chtriage_safety')
         AND match(engine, '^(Atomic$|Ordinary$|Replicated$|Shared$|Overlay$|Memory$|Materialized)'))";
 
 /// The server parses a table's file for `engine_full`, which costs far more than its date.
 const MARK: &str = "toUInt32(cityHash64(database, name, uuid, metadata_modification_time))";
+
+/// What may differ between the definitions of a table on two nodes: its place in Keeper, a
+/// MergeTree's settings, the address of a dictionary's source, and comments.
+pub const MAY_DIFFER: &str = r"(MergeTree\()'[^']*', '[^']*'|(ORDER BY .*) SETTINGS .*index_granularity.*$|HOST '[^']*'|PORT \d+| COMMENT '(?:[^'\\]|\\.)*'";
 
 #[derive(Deserialize)]
 struct Row {
@@ -35,6 +39,7 @@ struct Row {
     uuid: uuid::Uuid,
     family: String,
     definition: String,
+    digest: u32,
     mark: u64,
     /// Its file has a date, and one that a change in the same second could not share.
     is_dated: bool,
@@ -69,9 +74,12 @@ pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
     let tables = format!(
         "SELECT database, name AS table, uuid, engine AS family, {MARK} AS mark,
             toBool(database = 'system' OR metadata_modification_time BETWEEN 1 AND now() - 2) AS is_dated,
-            if(engine = 'Distributed' OR multiSearchAny(engine_full, [{}]), engine_full, '') AS definition
+            multiIf(engine IN ('View', 'MaterializedView'), create_table_query,
+                engine IN ('Distributed', 'Buffer') OR multiSearchAny(engine_full, [' TTL ', {}]), engine_full, '') AS definition,
+            toUInt32(cityHash64(replaceRegexpAll(create_table_query, {}, '\\\\1\\\\2'))) AS digest
         {}",
         defaults::setting_names(),
+        quote::literal(MAY_DIFFER),
         listed()
     );
     let replicas =
@@ -103,7 +111,8 @@ pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
     let is_settled = |row: &Row| match Engine::of_family(&row.family) {
         Engine::Replicated => row.is_dated && registrations.contains_key(&row.name),
         Engine::Plain | Engine::Shared | Engine::Distributed => row.is_dated,
-        Engine::Other => true,
+        // A view's definition can change in place too. Some other engines have no file.
+        Engine::Other => row.is_dated || row.definition.is_empty(),
     };
     let stamp = rows.iter().all(is_settled).then(|| rows.iter().map(|row| row.mark).sum());
     let table = |row: Row| {
@@ -116,7 +125,12 @@ pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
                 .iter()
                 .any(|name| *name == *row.name.database),
             overrides: table_settings(definition),
+            expires: engine.is_merge_tree()
+                && ttl_rules(&format!("ENGINE {definition}")).removes_rows,
+            links: links(&row.family, &row.definition, &row.name.database).map(Box::new),
+            digest: row.digest,
             engine,
+            family: intern(&row.family),
             uuid: row.uuid,
             name: row.name,
         }

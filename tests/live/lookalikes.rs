@@ -111,17 +111,3 @@ async fn a_throttled_fetch_is_slow_and_not_hung_22438() {
     lab.servers[1].until("SELECT max(elapsed) > 2 FROM system.replicated_fetches").await.unwrap();
     lab.run("check --stuck-after 1s").await.exits(0).says("slow, not stuck");
 }
-
-#[tokio::test]
-#[ignore = "needs a clickhouse binary"]
-async fn a_detached_table_is_looked_for_on_its_own_node() {
-    let lab = Lab::pair().await;
-    lab.create("t", "").await.unwrap();
-    lab.sql(1, "DETACH TABLE app.t SYNC").await;
-    let report = lab.sees(&["replica-inactive"]).await;
-    let finding = report.finding("replica-inactive");
-    assert!(
-        finding["nodes"][0] == lab.id(1)
-            && finding["advice"][0].as_str().unwrap().contains("ATTACH")
-    );
-}

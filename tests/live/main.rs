@@ -7,6 +7,7 @@
 )]
 
 mod advice;
+mod agreement;
 mod antalya;
 mod cloud;
 #[path = "../common/mod.rs"]
@@ -17,6 +18,7 @@ mod ddl;
 mod deadlock;
 mod exports;
 mod faults;
+mod feeds;
 mod front;
 mod guards;
 mod hazards;
@@ -34,6 +36,7 @@ mod on_duty;
 mod parser;
 mod preflight;
 mod quiet;
+mod reads;
 mod releases;
 mod restarts;
 mod simulator;

@@ -334,6 +334,40 @@ kinds! {
             blocks: [], explains: [] }
     }
 
+    "Writes land" {
+        /// A refreshable view does not refresh, after STOP VIEW or PAUSE VIEW. A warning once a
+        /// refresh is due.
+        /// Evidence: `system.view_refreshes`.
+        /// What to do: SYSTEM START VIEW.
+        ViewStopped { scope: Table, least: Info, ends: Mended,
+            blocks: [], explains: [] }
+    }
+
+    "Reads answer" {
+        /// No replica had a part, and the server put an empty one in its place. A warning for a
+        /// week.
+        /// Evidence: `lost_part_count`, and its time in Keeper.
+        /// What to do: look in `detached` and in backups.
+        RowsLost { scope: Table, least: Info, ends: Mended,
+            blocks: [], explains: [] }
+    }
+
+    "Nodes agree" {
+        /// A node lacks a table, view or dictionary that others have. A warning if that costs a
+        /// copy, rows or queries. A plain table on a single node does not count.
+        /// Evidence: `system.tables`; SHOW CREATE tells detached from missing.
+        /// What to do: attach it, or create it as a peer has it.
+        TableMissing { scope: Table, least: Info, ends: Mended,
+            blocks: [], explains: [] }
+
+        /// Nodes define a table, view or dictionary in different ways. A warning if the engines
+        /// differ, or rows pass through it.
+        /// Evidence: the words that differ. Keeper paths, MergeTree settings and comments may.
+        /// What to do: send the missing migration.
+        DefinitionsDiffer { scope: Table, least: Info, ends: Mended,
+            blocks: [], explains: [] }
+    }
+
     "Exports" {
         /// The commit needs a source part, and no replica holds one. Critical.
         /// Evidence: the error, and each replica's parts; "not certain" if one could not be read.

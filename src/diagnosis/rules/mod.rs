@@ -7,6 +7,7 @@ mod broken_parts;
 mod crowding;
 mod ddl;
 mod deadlock;
+mod definitions;
 mod disk;
 mod distributed;
 mod divergence;
@@ -15,7 +16,9 @@ mod export;
 mod failpoint;
 mod frozen;
 mod hung;
+mod lost_rows;
 mod missing_part;
+mod missing_table;
 mod mutation;
 mod overload;
 mod read_only;
@@ -23,6 +26,7 @@ mod refused;
 mod replica;
 mod rule;
 mod stopped;
+mod stopped_view;
 mod unfinished;
 
 use self::rule::Rule;
@@ -34,7 +38,6 @@ use crate::{
 /// They run in this order, so that a symptom can be filed under a cause above it.
 pub const RULES: &[&dyn Rule] = &[
     &read_only::ReadOnly,
-    &replica::Inactive,
     &stopped::Stopped(Lock::Merges),
     &stopped::Stopped(Lock::TtlMerges),
     &stopped::Stopped(Lock::Fetches),
@@ -51,13 +54,18 @@ pub const RULES: &[&dyn Rule] = &[
     &crowding::TooManyParts,
     &overload::Overloaded,
     &broken_parts::Broken,
+    &lost_rows::RowsLost,
+    &stopped_view::ViewStopped,
     &background::LoadFailed,
     &background::DictionaryFailing,
     &background::RefreshFailing,
     &background::BackupFailed,
     &ddl::DatabaseQueueStuck,
     &ddl::PartlyFailed,
+    &missing_table::Missing,
+    &replica::Inactive,
     &divergence::SchemasDiffer,
+    &definitions::DefinitionsDiffer,
     &divergence::Unlinked,
     &divergence::RowsDiffer,
     &failpoint::Enabled,
@@ -113,6 +121,10 @@ pub fn wording(kind: Kind) -> &'static dyn Wording {
         Kind::DdlPartlyFailed => &ddl::PartlyFailed,
         Kind::SchemasDiffer => &divergence::SchemasDiffer,
         Kind::ReplicasUnlinked => &divergence::Unlinked,
+        Kind::TableMissing => &missing_table::Missing,
+        Kind::DefinitionsDiffer => &definitions::DefinitionsDiffer,
+        Kind::RowsLost => &lost_rows::RowsLost,
+        Kind::ViewStopped => &stopped_view::ViewStopped,
         Kind::RowsDiffer => &divergence::RowsDiffer,
         Kind::FailpointEnabled => &failpoint::Enabled,
         Kind::ExportPartsGone

@@ -83,7 +83,13 @@ impl Rule for Inactive {
                 // A replica that answers has a fresher word on itself than Keeper's.
                 let speaks_for_itself = absentee.known.is_some_and(|peer| peer.node.is_up());
                 let subject = Subject::Other(replica_subject(replica, absentee.name).into());
+                let is_missing =
+                    docket.on_table(Kind::TableMissing, replica.name()).is_some_and(|case| {
+                        !absentee.nodes.is_empty()
+                            && absentee.nodes.iter().all(|node| case.sits_on(node))
+                    });
                 if !speaks_for_itself
+                    && !is_missing
                     && !inquiry.is_being_dropped(replica.name(), absentee)
                     && docket.case(Kind::PartOnAbsentReplica, subject).is_none()
                 {

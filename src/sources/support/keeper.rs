@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::server::{Limit, Read, Request, Server, exception_of, tidy};
 use crate::{
-    model::{RequestError, RequestErrorKind, TableName, code},
+    model::{RequestError, RequestErrorKind, ServerTime, TableName, code},
     sql::quote,
 };
 
@@ -23,6 +23,11 @@ pub struct Place {
 pub struct Child {
     pub name: String,
     pub text: String,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Stat {
+    pub changed: ServerTime,
 }
 
 impl Place {
@@ -63,6 +68,17 @@ impl Place {
         self.children(server, &self.table_path, "mutations", condition).await
     }
 
+    /// Of a node directly under the table's path. It is all zeros if there is none.
+    pub async fn stat(&self, server: &Server<'_>, name: &str) -> Read<Stat> {
+        server.require("zookeeper").await?;
+        let sql = format!(
+            "SELECT toUInt32(mtime) AS changed FROM {} AND name = {}",
+            self.under(self.table_path.trim_end_matches('/')),
+            quote::literal(name)
+        );
+        Ok(server.select(&sql).await?.pop().unwrap_or_default())
+    }
+
     async fn children(
         &self,
         server: &Server<'_>,
@@ -71,15 +87,19 @@ impl Place {
         condition: &str,
     ) -> Read<Vec<Child>> {
         server.require("zookeeper").await?;
+        let sql = format!(
+            "SELECT name, substring(value, 1, 20000) AS text FROM {} AND {condition} ORDER BY name",
+            self.under(&format!("{}/{folder}", parent.trim_end_matches('/'))),
+        );
+        Ok(server.select_at_most(20_000, &sql).await?)
+    }
+
+    /// What follows FROM, to list the children of this path.
+    fn under(&self, path: &str) -> String {
         let in_keeper = match self.keeper.as_str() {
             "default" => String::new(),
             other => format!(" AND zookeeperName = {}", quote::literal(other)),
         };
-        let sql = format!(
-            "SELECT name, substring(value, 1, 20000) AS text FROM system.zookeeper
-            WHERE path = {}{in_keeper} AND {condition} ORDER BY name",
-            quote::literal(&format!("{}/{folder}", parent.trim_end_matches('/'))),
-        );
-        Ok(server.select_at_most(20_000, &sql).await?)
+        format!("system.zookeeper WHERE path = {}{in_keeper}", quote::literal(path))
     }
 }

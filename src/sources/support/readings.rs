@@ -123,6 +123,13 @@ impl Readings {
         self.all().filter_map(|latest| Some((&latest.source, latest.error()?)))
     }
 
+    /// True only if its tables are known, and none has an engine of these names.
+    pub fn has_no_table_of(&self, families: &[&str]) -> bool {
+        self.tables()
+            .complete()
+            .is_ok_and(|all| all.iter().all(|table| !families.contains(&&*table.family)))
+    }
+
     pub fn is_up(&self) -> bool {
         self.pulse().fresh().is_some()
     }
