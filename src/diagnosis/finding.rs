@@ -10,6 +10,7 @@ use super::{
     exports::ExportReport,
     facts::{Detail, Facts, Harm, Site, Urgency, Victim},
     kind::{Kind, Scope},
+    room::Shortage,
 };
 use crate::{
     history::{History, NodeHistory, Replica},
@@ -108,6 +109,7 @@ impl Finding {
 
     pub fn evidence(&self) -> Vec<String> {
         let mut lines = self.wording.evidence(self);
+        lines.extend(Shortage::of(self).iter().flat_map(Shortage::evidence));
         lines.extend(self.victim_lines(&lines));
         lines.extend(self.victim_totals());
         let mut said = HashSet::new();
@@ -122,7 +124,9 @@ impl Finding {
 
     /// What to do by hand. Nothing in here is ever run.
     pub fn advice(&self) -> Vec<String> {
-        self.wording.advice(self)
+        let mut advice = Shortage::of(self).map(|shortage| shortage.advice()).unwrap_or_default();
+        advice.extend(self.wording.advice(self));
+        advice
     }
 
     /// The recommended one first.
@@ -137,7 +141,9 @@ impl Finding {
 
     /// The details that would add to its evidence, or sharpen its cures.
     pub fn details_wanted(&self) -> Vec<(NodeId, Source)> {
-        self.wording.details_wanted(self)
+        let mut wanted = self.wording.details_wanted(self);
+        wanted.extend(Shortage::of(self).map(|shortage| shortage.wanted()));
+        wanted
     }
 
     /// Its advice, if this step goes against it.

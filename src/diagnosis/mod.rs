@@ -18,6 +18,7 @@ mod inquiry;
 mod inventory;
 mod kind;
 mod locks;
+mod room;
 mod rules;
 mod snapshot;
 #[cfg(test)]

@@ -53,4 +53,8 @@ impl Disk {
     pub fn is_full(&self) -> bool {
         self.unreserved < 4 << 20
     }
+
+    pub fn is_mostly_used(&self) -> bool {
+        self.unreserved < self.total / 5
+    }
 }

@@ -39,6 +39,7 @@ mod quiet;
 mod reads;
 mod releases;
 mod restarts;
+mod room;
 mod simulator;
 mod skims;
 mod swaps;

@@ -61,6 +61,8 @@ async fn every_read_runs_on_older_servers() {
             Source::DatabaseReplicas,
             Source::Distribution,
             Source::DdlQueue,
+            Source::DdlTasks,
+            Source::DetachedParts(table()),
             Source::Uploads,
             Source::Peers(table()),
             Source::Entries(table()),
@@ -74,6 +76,14 @@ async fn every_read_runs_on_older_servers() {
         ] {
             let history = rig.0.watch().read([(node.clone(), source.clone())]).await;
             assert_eq!(history.node(node).unwrap().error(&source), None, "{url}, {source:?}");
+        }
+        let reader = Skimmer::of(url).await;
+        for source in [Source::Storage, Source::Memory] {
+            let reading = format!("{:?}", reader.skim(&source).await);
+            assert!(
+                reading.contains("older.t") && reading.contains("unread: []"),
+                "{url}: {reading}"
+            );
         }
         // The second skim of a source may send what the first did not.
         let skimmer = Skimmer::of(url).await;

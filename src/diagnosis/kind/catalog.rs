@@ -186,8 +186,9 @@ kinds! {
 
         /// A disk is full, is too small for the next merge or mutation, or will fill within two
         /// hours.
-        /// Evidence: `system.disks`, code 243, or the server's reason.
-        /// What to do: free or add space.
+        /// Evidence: `system.disks`, code 243, or the server's reason; the largest holders, and the
+        /// share that nothing accounts for.
+        /// What to do: free or add space. The advice follows the largest holders.
         DiskFull { scope: Node, least: Warning, ends: Mended,
             blocks: [Inserts], explains: [NoSpace, TooManyParts] }
 
@@ -217,8 +218,9 @@ kinds! {
             blocks: [Inserts, Writes, Alters], explains: [] }
 
         /// The server is up, and has no query slot or memory left.
-        /// Evidence: code 202, or 241 for the whole server; the queries that hold them.
-        /// What to do: `act kill-query`.
+        /// Evidence: code 202, or 241 for the whole server; the queries, merges, dictionaries, tables
+        /// and caches that hold them, and the share that nothing accounts for.
+        /// What to do: `act kill-query`, where queries hold them.
         ServerOverloaded { scope: Node, least: Critical, ends: Mended,
             blocks: [Inserts], explains: [NoSlot, NoMemory] }
 

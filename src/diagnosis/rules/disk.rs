@@ -10,6 +10,7 @@ use crate::{
         facts::Detail,
         finding::Finding,
         inquiry::Inquiry,
+        room::Shortage,
     },
     history::NodeHistory,
     model::{
@@ -75,7 +76,10 @@ impl Wording for Full {
             .filter(|_| finding.facts.sites.last().is_some_and(|site| site.table.is_none()));
         let cause = own
             .map_or("the disk is too full to merge".into(), |(node, detail)| detail.text(&node.id));
-        finding.because(cause)
+        match Shortage::of(finding).and_then(|shortage| shortage.in_brief()) {
+            Some(holder) => format!("{}: {holder}", finding.because(cause)),
+            None => finding.because(cause),
+        }
     }
 
     fn evidence(&self, finding: &Finding) -> Vec<String> {
@@ -99,8 +103,11 @@ impl Wording for Full {
     }
 
     fn advice(&self, _: &Finding) -> Vec<String> {
-        vec!["Free some space or add some: look at detached parts, old backups, the system's log tables and keep_free_space_bytes. \
-          A merge needs twice the size of its sources free, and a mutation the size of its part.".into()]
+        vec![
+            "Free some space or add some. \
+          A merge needs twice the size of its sources free, and a mutation the size of its part."
+                .into(),
+        ]
     }
 }
 
@@ -109,8 +116,7 @@ fn time_left(node: &NodeHistory, disk: &Disk) -> Option<Duration> {
     let trend =
         node.trend(disks::free(&disk.name)).filter(|trend| trend.watched() >= LEAST_WATCHED)?;
     let is_steady = trend.values(FILL_WINDOW, 4).windows(2).all(|two| two[1] < two[0]);
-    let rate = trend
-        .rate(FILL_WINDOW)
-        .filter(|&rate| is_steady && rate < 0.0 && disk.unreserved < disk.total / 5)?;
+    let rate =
+        trend.rate(FILL_WINDOW).filter(|&rate| is_steady && rate < 0.0 && disk.is_mostly_used())?;
     Some(seconds(disk.unreserved as f64 / -rate)).filter(|&left| left < WARN_AHEAD)
 }

@@ -11,6 +11,7 @@ use crate::{
         finding::Finding,
         inquiry::Inquiry,
         kind::Activity,
+        room::Shortage,
     },
     history::NodeHistory,
     model::{
@@ -56,11 +57,11 @@ impl Rule for Overloaded {
 
 impl Wording for Overloaded {
     fn summary(&self, finding: &Finding) -> String {
-        let users = by_user(finding);
-        let most = users
+        let holder = Shortage::of(finding).and_then(|shortage| shortage.in_brief());
+        let busiest = by_user(finding)
             .first()
-            .map(|(user, queries, _)| format!(": user {user} runs {}", count(*queries, "query")))
-            .unwrap_or_default();
+            .map(|(user, queries, _)| format!("user {user} runs {}", count(*queries, "query")));
+        let most = holder.or(busiest).map(|most| format!(": {most}")).unwrap_or_default();
         format!(
             "no {} is left, though the server is up{most}",
             if is_memory(finding) { "memory" } else { "query slot" }
@@ -88,6 +89,10 @@ impl Wording for Overloaded {
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
+        // No kill frees what a dictionary or a table holds.
+        if Shortage::of(finding).is_some_and(|shortage| shortage.spares_the_queries()) {
+            return Vec::new();
+        }
         let mut advice = vec![format!(
             "{} To end one, which works on a full server too: chtriage act kill-query QUERY_ID",
             finding.next_step()

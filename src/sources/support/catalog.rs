@@ -17,7 +17,9 @@ use crate::{
 };
 
 /// System tables that a source reads beside the one that it declares.
-const ALSO_PROBED: [&str; 8] = [
+const ALSO_PROBED: &[&str] = &[
+    "dropped_tables_parts",
+    "filesystem_cache_settings",
     "metrics",
     "part_log",
     "parts_columns",
@@ -70,7 +72,7 @@ impl Server<'_> {
         let probed: BTreeSet<_> = Source::TERMS
             .iter()
             .filter_map(|terms| terms.system_table())
-            .chain(ALSO_PROBED)
+            .chain(ALSO_PROBED.iter().copied())
             .collect();
         let sql = format!(
             "SELECT name AS value FROM system.tables WHERE database = 'system' AND name IN ({})",

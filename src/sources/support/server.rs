@@ -239,6 +239,31 @@ impl Server<'_> {
         Ok(rows)
     }
 
+    /// The rows of those queries that the server answers, and the system tables of the others.
+    /// It fails only if they all do.
+    pub async fn select_what_answers<T: DeserializeOwned>(
+        &self,
+        queries: &[(&str, String)],
+    ) -> Result<(Vec<T>, Vec<String>), RequestError> {
+        let together = join_all(queries.iter().map(|(_, sql)| self.select::<T>(sql))).await;
+        let (mut rows, mut unread) = (Vec::new(), Vec::new());
+        for ((table, sql), mut answer) in queries.iter().zip(together) {
+            // One that is refused takes the others in its request with it.
+            if answer
+                .as_ref()
+                .is_err_and(|error| error.code().is_some_and(|code| code != code::TIMEOUT_EXCEEDED))
+            {
+                answer = self.select(sql).await;
+            }
+            match answer {
+                Ok(own) => rows.extend(own),
+                Err(error) if unread.len() + 1 == queries.len() => return Err(error),
+                Err(_) => unread.push(format!("system.{table}")),
+            }
+        }
+        Ok((rows, unread))
+    }
+
     pub async fn failures(&self, sql: &str) -> Result<Vec<Failure>, RequestError> {
         let mut failures = self.select_at_most::<Failure>(500, sql).await?;
         for Failure { error, .. } in &mut failures {
