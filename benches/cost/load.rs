@@ -10,10 +10,11 @@ use tokio::time::sleep;
 use crate::{
     CPU_SECONDS, MINUTE,
     common::{Home, terminal::Terminal},
-    cpu_seconds, percentile,
+    cpu_seconds, percentile, target,
 };
 
 const TABLES: u32 = 1000;
+const LOG_ROWS_A_SECOND: u64 = 1000;
 /// Long enough for the rarest read, the full one of `system.tables`.
 const WHOLE_CYCLE: Duration = Duration::from_secs(300);
 
@@ -29,7 +30,8 @@ pub async fn report() {
     let terminal = Terminal::open(&home, &format!("--url {}", server.url()), (200, 50));
     terminal.shows("Nothing is stuck").await;
     sleep(Duration::from_secs(20)).await;
-    Excess::over(&twins, sleep(WHOLE_CYCLE)).await.print("idle", server).await;
+    let idle = Excess::over(&twins, sleep(WHOLE_CYCLE)).await;
+    idle.print("idle", server).await;
     let writing = async {
         let mut seconds = tokio::time::interval(Duration::from_secs(1));
         for id in 0..120 {
@@ -40,6 +42,15 @@ pub async fn report() {
         }
     };
     Excess::over(&twins, writing).await.print("an insert a second", server).await;
+
+    for twin in &twins {
+        write_logs(&twin.servers[0], WHOLE_CYCLE).await;
+    }
+    keep_busy(&twins, MINUTE / 2).await;
+    let busy = Excess::over(&twins, keep_busy(&twins, WHOLE_CYCLE)).await;
+    busy.print("busy", server).await;
+    println!("busy: {:.2} times the CPU of idle", busy.cores / idle.cores);
+    target("busy against idle", busy.cores / idle.cores, 1.5);
     drop(terminal);
 
     let [watched, _] = twins;
@@ -56,6 +67,52 @@ async fn crowded() -> Sandbox {
         sandbox.create(&format!("t{table}"), "").await.unwrap();
     }
     sandbox
+}
+
+/// Each second has a read and a write that fail, every fifth has DDL, and the logs grow all the while.
+async fn keep_busy(twins: &[Sandbox; 2], span: Duration) {
+    let mut seconds = tokio::time::interval(Duration::from_secs(1));
+    for second in 0..span.as_secs() {
+        seconds.tick().await;
+        for twin in twins {
+            let (server, table) = (&twin.servers[0], 100 + second % 10);
+            assert!(server.sql(&format!("SELECT missing FROM app.t{table}")).await.is_err());
+            assert!(
+                server.sql(&format!("INSERT INTO app.missing{second} SELECT 1")).await.is_err()
+            );
+            match second % 10 {
+                0 => server.create_plain("passing", "id UInt64", "").await.unwrap(),
+                5 => _ = server.sql("DROP TABLE app.passing SYNC").await.unwrap(),
+                9 => write_logs(server, Duration::from_secs(10)).await,
+                _ => {}
+            }
+        }
+    }
+}
+
+/// The rows that successful work would have left in both logs over the last `span`.
+async fn write_logs(server: &Server, span: Duration) {
+    let rows = format!(
+        "now64(6) - toIntervalMillisecond(number * 1000 / {LOG_ROWS_A_SECOND}) AS at, toDate(at), at
+        FROM numbers({})",
+        span.as_secs() * LOG_ROWS_A_SECOND
+    );
+    let (times, table) =
+        ("event_time_microseconds, event_date, event_time", "concat('t', toString(number % 1000))");
+    let queries = format!(
+        "INSERT INTO system.query_log (type, user, is_initial_query, query_id, query_kind, query, normalized_query_hash, {times})
+        SELECT 'QueryFinish', 'default', 1, toString(generateUUIDv4()), if(number % 2, 'Select', 'Insert') AS kind,
+            concat(if(kind = 'Select', 'SELECT count(), max(id) FROM app.', 'INSERT INTO app.'), {table},
+                if(kind = 'Select', concat(' WHERE id > ', toString(number), ' GROUP BY id % 10 ORDER BY 1 DESC LIMIT 10'), ' FORMAT Native')) AS text,
+            normalizedQueryHash(text), {rows}"
+    );
+    let parts = format!(
+        "INSERT INTO system.part_log (event_type, database, table, partition_id, part_name, {times})
+        SELECT if(number % 5, 'NewPart', 'MergeParts'), 'app', {table}, 'all', concat('all_', toString(number)), {rows}"
+    );
+    for statement in [queries, parts] {
+        server.sql(&statement).await.unwrap();
+    }
 }
 
 /// What the first twin used beyond the second.
@@ -117,6 +174,9 @@ impl Excess {
             "{what}: server CPU: {cores:.3} of a core more than the twin, {:.3} in our queries",
             per_second(CPU_SECONDS).await
         );
+        target("queries a second", queries, 1.0);
+        target("Keeper requests", keeper_requests * 60.0 / seconds / f64::from(TABLES), 1.0);
+        target("cores", *cores, 0.03);
     }
 }
 
@@ -128,7 +188,8 @@ async fn number(server: &Server, sql: &str) -> f64 {
 async fn time_to_show(sandbox: &Sandbox, home: &Home) {
     let server = &sandbox.servers[0];
     let terminal = Terminal::open(home, &format!("--url {}", server.url()), (200, 50));
-    terminal.shows("Nothing is stuck").await;
+    terminal.shows("1/1 up").await;
+    sleep(Duration::from_secs(10)).await;
     let mut times = Vec::new();
     for table in 0..7 {
         server.insert(&format!("t{table}"), [1]).await.unwrap();
@@ -145,4 +206,5 @@ async fn time_to_show(sandbox: &Sandbox, home: &Home) {
         percentile(&mut times, 50),
         percentile(&mut times, 100)
     );
+    target("a deadlock shows, in ms", percentile(&mut times, 100), 12_000.0);
 }

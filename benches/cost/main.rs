@@ -12,6 +12,8 @@ mod simulated;
 
 use std::time::Duration;
 
+use rustix::time::{ClockId, clock_gettime};
+
 /// The same as the binary's.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -41,6 +43,18 @@ fn main() {
 fn percentile(times: &mut [Duration], percent: usize) -> f64 {
     times.sort();
     times[(times.len() - 1) * percent / 100].as_secs_f64() * 1000.0
+}
+
+/// Prints a line for a figure that is over its target.
+fn target(what: &str, figure: f64, most: f64) {
+    if figure > most {
+        println!("OVER THE TARGET of {most}: {what}: {figure:.3}");
+    }
+}
+
+/// The CPU time of this thread, which other programs do not add to.
+fn thread_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap()
 }
 
 /// A field of `/proc/self/status`.

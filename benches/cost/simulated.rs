@@ -1,17 +1,12 @@
 //! Size and endurance, with no servers.
 
-use std::{
-    hint::black_box,
-    process::Command,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, hint::black_box, process::Command, sync::Arc, time::Duration};
 
 use chtriage::harness::*;
 use crossterm::event::KeyCode;
 use ratatui::{buffer::Buffer, layout::Rect};
 
-use crate::{common::rig::NOON, fleet::Fleet, megabytes, percentile};
+use crate::{common::rig::NOON, fleet::Fleet, megabytes, percentile, target, thread_time};
 
 fn fast_forward(work: impl Future<Output = ()>) {
     tokio::runtime::Builder::new_current_thread()
@@ -58,19 +53,21 @@ pub fn measure(size: [usize; 4]) {
         let watch = Watch::start(Arc::new(Fleet::new(size)), Options::default());
         let mut console = Console::new(Appearance::new(None, false).unwrap(), Context::default());
         let mut shown = Buffer::empty(Rect::new(0, 0, 200, 50));
-        let (mut presses, mut searches, mut passes) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut presses, mut passes) = (Vec::new(), Vec::new());
+        let mut searches = BTreeMap::<usize, Vec<Duration>>::new();
         for _ in 0..30 {
             tokio::time::sleep(Duration::from_secs(2)).await;
-            let began = Instant::now();
+            let began = thread_time();
             black_box(diagnose(&watch.latest().history, DEFAULT_STUCK_AFTER));
-            passes.push(began.elapsed());
+            passes.push(thread_time() - began);
             // Every pane and kind of page, with a sort, a filter, and `zz`, which matches nothing.
             // The first key also waits for a new snapshot.
-            for (index, key) in "jj\r\r\x1b\x1bk2jGs/04\x1b/zz\x1b3\r\x1b456789j\r\x1b0000:04\x1b1"
-                .chars()
-                .enumerate()
+            for (index, key) in
+                "jj\r\r\x1b\x1bk2jGs/04\x1b/zz\x1b3\r\x1b456789j\r\x1b0000/zz\x1b00:04\x1b1/zz\x1b"
+                    .chars()
+                    .enumerate()
             {
-                let began = Instant::now();
+                let began = thread_time();
                 if index == 0 {
                     console.show(watch.latest());
                 }
@@ -86,15 +83,24 @@ pub fn measure(size: [usize; 4]) {
                 console.draw(&mut frame);
                 black_box(shown.diff(&frame));
                 shown = frame;
-                if key == 'z' { &mut searches } else { &mut presses }.push(began.elapsed());
+                let took = thread_time() - began;
+                if key == 'z' {
+                    searches.entry(index).or_default().push(took);
+                } else {
+                    presses.push(took);
+                }
             }
         }
         let [nodes, tables, entries, busy] = size;
         let (pass, press) = (percentile(&mut passes, 50), percentile(&mut presses, 99));
+        let search = searches.values_mut().map(|times| percentile(times, 50)).fold(0.0, f64::max);
         println!(
-            "{nodes:5} {tables:6} {entries:7} {busy:11} | {pass:12.1} | {press:19.1} | {:14.1} | {:7.0}",
-            percentile(&mut searches, 50),
+            "{nodes:5} {tables:6} {entries:7} {busy:11} | {pass:12.1} | {press:19.1} | {search:14.1} | {:7.0}",
             megabytes("VmHWM")
         );
+        target("a diagnosis, in ms", pass, 100.0);
+        target("a key press, in ms", press, 16.0);
+        target("a filter that matches nothing, in ms", search, 16.0);
+        target("peak memory, in MB", megabytes("VmHWM"), 300.0);
     });
 }

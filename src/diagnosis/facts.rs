@@ -83,6 +83,10 @@ impl Harm<'_> {
         }
     }
 
+    pub fn is_tasks(&self) -> bool {
+        matches!(self, Self::Tasks(_))
+    }
+
     pub fn into_owned(self) -> Harm<'static> {
         match self {
             Self::Statement(process) => Harm::Statement(Cow::Owned(process.into_owned())),

@@ -62,7 +62,8 @@ pub fn bytes(count: u64) -> String {
     let mut size = count as f64;
     for unit in ["B", "KiB", "MiB", "GiB"] {
         if size < 1024.0 {
-            return format!("{size:.0} {unit}");
+            let decimals = usize::from(unit == "GiB" && size < 10.0);
+            return format!("{size:.decimals$} {unit}");
         }
         size /= 1024.0;
     }

@@ -67,6 +67,6 @@ async fn labels_are_bounded_and_server_text_stays_text() {
         metrics.lines().filter(|line| line.starts_with("chtriage_finding{")).collect();
     assert_eq!(series.len(), MOST_FINDINGS + 1);
     assert!(series.iter().any(|line| line.ends_with("database=\"\",table=\"\"} 800")));
-    assert!(metrics.contains(r#"table="7\"} 1 forged 1\\\\u{1b}xx"#), "{}", series[0]);
+    assert!(metrics.contains(r#"table="7\"} 1\\nforged 1\\\\u{1b}xx"#), "{}", series[0]);
     assert!(metrics.lines().all(|line| line.len() < 400 && !line.starts_with("forged")));
 }

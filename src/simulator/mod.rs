@@ -1,5 +1,6 @@
 //! A built-in 2×2 cluster: a model of how merges freeze and exports strand, which answers to any cure.
 
+mod background;
 mod export;
 #[cfg(feature = "harness")]
 mod hazard;

@@ -1,7 +1,7 @@
 //! What a simulated node's system tables show.
 
 use super::{
-    export,
+    background, export,
     export::FAILPOINT,
     node::{MERGE_SECONDS, Node, Store},
     world::{Migration, World, observations},
@@ -23,6 +23,7 @@ pub fn read(world: &World, index: usize, source: &Source) -> Reading {
     view.of_node(source)
         .or_else(|| view.of_table(source))
         .or_else(|| view.of_export(source))
+        .or_else(|| background::read(world, index, source))
         .unwrap_or_else(|| source.nothing())
 }
 

@@ -23,6 +23,7 @@ mod reading;
 mod run_status;
 mod scene;
 mod session;
+mod tabs;
 mod terminal;
 mod theme;
 mod vitals;

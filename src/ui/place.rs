@@ -21,12 +21,14 @@ pub enum PaneId {
     Errors,
     Distributed,
     Replicas,
+    Ddl,
+    Storage,
     Keys,
 }
 
 impl PaneId {
     /// The first nine have digits.
-    pub const TABS: [Self; 13] = [
+    pub const TABS: [Self; 15] = [
         Self::Overview,
         Self::Queue,
         Self::Stops,
@@ -40,6 +42,8 @@ impl PaneId {
         Self::Errors,
         Self::Distributed,
         Self::Replicas,
+        Self::Ddl,
+        Self::Storage,
     ];
     pub const NUMBERED: usize = 9;
 
@@ -123,6 +127,8 @@ impl From<About> for Focus {
 #[derive(Clone)]
 pub enum Hit {
     Go(Place),
+    /// Opens the list of `:`.
+    GoTo,
     /// Back to this depth of the trail.
     Crumb(usize),
     /// A row, link, match or offer of whatever is on top.

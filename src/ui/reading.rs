@@ -1,6 +1,7 @@
 //! An open page: how far it is scrolled, and which of its links is selected.
 
 use super::{
+    input::Input,
     keys::Motion,
     pages::{self, Link, Page},
     place::{Focus, Place},
@@ -11,6 +12,7 @@ pub struct Reading {
     pub place: Place,
     /// As it was last seen, if it is gone.
     pub page: Page,
+    pub filter: Input,
     pub is_gone: bool,
     /// The first line on screen.
     pub top: usize,
@@ -22,13 +24,22 @@ pub struct Reading {
 impl Reading {
     /// `None` for something that is gone already.
     pub fn open(scene: &Scene, place: Place, (width, height): (usize, usize)) -> Option<Self> {
-        let page = pages::build(scene, &place, width)?;
-        Some(Self { place, page, is_gone: false, top: 0, cursor: 0, width, height })
+        let page = pages::build(scene, &place, Page::blank(width, ""))?;
+        Some(Self {
+            place,
+            page,
+            filter: Input::default(),
+            is_gone: false,
+            top: 0,
+            cursor: 0,
+            width,
+            height,
+        })
     }
 
     /// The cursor stays on its link wherever that goes.
     pub fn refresh(&mut self, scene: &Scene) {
-        let page = pages::build(scene, &self.place, self.width);
+        let page = pages::build(scene, &self.place, Page::blank(self.width, self.filter.text()));
         self.is_gone = page.is_none();
         let Some(page) = page else { return };
         if let Some(old) = self.page.links.get(self.cursor) {

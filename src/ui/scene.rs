@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{cell::Cell, theme::Tone};
+use super::{cell::Cell, place::PaneId, tabs, theme::Tone};
 use crate::{
     diagnosis::{Finding, Snapshot},
     history::NodeHistory,
@@ -23,6 +23,7 @@ pub struct Scene {
     short_names: HashMap<NodeId, String>,
     /// The position of each node's worst finding.
     worst: OnceCell<foldhash::HashMap<NodeId, usize>>,
+    tabs: OnceCell<Vec<PaneId>>,
 }
 
 impl std::ops::Deref for Scene {
@@ -53,7 +54,11 @@ impl Scene {
             .find(|way| ids().map(|id| way(id)).collect::<HashSet<_>>().len() == ids().count());
         let short_names =
             ids().map(|id| (id.clone(), way.map_or(&**id, |way| way(id)).into())).collect();
-        Self { snapshot, short_names, worst: OnceCell::new() }
+        Self { snapshot, short_names, worst: OnceCell::new(), tabs: OnceCell::new() }
+    }
+
+    pub fn tabs(&self) -> &[PaneId] {
+        self.tabs.get_or_init(|| tabs::by_need(self))
     }
 
     pub fn short<'a>(&'a self, id: &'a NodeId) -> &'a str {

@@ -13,7 +13,7 @@ use crate::desk::Desk;
 async fn every_pane_page_and_overlay() {
     let mut desk = Desk::new(Scenario::Both).await;
     let mut frames = String::new();
-    let panes = ["1", "2", "3", "4", "5", "6", "7", "8", "9", "0000"];
+    let panes = ["1", "2", "3", "4", "5", "6", "7", "8", "9", "0000", "0", "0", "\n"];
     for keys in
         panes.into_iter().chain(["1\n", "j\n", ":obs", "\n", ":ch-1-2\n", "1?", "\x1ba", "\n"])
     {

@@ -13,3 +13,4 @@ mod getting_around;
 mod overview;
 mod screenshots;
 mod svg;
+mod views;

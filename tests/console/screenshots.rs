@@ -23,6 +23,7 @@ async fn the_stills_are_current() {
         ("table", Scenario::MergeFreezeDeadlock, "dark", ":obs\n", (120, 32)),
         ("stuck-export", Scenario::ExportPartsGone, "dark", "4", (132, 32)),
         ("confirmation", Scenario::MergeFreezeNobodyHasPart, "dark", "fapp.obs", (104, 33)),
+        ("storage", Scenario::Both, "dark", ":storage\n", (104, 30)),
         ("light", Scenario::Both, "light", "", (160, 40)),
     ] {
         let mut desk = Desk::themed(scenario, theme).await;

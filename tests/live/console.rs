@@ -58,3 +58,31 @@ async fn a_chain_on_cluster_names_its_root_once() {
         report.split_once("Who waits for what").unwrap().1.split_once("Evidence").unwrap().0;
     assert_eq!(chain.matches("STOP MERGES").count(), 1, "{chain}");
 }
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn the_ddl_queue_shows_each_host_and_a_table_its_detached_parts() {
+    let mut lab = Lab::start(Layout::on_one_host(1, 2)).await;
+    lab.create("t", "").await.unwrap();
+    lab.servers[1].insert("t", [1]).await.unwrap();
+    lab.sql(1, "ALTER TABLE app.t DETACH PARTITION tuple()").await;
+    lab.sql(0, "CREATE DATABASE twice").await;
+    lab.servers[1].refuses("CREATE DATABASE twice ON CLUSTER sandbox", 82).await.unwrap();
+    let mut terminal = Terminal::open(&lab.home, &lab.at(""), (200, 50));
+    let first = format!("127.0.0.1:{}", lab.servers[0].native);
+    terminal.shows("2/2 up").await;
+    terminal.press(":ddl\r");
+    terminal.shows(&format!("{first} failed: Code: 82")).await;
+
+    lab.sandbox.kill(0);
+    for name in ["head", "next"] {
+        let create = format!("CREATE DATABASE {name} ON CLUSTER sandbox");
+        lab.servers[1].sql_with(&create, &[("distributed_ddl_task_timeout", "0")]).await.unwrap();
+    }
+    terminal.shows(&format!("└ {first} is down")).await;
+    terminal.shows("CREATE DATABASE next").await;
+    let screen = terminal.screen();
+    assert!(screen.find("DATABASE head") < screen.find("DATABASE next"), "{screen}");
+    terminal.press(":app.t\r/detached\r");
+    terminal.shows("detached by a statement").await;
+}

@@ -15,8 +15,9 @@ use crate::{
         input::Input,
         keys::{Command, Layer, Motion},
         listing::Listing,
-        pages,
+        pages::{self, Page},
         place::PaneId,
+        tabs,
     },
 };
 
@@ -138,8 +139,7 @@ impl Console {
     }
 
     fn back(&mut self) {
-        let has_filter =
-            matches!(&self.trail.current, View::List(listing) if !listing.filter.text().is_empty());
+        let has_filter = !self.trail.current.filter().text().is_empty();
         match self.overlay.take() {
             Some(Overlay::Dialog(mut dialog)) if dialog.is_running() => {
                 if dialog.ask_to_stop(false) {
@@ -151,7 +151,7 @@ impl Console {
             Some(Overlay::Dialog(_) | Overlay::GoTo(_) | Overlay::Menu(_)) => {}
             None if !has_filter => self.up(),
             None | Some(Overlay::Filter) => {
-                self.rearrange(|listing| listing.filter = Input::default())
+                self.trail.current.edit_filter(&self.scene, |filter| *filter = Input::default())
             }
         }
     }
@@ -182,10 +182,7 @@ impl Console {
         if let Some(Overlay::Menu(menu)) = &mut self.overlay {
             return menu.choose_node(by);
         }
-        let tabs = PaneId::TABS.len();
-        self.go(PaneId::TABS
-            [(self.trail.pane().position() + tabs).saturating_add_signed(by) % tabs]
-            .into());
+        self.go(tabs::step(&self.scene, self.trail.pane(), by).into());
     }
 
     fn go_to_digit(&mut self, digit: usize) {
@@ -200,7 +197,7 @@ impl Console {
 
     fn edit(&mut self, change: impl FnOnce(&mut Input)) {
         match &mut self.overlay {
-            Some(Overlay::Filter) => self.rearrange(|listing| change(&mut listing.filter)),
+            Some(Overlay::Filter) => self.trail.current.edit_filter(&self.scene, change),
             Some(Overlay::GoTo(go_to)) => {
                 change(&mut go_to.input);
                 go_to.search();
@@ -223,10 +220,14 @@ impl Console {
                 Some(listing.pane.pane().detail(&self.scene, listing.selected()?.0)?.plain())
             }
             (_, View::Page(reading)) => Some(
-                pages::build(&self.scene, &reading.place, COPY_WIDTH)
-                    .as_ref()
-                    .unwrap_or(&reading.page)
-                    .plain(),
+                pages::build(
+                    &self.scene,
+                    &reading.place,
+                    Page::blank(COPY_WIDTH, reading.filter.text()),
+                )
+                .as_ref()
+                .unwrap_or(&reading.page)
+                .plain(),
             ),
         }
     }

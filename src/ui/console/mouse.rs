@@ -7,7 +7,7 @@ use super::{
     state::{Console, Overlay},
     trail::View,
 };
-use crate::ui::{effect::Effect, keys::Motion, place::Hit};
+use crate::ui::{effect::Effect, goto::GoTo, keys::Motion, place::Hit};
 
 impl Console {
     pub fn point(&mut self, event: MouseEvent) -> Option<Effect> {
@@ -38,6 +38,7 @@ impl Console {
         let (_, hit) = self.shown.hits.iter().rfind(|(area, _)| area.contains(at))?;
         match hit.clone() {
             Hit::Go(place) => self.go(place),
+            Hit::GoTo => self.overlay = Some(Overlay::GoTo(GoTo::new(&self.scene))),
             Hit::Crumb(depth) => {
                 self.overlay = None;
                 self.trail.back_to(&self.scene, depth);

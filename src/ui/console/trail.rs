@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::ui::{
+    input::Input,
     listing::Listing,
     panes::Selection,
     place::{About, Focus, PaneId, Place},
@@ -59,6 +60,24 @@ impl View {
             Self::List(listing) => listing.selected().map(|(_, row)| row.place(listing.pane)),
             Self::Page(reading) => reading.selected().map(|link| link.place.clone()),
         }
+    }
+
+    pub fn filter(&self) -> &Input {
+        match self {
+            Self::List(listing) => &listing.filter,
+            Self::Page(reading) => &reading.filter,
+        }
+    }
+
+    pub fn edit_filter(&mut self, scene: &Scene, change: impl FnOnce(&mut Input)) {
+        match self {
+            Self::List(listing) => change(&mut listing.filter),
+            Self::Page(reading) => {
+                change(&mut reading.filter);
+                reading.top = 0;
+            }
+        }
+        self.refresh(scene);
     }
 
     pub fn refresh(&mut self, scene: &Scene) {

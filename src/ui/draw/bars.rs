@@ -1,7 +1,5 @@
 //! The header, the tabs or the trail, and the footer.
 
-use std::ops::Range;
-
 use ratatui::{layout::Rect, style::Modifier};
 
 use super::canvas::Canvas;
@@ -10,10 +8,11 @@ use crate::{
     model::{Status, text::count},
     ui::{
         cell::{Cell, Line},
-        console::{Console, Context, Overlay, View},
+        console::{Console, Context, Overlay},
         dialog::Dialog,
         layout::text::{clip, clip_middle, width_of},
         place::{Hit, PaneId},
+        scene::Scene,
         theme::Tone,
     },
 };
@@ -60,8 +59,8 @@ pub fn header(canvas: &mut Canvas<'_>, area: Rect, console: &Console) {
     canvas.put(Rect { x: area.right() - taken, width: taken, ..area }, &right);
 }
 
-/// Names are never shortened. The tabs that do not fit are counted.
-pub fn tabs(canvas: &mut Canvas<'_>, area: Rect, current: PaneId) {
+/// Names are never shortened. The panes that have no tab, or no room for it, are counted.
+pub fn tabs(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, current: PaneId) {
     let tab = |id: PaneId| {
         let digit =
             if id.position() > PaneId::NUMBERED { " ".into() } else { format!(" {} ", id.digit()) };
@@ -69,31 +68,30 @@ pub fn tabs(canvas: &mut Canvas<'_>, area: Rect, current: PaneId) {
             Cell::toned(id.pane().tab(), if id == current { Tone::Title } else { Tone::Muted });
         (vec![Cell::toned(digit, Tone::Key), name, " ".into()], Hit::Go(id.into()))
     };
-    let counter = |number: usize, next: usize| {
-        (vec![Cell::muted(format!(" +{number} more "))], Hit::Go(PaneId::TABS[next].into()))
+    let counter = |number: usize| {
+        (vec![Cell::toned(" :", Tone::Key), Cell::muted(format!(" {number} more"))], Hit::GoTo)
     };
-    let parts = |Range { start, end }: Range<usize>| {
-        let before = (start > 0).then(|| counter(start, start - 1));
-        let after = (end < PaneId::TABS.len()).then(|| counter(PaneId::TABS.len() - end, end));
-        before
-            .into_iter()
-            .chain(PaneId::TABS[start..end].iter().copied().map(tab))
-            .chain(after)
-            .collect::<Vec<_>>()
-    };
-    let fits = |range: &Range<usize>| {
-        parts(range.clone()).iter().map(|(line, _)| width_of(line)).sum::<usize>()
-            <= area.width.into()
-    };
-    let here = current.position();
-    let start = (0..here).find(|&start| fits(&(start..here + 1))).unwrap_or(here);
-    let end = (here + 1..=PaneId::TABS.len()).rfind(|&end| fits(&(start..end))).unwrap_or(here + 1);
-    let areas = put_parts(canvas, area, parts(start..end));
-    let own = areas[here - start + usize::from(start > 0)];
-    canvas.paint(
-        Rect { x: own.x + 1, width: own.width.saturating_sub(2), ..own },
-        Modifier::UNDERLINED,
-    );
+    let mut room = usize::from(area.width).saturating_sub(width_of(&counter(PaneId::TABS.len()).0));
+    let mut shown = Vec::new();
+    for &id in [current].iter().chain(scene.tabs().iter().filter(|&&id| id != current)) {
+        let width = width_of(&tab(id).0);
+        if width > room && id != current {
+            break;
+        }
+        room = room.saturating_sub(width);
+        shown.push(id);
+    }
+    shown.sort_by_key(|id| id.position());
+    let mut parts: Vec<_> = shown.iter().copied().map(tab).collect();
+    if shown.len() < PaneId::TABS.len() {
+        parts.push(counter(PaneId::TABS.len() - shown.len()));
+    }
+    for (own, id) in put_parts(canvas, area, parts).into_iter().zip(shown) {
+        if id == current {
+            let name = Rect { x: own.x + 1, width: own.width.saturating_sub(2), ..own };
+            canvas.paint(name, Modifier::UNDERLINED);
+        }
+    }
 }
 
 /// The earliest steps give way first, and are counted.
@@ -143,10 +141,10 @@ pub fn footer(canvas: &mut Canvas<'_>, area: Rect, console: &Console) {
         hints.remove(hints.len() - 3);
     }
     let mut line = hints.concat();
-    if let (Some(Overlay::Filter), View::List(listing)) = (&console.overlay, &console.trail.current)
-    {
+    if let Some(Overlay::Filter) = console.overlay {
         let room = usize::from(area.width).saturating_sub(width_of(&line) + 3);
-        line.insert(0, Cell::toned(format!(" /{:room$} ", listing.filter.shown(room)), Tone::Key));
+        let filter = console.trail.current.filter().shown(room);
+        line.insert(0, Cell::toned(format!(" /{filter:room$} "), Tone::Key));
     }
     canvas.put(area, &line);
 }

@@ -55,24 +55,30 @@ struct Card {
     pane: PaneId,
     selection: Selection,
     first: Row,
+    /// How many lines that row takes when it is wrapped.
+    wrapped: usize,
     brief: Option<String>,
 }
 
 impl<'a> Cards<'a> {
     pub fn of(scene: &'a Scene, filter: &str, area: Rect) -> Self {
+        let side_by_side = if area.width >= WIDE { 2 } else { 1 };
+        let room = inside(Rect { width: area.width / side_by_side as u16, ..area });
         let card = |id: PaneId| {
             let selection = Selection::of(id.pane(), scene, &About::default(), filter);
             let &item = selection.items.first()?;
+            let first = id.pane().row(scene, item)?;
+            let grid = Grid::new(id.pane().columns(scene), first.lines.iter(), room);
             Some(Card {
                 pane: id,
-                first: id.pane().row(scene, item)?,
+                wrapped: grid.fitted(&[&first.lines], usize::MAX, 0).concat().len(),
+                first,
                 brief: id.pane().in_brief(scene, item),
                 selection,
             })
         };
         let mut cards: Vec<_> = PANES.into_iter().filter_map(card).collect();
         cards.sort_by_key(|card| !card.is_alarming());
-        let side_by_side = if area.width >= WIDE { 2 } else { 1 };
         Self {
             scene,
             cards,
@@ -189,7 +195,7 @@ impl Card {
 
     /// By its first row, since the others are not made unless they are shown.
     fn full_height(&self) -> usize {
-        self.selection.items.len() * self.first.lines.len() + AROUND_ROWS
+        self.selection.items.len() * self.wrapped + AROUND_ROWS
     }
 
     fn sentence(&self, width: usize, most_lines: usize) -> Vec<Line> {
@@ -242,9 +248,10 @@ impl Card {
         );
         canvas.hits.push((area, Hit::Go(self.pane.into())));
         canvas.put(take(&mut inner, 1), &grid.heading());
-        for row in &rows {
-            let own = take(&mut inner, row.lines.len());
-            canvas.put_lines(own, row.lines.iter().map(|line| grid.line(line)));
+        let lines: Vec<_> = rows.iter().map(|row| &row.lines[..]).collect();
+        for (row, lines) in rows.iter().zip(grid.fitted(&lines, inner.height.into(), 0)) {
+            let own = take(&mut inner, lines.len());
+            canvas.put_lines(own, lines);
             canvas.hits.push((own, Hit::Go(row.place(self.pane))));
         }
     }

@@ -8,7 +8,10 @@ use crate::{
     report::Role,
     ui::{
         cell::Cell,
-        layout::{grid::Grid, text},
+        layout::{
+            grid::{Grid, MOST_WRAPPED},
+            text,
+        },
         listing::Listing,
         panes::Pane,
         place::{Hit, PaneId},
@@ -23,7 +26,7 @@ const LEAST_PREVIEW: usize = 6;
 
 pub fn with_preview(canvas: &mut Canvas<'_>, mut area: Rect, scene: &Scene, listing: &mut Listing) {
     let whole = usize::from(area.height);
-    let needed = lines_needed(scene, listing, whole) + BOX.1 + 1;
+    let needed = lines_needed(scene, listing, area) + BOX.1 + 1;
     let height = if whole >= TALL { needed.min(whole * 3 / 5) } else { needed };
     let has_preview = height + LEAST_PREVIEW <= whole && listing.pane != PaneId::Keys;
     let preview = listing.selected().filter(|_| has_preview).and_then(|(item, row)| {
@@ -46,16 +49,18 @@ pub fn with_preview(canvas: &mut Canvas<'_>, mut area: Rect, scene: &Scene, list
     canvas.put_lines(inner, lines);
 }
 
-/// How many lines its rows take, up to `most`.
-pub fn lines_needed(scene: &Scene, listing: &Listing, most: usize) -> usize {
+/// How many lines its rows would take in a box as wide as `area`, up to its height.
+pub fn lines_needed(scene: &Scene, listing: &Listing, area: Rect) -> usize {
+    let most = usize::from(area.height);
     if listing.len() >= most {
         return most;
     }
-    (0..listing.len())
-        .filter_map(|position| listing.row(scene, position))
-        .map(|row| row.lines.len())
-        .sum::<usize>()
-        .clamp(1, most.max(1))
+    let rows: Vec<_> = (0..listing.len()).filter_map(|at| listing.row(scene, at)).collect();
+    let lines = || rows.iter().flat_map(|row| &row.lines);
+    let room = inside(area).saturating_sub(MARGIN);
+    let grid = Grid::new(listing.pane.pane().columns(scene), lines(), room);
+    let wrapped = lines().map(|line| grid.wrapped(line, MOST_WRAPPED).len());
+    wrapped.sum::<usize>().clamp(1, most.max(1))
 }
 
 pub fn draw(
@@ -89,7 +94,11 @@ pub fn draw(
     let first = if listing.selection.is_capped { "the first " } else { "" };
     let position = (listing.len() > 1)
         .then(|| Cell::muted(format!("{} of {first}{}", listing.cursor + 1, listing.len())));
-    let trouble = scene.caveat(pane.sources());
+    let detail = pane.wants(scene);
+    let unread = detail.as_ref().and_then(|(node, source)| scene.history.node(node)?.error(source));
+    let trouble = unread.map(|error| format!("? not current: {error}"));
+    let trouble = trouble.or_else(|| scene.caveat(pane.sources()));
+    canvas.wants.extend(detail);
     let notes = [
         position,
         unshown(grid.hidden, "column"),
@@ -106,15 +115,12 @@ pub fn draw(
     if is_headed {
         canvas.put_choice(take(&mut inner, 1), &grid.heading(), false, ' ');
     }
-    for (position, row) in (listing.top..).zip(rows) {
-        let own = take(&mut inner, row.lines.len());
-        for (index, (area, line)) in own.rows().zip(&row.lines).enumerate() {
-            canvas.put_choice(
-                area,
-                &grid.line(line),
-                position == listing.cursor && index == 0,
-                ' ',
-            );
+    let lines: Vec<_> = rows.iter().map(|row| &row.lines[..]).collect();
+    let fitted = grid.fitted(&lines, inner.height.into(), listing.cursor - listing.top);
+    for ((position, row), lines) in (listing.top..).zip(rows).zip(fitted) {
+        let own = take(&mut inner, lines.len());
+        for (index, (area, line)) in own.rows().zip(&lines).enumerate() {
+            canvas.put_choice(area, line, position == listing.cursor && index == 0, ' ');
         }
         canvas.hits.push((own, Hit::Choice(position)));
         canvas.wants.extend(row.wants);
@@ -125,9 +131,21 @@ pub fn draw(
 fn why_empty(pane: &dyn Pane, scene: &Scene, listing: &Listing) -> Cell {
     let is_known =
         |source| scene.history.nodes().any(|node| node.state_of(source).fresh().is_some());
+    let detail =
+        pane.wants(scene).and_then(|(node, source)| Some((scene.history.node(&node)?, source)));
+    if let Some((node, source)) = detail {
+        match (node.absence(&source), node.error(&source)) {
+            (Some(why), _) => return Cell::muted(format!("None: {why}.")),
+            (_, Some(error)) => return Cell::toned(format!("Unknown: {error}"), Tone::Unknown),
+            _ if !node.has_answered(&source) => return Cell::muted("Reading…"),
+            _ => {}
+        }
+    }
     if !listing.filter.text().is_empty() {
         Cell::muted("Nothing here matches the filter. Esc clears it.")
-    } else if !pane.sources().first().is_none_or(is_known) {
+    } else if !pane.sources().first().is_none_or(is_known)
+        || (listing.pane == PaneId::Ddl && !scene.diagnosis.sees_a_node)
+    {
         Cell::toned("Unknown: it has not been read.", Tone::Unknown)
     } else {
         let is_verdict = listing.pane == PaneId::Overview && scene.diagnosis.status() == Status::Ok;

@@ -56,7 +56,7 @@ impl Console {
         }
         bars::header(&mut canvas, header, self);
         if is_root {
-            bars::tabs(&mut canvas, tabs, self.trail.pane());
+            bars::tabs(&mut canvas, tabs, &self.scene, self.trail.pane());
         } else {
             bars::trail(&mut canvas, tabs, self.trail.views().map(View::name).collect());
         }

@@ -31,6 +31,8 @@ struct Why {
     /// How many of them lead down to the first root cause.
     least: usize,
     chain_lines: usize,
+    /// Takes the place of those, if there is room for all of it.
+    wrapped_chain: Vec<(Line, Place)>,
     cure: Option<String>,
 }
 
@@ -52,8 +54,8 @@ pub fn draw(
     };
 
     // Each takes the least that it needs, in the order in which it matters. Then each grows.
-    let (all_findings, all_why) =
-        (boxed(list::lines_needed(scene, listing, whole)), boxed(why.lines.len()));
+    let all_findings = boxed(list::lines_needed(scene, listing, area));
+    let all_why = boxed(why.wrapped_chain.len() + why.lines.len() - why.chain_lines);
     let least_why = boxed(if whole >= TALL {
         why.lines.len().min(whole / 4).max(why.least)
     } else {
@@ -108,6 +110,11 @@ fn why(scene: &Scene, listing: &Listing, width: usize) -> Option<Why> {
         .iter()
         .map(|line| (text::unwrapped(&line.into()), Place::from(&line.link.referent)))
         .collect();
+    let mut wrapped_chain = Vec::new();
+    for line in &chain {
+        let pieces = text::wrap(&[line.into()], width).into_iter();
+        wrapped_chain.extend(pieces.map(|piece| (piece, Place::from(&line.link.referent))));
+    }
     let mut evidence = Doc::default();
     finding.evidence().into_iter().for_each(|line| _ = evidence.line(Role::Bullet, line));
     lines.extend(wrapped(&evidence, 0));
@@ -116,12 +123,17 @@ fn why(scene: &Scene, listing: &Listing, width: usize) -> Option<Why> {
     Some(Why {
         least: least.min(LONGEST_PATH).min(lines.len()),
         chain_lines: chain.len(),
+        wrapped_chain,
         lines,
         cure,
     })
 }
 
-fn draw_why(canvas: &mut Canvas<'_>, area: Rect, why: Why, left_out: Option<Cell>) {
+fn draw_why(canvas: &mut Canvas<'_>, area: Rect, mut why: Why, left_out: Option<Cell>) {
+    if why.wrapped_chain.len() + BOX.1 <= area.height.into() {
+        let cut = ..std::mem::replace(&mut why.chain_lines, why.wrapped_chain.len());
+        why.lines.splice(cut, why.wrapped_chain);
+    }
     let hidden = why.lines.len().saturating_sub(usize::from(area.height).saturating_sub(BOX.1));
     let cure = why.cure.map(|cure| Cell::toned(format!("f: {cure}"), Tone::Key));
     let notes: Vec<_> = unshown(hidden, "line").into_iter().chain(left_out).chain(cure).collect();

@@ -26,7 +26,11 @@ pub fn draw(canvas: &mut Canvas<'_>, area: Rect, scene: &Scene, reading: &mut Re
         Place::Node(_) => "Node",
         Place::Row(pane, ..) | Place::List(pane, _) => pane.pane().title(),
     };
-    let inner = canvas.frame(area, title, &notes, !is_gone);
+    let title = match reading.filter.text() {
+        "" => title.into(),
+        filter => format!("{title}  /{filter}"),
+    };
+    let inner = canvas.frame(area, &title, &notes, !is_gone);
     let selected = reading.selected().map(|link| link.line);
     for (area, (number, line)) in inner.rows().zip(page.lines.iter().enumerate().skip(*top)) {
         let link = page.links.iter().position(|link| link.line == number);

@@ -36,7 +36,7 @@ pub const LIST: Group = ("Pane", &[
 
 #[rustfmt::skip]
 pub const PAGE: Group = ("Page", &[
-    bind(&[Plain(Char('/'))], Command::GoTo, "The same as :"),
+    bind(&[Plain(Char('/'))], Command::Filter, "Keep only the lines that match").hinted("filter"),
 ]);
 
 #[rustfmt::skip]

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::text::{clip, clip_middle};
+use super::text::{clip, clip_middle, words_within};
 use crate::{
     model::text::printable,
     ui::cell::{Cell, Line},
@@ -12,6 +12,11 @@ use crate::{
 
 const GAP: usize = 2;
 const WIDEST: usize = 48;
+/// A row takes at most this many lines. Its own page has the rest.
+pub const MOST_WRAPPED: usize = 6;
+/// Text that needs more lines in a narrower column than this goes below its row.
+const NARROWEST_WRAPPED: usize = 30;
+const INDENT: usize = 2;
 
 #[derive(Clone)]
 pub struct Column {
@@ -39,6 +44,7 @@ pub struct Grid {
     columns: Vec<Column>,
     /// `None` for a column that is left out.
     widths: Vec<Option<usize>>,
+    room: usize,
     /// The columns that have something to show, and no room.
     pub hidden: usize,
 }
@@ -107,11 +113,47 @@ impl Grid {
             widths[fill] = widths[fill].map(|width| width + left);
         }
         let hidden = filled().filter(|&index| widths[index].is_none()).count();
-        Self { columns, widths, hidden }
+        Self { columns, widths, room, hidden }
     }
 
     pub fn heading(&self) -> Line {
         self.line(&self.columns.iter().map(|column| Cell::muted(&column.title)).collect())
+    }
+
+    /// The line, with its filling column wrapped, in at most `most` lines.
+    pub fn wrapped(&self, cells: &Line, most: usize) -> Vec<Line> {
+        let is_cut = |&(index, cell): &(usize, &Cell)| {
+            matches!(self.columns.get(index), Some(Column { fit: Fit::Fill(_), .. }))
+                && self.widths[index].is_some_and(|width| printable(&cell.text).width() > width)
+        };
+        let Some((index, cell)) = cells.iter().enumerate().find(is_cut).filter(|_| most > 1) else {
+            return vec![self.line(cells)];
+        };
+        let (width, mut first) = (self.widths[index].unwrap_or(0), cells.clone());
+        let (indent, rest) = if width < NARROWEST_WRAPPED {
+            first[index].text.clear();
+            (INDENT, words_within(&cell.text, self.room.saturating_sub(INDENT), most - 1))
+        } else {
+            let mut pieces = words_within(&cell.text, width, most);
+            first[index].text = pieces.remove(0);
+            (self.widths[..index].iter().flatten().map(|width| width + GAP).sum(), pieces)
+        };
+        let further = |piece| vec![" ".repeat(indent).into(), Cell::toned(piece, cell.tone)];
+        [self.line(&first)].into_iter().chain(rest.into_iter().map(further)).collect()
+    }
+
+    /// The lines of each row. They wrap as far as `height` lets them, the one at `first` before the others.
+    pub fn fitted(&self, rows: &[&[Line]], height: usize, first: usize) -> Vec<Vec<Line>> {
+        let mut spare = height.saturating_sub(rows.iter().map(|row| row.len()).sum());
+        let mut fitted = vec![Vec::new(); rows.len()];
+        for index in (first..rows.len()).chain(0..first.min(rows.len())) {
+            for line in rows[index] {
+                let lines = self.wrapped(line, MOST_WRAPPED.min(spare.saturating_add(1)));
+                spare -= lines.len() - 1;
+                fitted[index].extend(lines);
+            }
+        }
+        fitted
     }
 
     pub fn line(&self, cells: &Line) -> Line {

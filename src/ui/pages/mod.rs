@@ -10,13 +10,14 @@ pub use page::{Link, Page};
 
 use super::{place::Place, scene::Scene};
 
-/// `None` once the thing is gone.
-pub fn build(scene: &Scene, place: &Place, width: usize) -> Option<Page> {
-    match place {
-        Place::Finding(id) => Some(finding::page(scene, scene.diagnosis.finding(id)?, width)),
-        Place::Table(name) => table::page(scene, name, width),
-        Place::Node(id) => node::page(scene, id, width),
-        Place::Row(pane, about, key) => row::page(scene, *pane, about, key, width),
-        Place::List(..) => None,
-    }
+/// Fills a blank page. `None` once the thing is gone.
+pub fn build(scene: &Scene, place: &Place, blank: Page) -> Option<Page> {
+    let page = match place {
+        Place::Finding(id) => finding::page(scene, scene.diagnosis.finding(id)?, blank),
+        Place::Table(name) => table::page(scene, name, blank)?,
+        Place::Node(id) => node::page(scene, id, blank)?,
+        Place::Row(pane, about, key) => row::page(scene, *pane, about, key, blank)?,
+        Place::List(..) => return None,
+    };
+    Some(page.finished())
 }

@@ -13,7 +13,7 @@ use crate::{
 
 /// An open page keeps at most this many details of tables current. `ok-to-stop` has no such limit.
 const MOST_TABLE_DETAILS: usize = 32;
-const SECTIONS: [PaneId; 10] = [
+const SECTIONS: [PaneId; 11] = [
     PaneId::Replicas,
     PaneId::Queue,
     PaneId::Mutations,
@@ -22,16 +22,17 @@ const SECTIONS: [PaneId; 10] = [
     PaneId::Exports,
     PaneId::Distributed,
     PaneId::Failpoints,
+    PaneId::Storage,
     PaneId::Errors,
     PaneId::Journal,
 ];
 
-pub fn page(scene: &Scene, id: &NodeId, width: usize) -> Option<Page> {
+pub fn page(scene: &Scene, id: &NodeId, blank: Page) -> Option<Page> {
     let (node, about, nodes) = (scene.history.node(id)?, About::node(id), PaneId::Nodes.pane());
     let item = *nodes.items(scene, &about).first()?;
     let name =
         scene.replica_name(node).map_or(id.to_string(), |replica| format!("{id} ({replica})"));
-    let mut page = Page::new(name, nodes.row(scene, item)?.focus, width);
+    let mut page = blank.about(name, nodes.row(scene, item)?.focus);
     page.whole(Place::Node(id.clone())).doc(&nodes.detail(scene, item)?).section(
         scene,
         PaneId::Overview,

@@ -10,10 +10,10 @@ use crate::{
     ui::{
         cell::{Cell, Line},
         layout::{
-            grid::{Column, Grid},
+            grid::{Column, Grid, MOST_WRAPPED},
             text,
         },
-        panes::Row,
+        panes::{Row, Selection, mentions},
         place::{About, Focus, PaneId, Place},
         scene::Scene,
         theme::Tone,
@@ -34,6 +34,13 @@ pub struct Page {
     /// The details that are read for as long as it is open.
     pub wants: Vec<(NodeId, Source)>,
     width: usize,
+    /// Only the lines that mention it are kept, under their headings.
+    filter: String,
+    /// A heading that waits for a line to keep.
+    heading: Vec<Line>,
+    /// The filter is in the section's heading, so all its lines are kept.
+    keeps_section: bool,
+    has_match: bool,
 }
 
 pub struct Link {
@@ -44,8 +51,19 @@ pub struct Link {
 }
 
 impl Page {
-    pub fn new(name: impl ToString, focus: Focus, width: usize) -> Self {
-        Self { name: name.to_string(), focus, width, ..Self::default() }
+    pub fn blank(width: usize, filter: &str) -> Self {
+        Self { width, filter: filter.into(), ..Self::default() }
+    }
+
+    pub fn about(self, name: impl ToString, focus: Focus) -> Self {
+        Self { name: name.to_string(), focus, ..self }
+    }
+
+    pub fn finished(mut self) -> Self {
+        if !self.filter.is_empty() && !self.has_match {
+            self.lines.push(vec![Cell::muted("Nothing here matches the filter. Esc clears it.")]);
+        }
+        self
     }
 
     pub fn heading(&mut self, title: &str) -> &mut Self {
@@ -54,21 +72,34 @@ impl Page {
 
     pub fn doc(&mut self, doc: &Doc) -> &mut Self {
         let lines = doc.lines();
-        if !self.lines.is_empty()
-            && lines.first().is_some_and(|line| line.role == report::Role::Heading)
-        {
-            self.lines.push(Line::new());
+        for (index, line) in lines.iter().enumerate() {
+            let wrapped = text::wrap(std::slice::from_ref(line), self.width);
+            let is_heading = |line: &report::Line| line.role == report::Role::Heading;
+            if is_heading(line) {
+                self.begin_section(&line.text, wrapped);
+            } else if !(line.text.is_empty() && lines.get(index + 1).is_some_and(is_heading))
+                && self.keeps(&[&line.lead, &line.text])
+            {
+                self.put(None, wrapped);
+            }
         }
-        self.lines.extend(text::wrap(&lines, self.width));
         self
     }
 
     /// The next line selects the page's subject as a whole.
     pub fn whole(&mut self, place: Place) -> &mut Self {
-        self.add_link(place, None)
+        self.links.push(Link { line: self.lines.len(), place, focus: None });
+        self
     }
 
-    /// Ends the page with a link to each of these, if there is any.
+    pub fn link(&mut self, words: &str, place: Place) {
+        if self.keeps(&[words]) {
+            let lines = text::wrap(&Doc::default().text(words).lines(), self.width);
+            self.put(Some((place, None)), lines);
+        }
+    }
+
+    /// A section with a link to each of these, if there is any.
     pub fn go_to<'a>(
         &mut self,
         cause: Option<&Finding>,
@@ -85,7 +116,7 @@ impl Page {
             if index == 0 {
                 self.heading("Go to");
             }
-            self.add_link(place, None).doc(Doc::default().text(text));
+            self.link(&text, place);
         }
     }
 
@@ -94,46 +125,52 @@ impl Page {
             self.heading("Who waits for what");
         }
         for line in ChainLink::lines(chain) {
-            self.add_link((&line.link.referent).into(), None);
-            self.lines.extend(text::wrap(&[(&line).into()], self.width));
+            if self.keeps(&[&line.text]) {
+                let link = Some(((&line.link.referent).into(), None));
+                self.put(link, text::wrap(&[(&line).into()], self.width));
+            }
         }
         self
     }
 
     /// Lines under columns, which lead nowhere.
     pub fn table(&mut self, columns: Vec<Column>, lines: &[Line]) -> &mut Self {
-        let grid = Grid::new(columns, lines.iter(), self.width);
-        self.lines
-            .extend([grid.heading()].into_iter().chain(lines.iter().map(|line| grid.line(line))));
-        self.lines
-            .extend((grid.hidden > 0).then(|| vec![Cell::muted(more(grid.hidden, "column"))]));
+        let is_kept =
+            |line: &&Line| self.keeps(&Vec::from_iter(line.iter().map(|cell| &*cell.text)));
+        let kept: Vec<_> = lines.iter().filter(is_kept).collect();
+        if kept.is_empty() {
+            return self;
+        }
+        let grid = Grid::new(columns, kept.iter().copied(), self.width);
+        self.put(None, [grid.heading()]);
+        self.put(None, kept.into_iter().flat_map(|line| grid.wrapped(line, usize::MAX)));
+        if grid.hidden > 0 {
+            self.put(None, [vec![Cell::muted(more(grid.hidden, "column"))]]);
+        }
         self
     }
 
     /// The rows that a pane has about this table or node, if it has any or cannot be read.
     pub fn section(&mut self, scene: &Scene, id: PaneId, about: &About) -> &mut Self {
         let pane = id.pane();
-        let (items, trouble) = (pane.items(scene, about), scene.trouble(pane.sources()));
+        let filter = if mentions(pane.title(), &self.filter) { "" } else { &self.filter };
+        let items = Selection::of(pane, scene, about, filter).items;
+        let trouble = scene.trouble(pane.sources());
         if items.is_empty() && trouble.is_none() {
             return self;
         }
         self.heading(pane.title());
-        self.lines.extend(
-            trouble
-                .map(|trouble| vec![Cell::toned(text::clip(&trouble, self.width), Tone::Unknown)]),
-        );
-        let (mut rows, columns): (Vec<_>, _) = (
-            items
-                .iter()
-                .take(MOST_IN_A_SECTION)
-                .filter_map(|&item| pane.row(scene, item))
-                .collect(),
-            pane.columns(scene),
-        );
+        if let Some(trouble) = trouble {
+            let lines = text::words(&trouble, self.width).into_iter();
+            self.put(None, lines.map(|line| vec![Cell::toned(line, Tone::Unknown)]));
+        }
+        let shown = items.iter().take(MOST_IN_A_SECTION);
+        let mut rows: Vec<_> = shown.filter_map(|&item| pane.row(scene, item)).collect();
         leave_out_the_obvious(scene, about, &mut rows);
-        let grid = Grid::new(columns, rows.iter().flat_map(|row| &row.lines), self.width);
+        let lines = rows.iter().flat_map(|row| &row.lines);
+        let grid = Grid::new(pane.columns(scene), lines, self.width);
         if id != PaneId::Overview && !rows.is_empty() {
-            self.lines.push(grid.heading());
+            self.put(None, [grid.heading()]);
         }
         for row in &rows {
             let place = match (row.place(id), &row.focus.about.node) {
@@ -141,8 +178,8 @@ impl Page {
                 (Place::Table(_), Some(node)) if about.table.is_some() => Place::Node(node.clone()),
                 (place, _) => place,
             };
-            self.add_link(place, Some(row.focus.clone()));
-            self.lines.extend(row.lines.iter().map(|line| grid.line(line)));
+            let lines = row.lines.iter().flat_map(|line| grid.wrapped(line, MOST_WRAPPED));
+            self.put(Some((place, Some(row.focus.clone()))), lines);
             self.wants.extend(row.wants.clone());
         }
         let unshown = [(items.len() - rows.len(), "row"), (grid.hidden, "column")];
@@ -151,10 +188,10 @@ impl Page {
             .filter(|&(number, _)| number > 0)
             .map(|(number, noun)| more(number, noun))
             .collect();
-        if items.len() > rows.len() {
-            self.add_link(Place::List(id, about.clone()), None);
+        if !unshown.is_empty() {
+            let all = (items.len() > rows.len()).then(|| (Place::List(id, about.clone()), None));
+            self.put(all, [vec![Cell::muted(unshown.join(", "))]]);
         }
-        self.lines.extend((!unshown.is_empty()).then(|| vec![Cell::muted(unshown.join(", "))]));
         self
     }
 
@@ -165,10 +202,29 @@ impl Page {
         self.lines.iter().map(plain).collect()
     }
 
-    /// The next line leads there.
-    fn add_link(&mut self, place: Place, focus: Option<Focus>) -> &mut Self {
-        self.links.push(Link { line: self.lines.len(), place, focus });
-        self
+    /// The first heading is the page's title, and stays whatever the filter.
+    fn begin_section(&mut self, title: &str, heading: Vec<Line>) {
+        if self.lines.is_empty() {
+            self.lines = heading;
+            return;
+        }
+        self.heading = [vec![Line::new()], heading].concat();
+        self.keeps_section = mentions(title, &self.filter);
+        if self.keeps_section {
+            self.put(None, []);
+        }
+    }
+
+    fn keeps(&self, texts: &[&str]) -> bool {
+        self.keeps_section || texts.iter().any(|text| mentions(text, &self.filter))
+    }
+
+    /// The first of the lines leads to `link`.
+    fn put(&mut self, link: Option<(Place, Option<Focus>)>, lines: impl IntoIterator<Item = Line>) {
+        self.lines.append(&mut self.heading);
+        self.links.extend(link.map(|(place, focus)| Link { line: self.lines.len(), place, focus }));
+        self.lines.extend(lines);
+        self.has_match = true;
     }
 }
 

@@ -6,7 +6,7 @@ use crate::ui::{
     scene::Scene,
 };
 
-pub fn page(scene: &Scene, id: PaneId, about: &About, key: &str, width: usize) -> Option<Page> {
+pub fn page(scene: &Scene, id: PaneId, about: &About, key: &str, blank: Page) -> Option<Page> {
     let pane = id.pane();
     let mut rows = pane
         .items(scene, about)
@@ -14,8 +14,9 @@ pub fn page(scene: &Scene, id: PaneId, about: &About, key: &str, width: usize) -
         .filter_map(|item| Some((item, pane.row(scene, item)?)));
     let (item, row) = rows.find(|(_, row)| row.key == key)?;
     let doc = pane.detail(scene, item)?;
-    let mut page = Page::new(&doc.lines().first()?.text, row.focus.clone(), width);
+    let mut page = blank.about(&doc.lines().first()?.text, row.focus.clone());
     let finding = row.focus.finding.as_ref().and_then(|id| scene.diagnosis.finding(id));
+    page.wants.extend(row.wants);
     let About { table, node } = row.focus.about;
     page.doc(&doc).go_to(finding, table.as_ref(), &node);
     Some(page)

@@ -41,6 +41,10 @@ impl Pane for Distributed {
         &[Source::Distribution]
     }
 
+    fn matters(&self, scene: &Scene) -> bool {
+        self.has_rows(scene)
+    }
+
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
             ("State", 0, Left),

@@ -47,6 +47,11 @@ impl Pane for Errors {
         &[Source::Errors]
     }
 
+    /// Errors come and go, and would shuffle the tabs.
+    fn is_urgent(&self, _: &Scene) -> bool {
+        false
+    }
+
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
             ("Error", 0, Left),

@@ -45,6 +45,10 @@ impl Pane for Exports {
         &[Source::Exports]
     }
 
+    fn matters(&self, scene: &Scene) -> bool {
+        self.has_rows(scene)
+    }
+
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
             ("Status", 0, Left),

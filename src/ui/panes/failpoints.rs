@@ -30,6 +30,10 @@ impl Pane for Failpoints {
         &[Source::Failpoints]
     }
 
+    fn matters(&self, scene: &Scene) -> bool {
+        self.has_rows(scene)
+    }
+
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([("Enabled failpoint", 0, Name), ("Node", 0, Name), ("Type", 1, Fill(8))])
     }

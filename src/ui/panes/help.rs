@@ -1,4 +1,4 @@
-//! Every key and symbol. As a pane, it can be filtered like any other.
+//! Every key, pane and symbol. As a pane, it can be filtered like any other.
 
 use std::sync::LazyLock;
 
@@ -13,7 +13,7 @@ use crate::{
             Fit::{Fill, Left},
             columns,
         },
-        place::About,
+        place::{About, PaneId},
         scene::Scene,
         theme::Tone,
     },
@@ -21,10 +21,17 @@ use crate::{
 
 pub struct Help;
 
+const PANE: &str = "Opens a pane";
+
 static LINES: LazyLock<Vec<[String; 3]>> = LazyLock::new(|| {
     let keys =
         keys::all().map(|(place, binding)| [binding.label(), binding.help.into(), place.into()]);
-    keys.chain(OTHERS.map(|line| line.map(Into::into))).collect()
+    let panes = PaneId::TABS.map(|id| {
+        let (typed, title) = (format!(":{}", id.pane().tab().to_lowercase()), id.pane().title());
+        let keys = if id.digit() == 0 { typed } else { format!("{} {typed}", id.digit()) };
+        [keys, title.into(), PANE.into()]
+    });
+    keys.chain(panes).chain(OTHERS.map(|line| line.map(Into::into))).collect()
 });
 
 const OTHERS: [[&str; 3]; 14] = [
@@ -60,7 +67,9 @@ impl Pane for Help {
     fn row(&self, _: &Scene, item: Item) -> Option<Row> {
         let [keys, help, place] = LINES.get(item.index())?;
         let cells = vec![Cell::toned(keys, Tone::Key), help.as_str().into(), Cell::muted(place)];
-        Some(Row::new(format!("{place} {keys}"), cells, About::default()))
+        let pane = PaneId::TABS.into_iter().find(|id| place == PANE && id.pane().title() == help);
+        let row = Row::new(format!("{place} {keys}"), cells, About::default());
+        Some(Row { leads_to: pane.map(Into::into), ..row })
     }
 
     fn detail(&self, _: &Scene, item: Item) -> Option<Doc> {

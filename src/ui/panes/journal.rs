@@ -33,6 +33,10 @@ impl Pane for Journal {
         "Past actions"
     }
 
+    fn matters(&self, scene: &Scene) -> bool {
+        self.has_rows(scene)
+    }
+
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
             ("Outcome", 0, Left),

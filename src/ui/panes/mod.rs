@@ -1,5 +1,6 @@
 //! One file for each pane. A pane only says what its rows are; listing and drawing are shared.
 
+mod ddl;
 mod distributed;
 mod errors;
 mod exports;
@@ -12,12 +13,16 @@ mod nodes;
 mod pane;
 mod queue;
 mod replicas;
+mod search;
 mod statements;
 mod stops;
+mod storage;
 mod work;
 
+pub use ddl::is_about_the_queue;
 pub use errors::errors_a_minute;
 pub use pane::{Item, MOST_ROWS, Pane, Row, Selection};
+pub use search::mentions;
 pub use stops::matrix;
 
 use super::place::{About, PaneId, Place};
@@ -39,6 +44,8 @@ impl PaneId {
             Self::Errors => &errors::Errors,
             Self::Distributed => &distributed::Distributed,
             Self::Replicas => &replicas::Replicas,
+            Self::Ddl => &ddl::DdlQueue,
+            Self::Storage => &storage::Storage,
             Self::Keys => &help::Help,
         }
     }

@@ -29,6 +29,11 @@ impl Pane for Nodes {
         "Nodes"
     }
 
+    /// The findings tell of whatever it marks.
+    fn is_urgent(&self, _: &Scene) -> bool {
+        false
+    }
+
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
             ("Shard", 0, Right),

@@ -1,10 +1,9 @@
 //! What a pane has to say: its columns, its rows, and the full text of each.
 
-use memchr::memchr2_iter;
-
+use super::search::mentions;
 use crate::{
     history::NodeHistory,
-    model::{NodeId, TableName},
+    model::NodeId,
     report::Doc,
     sources::Source,
     ui::{
@@ -39,6 +38,26 @@ pub trait Pane {
         &[]
     }
 
+    /// A detail that its rows come from, which is read for as long as the pane is open.
+    fn wants(&self, _scene: &Scene) -> Option<(NodeId, Source)> {
+        None
+    }
+
+    /// Whether it is of use on this cluster, and so has a tab.
+    fn matters(&self, _scene: &Scene) -> bool {
+        true
+    }
+
+    /// Whether its tab stays where others have to give way.
+    fn is_urgent(&self, scene: &Scene) -> bool {
+        let first = self.items(scene, &About::default()).first().copied();
+        first.and_then(|item| self.row(scene, item)?.alarm()).is_some()
+    }
+
+    fn has_rows(&self, scene: &Scene) -> bool {
+        !self.items(scene, &About::default()).is_empty()
+    }
+
     fn columns(&self, scene: &Scene) -> Vec<Column>;
 
     /// Worst first.
@@ -47,9 +66,13 @@ pub trait Pane {
     fn row(&self, scene: &Scene, item: Item) -> Option<Row>;
 
     fn matches(&self, scene: &Scene, item: Item, filter: &str) -> bool {
-        self.row(scene, item).is_some_and(|row| {
-            row.cells().any(|cell| mentions(&cell.text, filter)) || mentions(&row.key, filter)
-        })
+        self.row(scene, item).is_some_and(|row| row.mentions(filter))
+    }
+
+    /// Those of its items that match. It may stop once there are more than `MOST_ROWS`.
+    fn matching(&self, scene: &Scene, about: &About, filter: &str) -> Vec<Item> {
+        let items = self.items(scene, about).into_iter();
+        items.filter(|&item| self.matches(scene, item, filter)).take(MOST_ROWS + 1).collect()
     }
 
     /// The row's full text.
@@ -99,6 +122,10 @@ impl Row {
         self.lines.iter().flatten()
     }
 
+    pub fn mentions(&self, filter: &str) -> bool {
+        self.cells().any(|cell| mentions(&cell.text, filter)) || mentions(&self.key, filter)
+    }
+
     /// The most alarming tone of its cells, if any is.
     pub fn alarm(&self) -> Option<Tone> {
         [Tone::Critical, Tone::Warning]
@@ -116,12 +143,10 @@ pub struct Selection {
 
 impl Selection {
     pub fn of(pane: &dyn Pane, scene: &Scene, about: &About, filter: &str) -> Self {
-        let items = pane.items(scene, about);
         if filter.is_empty() {
-            return Self { items, is_capped: false };
+            return Self { items: pane.items(scene, about), is_capped: false };
         }
-        let matching = items.into_iter().filter(|&item| pane.matches(scene, item, filter));
-        Self { items: matching.take(MOST_ROWS + 1).collect(), is_capped: false }.capped()
+        Self { items: pane.matching(scene, about, filter), is_capped: false }.capped()
     }
 
     pub fn capped(mut self) -> Self {
@@ -175,36 +200,5 @@ impl Item {
     ) -> Option<(&NodeHistory, &T)> {
         let node = self.node(scene)?;
         Some((node, list(node).get(self.index())?))
-    }
-}
-
-/// Ignores the case of ASCII letters.
-pub fn mentions(text: &str, wanted: &str) -> bool {
-    let (text, wanted) = (text.as_bytes(), wanted.as_bytes());
-    let Some(first) = wanted.first() else { return true };
-    memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), text).any(|at| {
-        text[at..].get(..wanted.len()).is_some_and(|rest| rest.eq_ignore_ascii_case(wanted))
-    })
-}
-
-/// Joins the two names only where the filter may span both.
-pub fn mentions_table(name: &TableName, wanted: &str) -> bool {
-    mentions(&name.table, wanted)
-        || mentions(&name.database, wanted)
-        || (wanted.contains('.') && mentions(&name.to_string(), wanted))
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-
-        #[test]
-        fn a_filter_finds_what_a_search_in_lower_case_does(text in "[aAbé_]{0,8}", wanted in "[aAbé_]{0,3}") {
-            let found = text.to_ascii_lowercase().contains(&wanted.to_ascii_lowercase());
-            prop_assert_eq!(super::mentions(&text, &wanted), found);
-        }
     }
 }

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::pane::{Item, Pane, Row, mentions, mentions_table};
+use super::{
+    pane::{Item, MOST_ROWS, Pane, Row},
+    search::{Search, mentions},
+};
 use crate::{
     diagnosis::EntryReport,
     history::Replica,
@@ -45,6 +48,11 @@ impl Pane for Queue {
         &[Source::Queue]
     }
 
+    fn matters(&self, scene: &Scene) -> bool {
+        let mut tables = scene.history.nodes().flat_map(|node| node.tables().last_rows());
+        tables.any(|table| table.registration.is_some())
+    }
+
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
             ("State", 0, Left),
@@ -72,19 +80,23 @@ impl Pane for Queue {
     }
 
     /// There may be a great many, so they are matched without making their cells.
-    fn matches(&self, scene: &Scene, item: Item, filter: &str) -> bool {
-        let Some((report, replica, entry)) = find(scene, item) else { return false };
-
-        let texts = [
-            report.verdict.word(),
-            replica.id(),
-            entry.kind.name(),
-            &entry.part,
-            &entry.name,
-            &report.why,
-            &entry.exception,
-        ];
-        texts.iter().any(|text| mentions(text, filter)) || mentions_table(replica.name(), filter)
+    fn matching(&self, scene: &Scene, about: &About, filter: &str) -> Vec<Item> {
+        let (mut search, mut found) = (Search::new(filter), Vec::new());
+        for item in self.items(scene, about) {
+            let Some((report, replica, entry)) = find(scene, item) else { continue };
+            let shared = [report.verdict.word(), replica.id(), entry.kind.name(), &report.why];
+            let own = [&*entry.part, &entry.name, &entry.exception];
+            if shared.into_iter().any(|text| search.finds_in(text))
+                || search.finds_table(replica.name())
+                || own.into_iter().any(|text| mentions(text, filter))
+            {
+                found.push(item);
+            }
+            if found.len() > MOST_ROWS {
+                break;
+            }
+        }
+        found
     }
 
     fn row(&self, scene: &Scene, item: Item) -> Option<Row> {

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::pane::{Item, Pane, Row, mentions, mentions_table};
+use super::{
+    pane::{Item, Pane, Row},
+    search::Search,
+};
 use crate::{
     diagnosis::stopped_locks,
     history::Replica,
@@ -36,6 +39,11 @@ impl Pane for Replicas {
         &[Source::Tables, Source::Replicas]
     }
 
+    /// The findings tell of whatever it marks.
+    fn is_urgent(&self, _: &Scene) -> bool {
+        false
+    }
+
     fn columns(&self, _: &Scene) -> Vec<Column> {
         columns([
             ("Table", 0, Name),
@@ -51,32 +59,16 @@ impl Pane for Replicas {
         ])
     }
 
-    /// Those that lag or are read-only come first.
     fn items(&self, scene: &Scene, about: &About) -> Vec<Item> {
-        let (mut busy, mut idle) = (Vec::new(), Vec::new());
-        for node in about.nodes(&scene.history) {
-            let mut add = |replica: Replica<'_>| {
-                let list = if replica.state().last_known().flatten().is_some() {
-                    &mut busy
-                } else {
-                    &mut idle
-                };
-                list.push(Item::on_node(node, replica.index));
-            };
-            match &about.table {
-                Some(table) => node.replica(table).into_iter().for_each(add),
-                None => node.user_tables().for_each(&mut add),
-            }
-        }
-        busy.append(&mut idle);
-        busy
+        listed(scene, about, |_| true)
     }
 
-    fn matches(&self, scene: &Scene, item: Item, filter: &str) -> bool {
-        find(scene, item).is_some_and(|replica| {
-            mentions_table(replica.name(), filter)
-                || mentions(replica.id(), filter)
-                || replica.replica_name().is_some_and(|name| mentions(name, filter))
+    fn matching(&self, scene: &Scene, about: &About, filter: &str) -> Vec<Item> {
+        let mut search = Search::new(filter);
+        listed(scene, about, |replica| {
+            search.finds_table(replica.name())
+                || search.finds_in(replica.id())
+                || replica.replica_name().is_some_and(|name| search.finds_in(name))
         })
     }
 
@@ -130,6 +122,30 @@ impl Pane for Replicas {
     fn when_empty(&self, _: &Scene) -> String {
         "There is no table.".into()
     }
+}
+
+/// Those that lag or are read-only come first.
+fn listed<'a>(
+    scene: &'a Scene,
+    about: &About,
+    mut is_wanted: impl FnMut(Replica<'a>) -> bool,
+) -> Vec<Item> {
+    let (mut busy, mut idle) = (Vec::new(), Vec::new());
+    for node in about.nodes(&scene.history) {
+        let mut add = |replica: Replica<'a>| {
+            if is_wanted(replica) {
+                let is_busy = replica.state().last_known().flatten().is_some();
+                if is_busy { &mut busy } else { &mut idle }
+                    .push(Item::on_node(node, replica.index));
+            }
+        };
+        match &about.table {
+            Some(table) => node.replica(table).into_iter().for_each(add),
+            None => node.user_tables().for_each(&mut add),
+        }
+    }
+    busy.append(&mut idle);
+    busy
 }
 
 fn find(scene: &Scene, item: Item) -> Option<Replica<'_>> {

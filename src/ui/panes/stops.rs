@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use strum::IntoEnumIterator;
 
-use super::pane::{Item, Pane, Row, mentions, mentions_table};
+use super::{
+    pane::{Item, Pane, Row},
+    search::{mentions, mentions_table},
+};
 use crate::{
     diagnosis::{Finding, LockState, merge_lock},
     history::{NodeHistory, Replica},
@@ -53,6 +56,10 @@ impl Pane for Stops {
 
     fn sources(&self) -> &'static [Source] {
         &[Source::Tables, Source::Defaults, Source::QueryLog]
+    }
+
+    fn matters(&self, scene: &Scene) -> bool {
+        self.has_rows(scene)
     }
 
     fn columns(&self, scene: &Scene) -> Vec<Column> {
