@@ -165,9 +165,9 @@ async fn requests(scenario: Scenario) -> Vec<Request> {
     let mut requests = Vec::new();
     for finding in rig.findings().await {
         requests.extend(
-            finding.cures().iter().map(|cure| Request::Fix {
+            of_finding(&finding).into_iter().map(|remedy| Request::Fix {
                 finding: finding.id.clone(),
-                remedy: Some(cure.name()),
+                remedy: Some(remedy.name),
             }),
         );
     }
@@ -175,9 +175,7 @@ async fn requests(scenario: Scenario) -> Vec<Request> {
         let history = rig.0.watch().history();
         let tables = history.nodes().take(1).flat_map(NodeHistory::all_tables);
         requests.extend(
-            tables
-                .flat_map(|replica| Order::all_for(replica.table))
-                .map(|order| Request::Act { order, nodes: Vec::new() }),
+            tables.flat_map(Order::all_for).map(|order| Request::Act { order, nodes: Vec::new() }),
         );
     }
     requests
@@ -253,7 +251,7 @@ async fn attempt(
             is_reported || (&settings, &locks) == (&meant_settings, &meant_locks),
             "{replica:?} ends {settings:?} {locks:?}: {case}"
         );
-        let is_new_deadlock = has_queue && !had_queue && plan.remedy.approach == Approach::Lift;
+        let is_new_deadlock = has_queue && !had_queue && plan.remedy.name == "lift-freeze";
         assert!(is_reported || !is_new_deadlock, "{replica:?} is deadlocked anew: {case}");
     }
     let mut runs = vec![(run.remedy.clone(), run.state)];
@@ -264,7 +262,7 @@ async fn attempt(
         && saboteur.sabotage.step.is_none_or(|(at, _)| at < saboteur.sent.load(SeqCst))
     {
         tokio::time::sleep(Duration::from_secs(70)).await;
-        let restore = rig.plan_act(Action::Restore, &run.id).await;
+        let restore = rig.plan_act("restore", &run.id).await;
         runs.extend(rig.run(&restore, force).await.ok().map(|run| (run.remedy, run.state)));
         assert!(!simulator.has_lost_rows(), "a restore lost rows: {case}");
     }
@@ -308,20 +306,36 @@ async fn no_row_goes_without_force_and_every_difference_is_reported() {
 async fn no_hazard_gets_past_a_guard_whose_read_is_broken() {
     let table = |name| TableName::new("app", name);
     for (hazard, order, source) in [
-        (Hazard::Deletion, Order::Start(Lock::Merges, table("observations")), "system.mutations"),
-        (Hazard::Deletion, Order::RestartReplica(table("observations")), "system.query_log"),
-        (Hazard::ExpiredRows, Order::Start(Lock::Merges, table("observations")), "system.parts"),
+        (
+            Hazard::Deletion,
+            common::rig::action("start-merges").on(&table("observations")),
+            "system.mutations",
+        ),
+        (
+            Hazard::Deletion,
+            common::rig::action("restart-replica").on(&table("observations")),
+            "system.query_log",
+        ),
         (
             Hazard::ExpiredRows,
-            Order::Start(Lock::Merges, table("observations")),
+            common::rig::action("start-merges").on(&table("observations")),
+            "system.parts",
+        ),
+        (
+            Hazard::ExpiredRows,
+            common::rig::action("start-merges").on(&table("observations")),
             "system.replication_queue",
         ),
         (
             Hazard::QueuedDrop,
-            Order::Start(Lock::Queues, table("events")),
+            common::rig::action("start-replication-queues").on(&table("events")),
             "system.replication_queue",
         ),
-        (Hazard::QueuedDrop, Order::RestartReplica(table("events")), "system.parts"),
+        (
+            Hazard::QueuedDrop,
+            common::rig::action("restart-replica").on(&table("events")),
+            "system.parts",
+        ),
     ] {
         for how in [BadRead::Fails, BadRead::Cut] {
             let request = Request::Act { order: order.clone(), nodes: Vec::new() };

@@ -114,7 +114,10 @@ async fn a_stranded_export_is_killed_and_exported_again() {
 async fn a_commit_that_landed_is_never_exported_again() {
     let (rig, _) = stranded_export([Commit::Landed, Commit::Landed], None).await;
     let finding = &rig.findings().await[0];
-    assert_eq!(finding.cures().iter().map(Cure::name).collect::<Vec<_>>(), ["kill-export"]);
+    assert_eq!(
+        of_finding(finding).into_iter().map(|remedy| remedy.name).collect::<Vec<_>>(),
+        ["kill-export"]
+    );
     assert_eq!(finding.orphaned_files(), [""; 0], "its files are in use");
 
     let (rig, cluster) = stranded_export([Commit::NotLanded, Commit::Landed], None).await;
@@ -177,7 +180,7 @@ async fn disabling_the_failpoint_helps_only_while_the_parts_last() {
         sleep(Duration::from_secs(delay)).await;
         assert_eq!(rig.kinds().await[0].0, Kind::ExportHeldByFailpoint);
         let run =
-            rig.run(&rig.plan_act(Action::DisableFailpoint, FAILPOINT).await, false).await.unwrap();
+            rig.run(&rig.plan_act("disable-failpoint", FAILPOINT).await, false).await.unwrap();
         assert_eq!(run.state, RunState::Succeeded);
         sleep(Duration::from_secs(61)).await;
         assert_eq!(rig.kinds().await, afterwards);
@@ -188,10 +191,10 @@ async fn disabling_the_failpoint_helps_only_while_the_parts_last() {
 async fn a_peer_that_holds_a_part_commits_if_left_alone() {
     let rig = Rig::simulated(Scenario::ExportPeerCanCommit).await;
     let finding = &rig.findings().await[0];
-    assert_eq!((finding.kind, finding.cures().len()), (Kind::ExportPeerCanCommit, 0));
+    assert_eq!((finding.kind, of_finding(finding).len()), (Kind::ExportPeerCanCommit, 0));
     assert!(finding.advice()[0].starts_with("Do not restart ch-2-2"));
     for (node, goes_against_it) in [("ch-2-2:8123", true), ("ch-2-1:8123", false)] {
-        let order = Order::RestartReplica(TableName::new("app", "events"));
+        let order = common::rig::action("restart-replica").on(&TableName::new("app", "events"));
         let plan = rig.0.plan(&Request::Act { order, nodes: vec![node.into()] }).await.unwrap();
         assert_eq!(plan.admit(false).is_err(), goes_against_it, "{node}");
     }
@@ -220,7 +223,7 @@ async fn findings_hold_steady_from_refresh_to_refresh() {
 #[tokio::test(start_paused = true)]
 async fn listing_failpoints_where_that_disarms_them_is_a_journaled_change() {
     let (rig, cluster) = stranded_export([Commit::NotLanded, Commit::NotLanded], None).await;
-    let run = rig.run(&rig.plan_act(Action::ListFailpoints, "all").await, false).await.unwrap();
+    let run = rig.run(&rig.plan_act("list-failpoints", "all").await, false).await.unwrap();
     assert_eq!((run.state, run.attempts.len()), (RunState::Succeeded, 4));
     assert!(cluster.sent.lock().unwrap().iter().all(|sql| sql.contains("system.fail_points")));
     assert!(rig.0.watch().history().nodes().all(|node| node.enabled_failpoints().is_complete()));
@@ -232,7 +235,7 @@ async fn the_last_word_of_a_run_is_about_the_fault() {
         [(Scenario::MergeFreezeDeadlock, true), (Scenario::MergeFreezeNobodyHasPart, false)]
     {
         let rig = Rig::simulated(scenario).await;
-        let plan = rig.plan_act(Action::StartMerges, "app.observations").await;
+        let plan = rig.plan_act("start-merges", "app.observations").await;
         let supervision =
             Supervision { interrupt: tokio::sync::watch::channel(false).1, report: Box::new(drop) };
         let report = rig.0.run(plan.confirm_by_flag(), supervision).await.unwrap();

@@ -4,12 +4,16 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{plan::Plan, request::Request};
+use super::{
+    plan::Plan,
+    request::Request,
+    tally::{Recount, running_mutation},
+};
 use crate::{
-    diagnosis::{Finding, Kind, Snapshot},
+    diagnosis::{Activity, Finding, Kind, Snapshot},
     history::Replica,
     model::{Gap, Remedy, Run, RunState, Trend},
-    remedies,
+    repairs,
     sources::crowding,
     watch::Watch,
 };
@@ -26,10 +30,27 @@ pub enum Aftermath {
     Cured(Vec<String>),
     Clearing(String),
     StillThere(String),
+    /// A table is left unreadable, or short of rows that the plan did not announce.
+    Harmed(String),
+    /// The fault is gone, and this could not be checked of its table.
+    Unproved(String),
     /// Why it cannot be told.
     Unseen(String),
     /// The run was about no fault, and none shows on its table.
     NoFault,
+}
+
+impl Aftermath {
+    /// Good news stands only if the table itself bears it out.
+    pub fn proved_by(self, recount: &Recount) -> Self {
+        match (self, recount.harm.first(), recount.read_only.first(), recount.unchecked.first()) {
+            (_, Some(harm), ..) | (Self::Cured(_), None, Some(harm), _) => {
+                Self::Harmed(harm.clone())
+            }
+            (Self::Cured(_), None, None, Some(unchecked)) => Self::Unproved(unchecked.clone()),
+            (aftermath, ..) => aftermath,
+        }
+    }
 }
 
 /// The finding that is to be fixed, or the faults that an order may be meant for.
@@ -40,7 +61,7 @@ pub fn faults_at_stake(request: &Request, remedy: &Remedy, snapshot: &Snapshot) 
             let is_on_its_table = finding.table.is_some()
                 && remedy.steps.iter().any(|step| step.statement.table() == finding.table.as_ref());
             is_on_its_table
-                || remedies::of_finding(finding)
+                || repairs::of_finding(finding)
                     .iter()
                     .any(|own| own.name == remedy.name && own.target == remedy.target)
         }
@@ -50,20 +71,26 @@ pub fn faults_at_stake(request: &Request, remedy: &Remedy, snapshot: &Snapshot) 
 }
 
 pub async fn judge(watch: &Watch, plan: &Plan, run: &Run, wait: Duration) -> Aftermath {
-    let is_recommended = plan
-        .faults
-        .iter()
-        .any(|fault| fault.cures().iter().any(|cure| cure.name() == plan.remedy.name));
+    let is_recommended = plan.faults.iter().any(|fault| {
+        repairs::aimed_at(fault).any(|(action, _)| action.to_string() == plan.remedy.name)
+    });
     let patience = match run.state {
         RunState::Succeeded if is_recommended => PATIENCE.min(wait),
-        RunState::Succeeded if !plan.only_syncs() => SHORT_PATIENCE.min(wait),
+        RunState::Succeeded if !plan.remedy.only_syncs() => SHORT_PATIENCE.min(wait),
         _ => Duration::ZERO,
     };
+    // The rows afterwards mean little until the work that was forced has run.
+    let was_forced = run.state == RunState::Succeeded
+        && plan.remedy.dangers.iter().any(|danger| !danger.stakes.is_empty());
     let began = Instant::now();
     loop {
         let aftermath = judge_once(plan, &watch.examine_all().await);
         let enough = match aftermath {
-            Aftermath::Cured(_) | Aftermath::NoFault => Duration::ZERO,
+            Aftermath::Cured(_)
+            | Aftermath::NoFault
+            | Aftermath::Harmed(_)
+            | Aftermath::Unproved(_) => Duration::ZERO,
+            Aftermath::Clearing(_) if was_forced => PATIENCE.min(wait),
             Aftermath::Clearing(_) | Aftermath::Unseen(_) => SHORT_PATIENCE.min(patience),
             Aftermath::StillThere(_) => patience,
         };
@@ -100,6 +127,16 @@ fn judge_once(plan: &Plan, Snapshot { history, diagnosis, .. }: &Snapshot) -> Af
     if let Some(summary) = clearing {
         return Aftermath::Clearing(summary);
     }
+    for (node, table) in plan.remedy.dangers.iter().flat_map(|danger| &danger.stakes) {
+        if let Some(mutation) =
+            history.node(node).and_then(|node| node.replica(table)).and_then(running_mutation)
+        {
+            return Aftermath::Clearing(format!(
+                "mutation {} of {table} is still running on {node}",
+                mutation.id
+            ));
+        }
+    }
     let hides_it = |gap: &&Gap| {
         plan.faults.iter().any(|fault| gap.nodes.iter().any(|node| fault.nodes.contains(node)))
     };
@@ -114,6 +151,12 @@ fn judge_once(plan: &Plan, Snapshot { history, diagnosis, .. }: &Snapshot) -> Af
     let is_other = |finding: &&Finding| {
         finding.is_alarm() && finding.kind != Kind::RemedyUnfinished && is_on_its_table(finding)
     };
+    let stops_writes = |finding: &&Finding| {
+        finding.kind.blocks(Activity::Inserts) || finding.kind.blocks(Activity::Writes)
+    };
+    if let Some(other) = diagnosis.findings.iter().filter(is_other).find(stops_writes) {
+        return Aftermath::StillThere(other.summary());
+    }
     let others: Vec<_> = diagnosis.findings.iter().filter(is_other).map(Finding::summary).collect();
     match others.first() {
         _ if !plan.faults.is_empty() => Aftermath::Cured(others),

@@ -1,6 +1,10 @@
 //! Makes plans, and runs those that are confirmed. Nothing else holds the means to write.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures_util::future::join_all;
 use tokio::{sync::watch, task::JoinSet};
@@ -8,16 +12,22 @@ use tokio::{sync::watch, task::JoinSet};
 use super::{
     aftermath,
     aftermath::Aftermath,
+    evidence::MOST_ROUNDS,
     guards,
     journal::Journal,
     plan::{Confirmed, Halt, Plan},
     request::Request,
     runner::{Runner, Supervision},
+    tally,
+    tally::Recount,
 };
 use crate::{
     cluster::{LeaseError, TableKey, Writer},
     history::History,
-    model::{NodeId, Route, Run, Statement, text::list},
+    model::{NodeId, Route, Run, RunId, text::list},
+    operations,
+    operations::Pace,
+    repairs::{CopyWhen, Terms},
     watch::Watch,
 };
 
@@ -32,8 +42,9 @@ pub struct GateOptions {
     /// `Err` says why there is none, and what would change that.
     pub writer: Result<Arc<dyn Writer>, String>,
     pub journal: Arc<Journal>,
-    /// Bounds a sync.
+    /// Bounds a sync, and any other long step.
     pub wait: Duration,
+    pub copies: CopyWhen,
     pub operator: String,
     /// Shown with every plan.
     pub warnings: Vec<String>,
@@ -50,6 +61,7 @@ pub struct Gate {
 pub struct RunReport {
     pub run: Run,
     pub aftermath: Aftermath,
+    pub recount: Recount,
     /// Why the journal lacks the run's end, if it does.
     pub journal_error: Option<String>,
 }
@@ -71,28 +83,33 @@ impl Gate {
     }
 
     pub async fn plan(&self, request: &Request) -> Result<Plan, Halt> {
+        self.plan_run(request, self.options.journal.new_id()).await
+    }
+
+    async fn plan_run(&self, request: &Request, run: RunId) -> Result<Plan, Halt> {
         // Just after launch, a node that has not been found yet would be taken for absent.
         self.watch.until_all_read().await;
         let nodes = request.scope(&self.watch.latest(), &self.watch.history());
-        let mut snapshot = self.watch.examine(&nodes).await;
-        let needs = request.needs(&snapshot);
-        if !needs.is_empty() {
-            snapshot = self.watch.judge(self.watch.read_where_up(needs).await).await;
-        }
-        let remedy =
-            request.remedy(&snapshot, &self.options.journal.runs()?).map_err(Halt::Refused)?;
-        let mut plan = Plan {
-            request: request.clone(),
-            faults: aftermath::faults_at_stake(request, &remedy, &snapshot),
-            remedy,
-            cluster: cluster_in_words(&snapshot.history),
-            warnings: self.options.warnings.clone(),
-            refusals: Vec::new(),
-            dangers: Vec::new(),
-            journal_notes: Vec::new(),
+        let terms = &Terms {
+            run: run.clone(),
+            copies: self.options.copies,
+            earlier_runs: &self.options.journal.runs()?,
         };
-        guards::check(&self.watch, &snapshot, &mut plan).await;
-        Ok(plan)
+        let (mut snapshot, mut asked) = (self.watch.examine(&nodes).await, BTreeSet::new());
+        for _ in 0..MOST_ROUNDS {
+            let known = asked.len();
+            asked.extend(request.reads(&snapshot, terms));
+            if asked.len() == known {
+                break;
+            }
+            snapshot = self.watch.judge(self.watch.read_where_up(asked.clone()).await).await;
+        }
+        let mut remedy = request.remedy(&snapshot, terms).map_err(Halt::Refused)?;
+        let faults = aftermath::faults_at_stake(request, &remedy, &snapshot);
+        guards::check(&self.watch, &snapshot, &mut remedy, terms).await;
+        let (cluster, warnings) =
+            (cluster_in_words(&snapshot.history), self.options.warnings.clone());
+        Ok(Plan { request: request.clone(), remedy, cluster, warnings, run, faults })
     }
 
     /// Runs a plan that the operator has confirmed, unless what it rests on has changed.
@@ -104,25 +121,20 @@ impl Gate {
         let Confirmed { plan: shown, force } = confirmed;
         let writer = self.options.writer.clone().map_err(Halt::Refused)?;
         shown.admit(force)?;
-        let claim = self.options.journal.claim()?;
+        let claim = self.options.journal.claim(&shown.run)?;
         let (leases, lease_lost) = self.lease_tables(&*writer, &shown).await?;
-        let plan = self.plan(&shown.request).await?;
+        let plan = self.plan_run(&shown.request, shown.run.clone()).await?;
         if plan.differs_from(&shown) {
             return Err(Halt::Changed(plan.into()));
         }
-        let runner = Runner::begin(
-            &self.watch,
-            &self.options,
-            &*writer,
-            &plan,
-            &claim,
-            &supervision,
-            lease_lost,
-        )?;
+        let runner =
+            Runner::begin(&self.watch, &self.options, &*writer, &plan, &supervision, lease_lost)
+                .await?;
         let (run, journal_error) = runner.run().await;
         drop((leases, claim));
         let aftermath = aftermath::judge(&self.watch, &plan, &run, self.options.wait).await;
-        Ok(RunReport { run, aftermath, journal_error })
+        let recount = tally::after(&self.watch, &run).await;
+        Ok(RunReport { aftermath: aftermath.proved_by(&recount), run, recount, journal_error })
     }
 
     /// The leases last until the set is dropped. The receiver tells if one is lost before that.
@@ -137,7 +149,7 @@ impl Gate {
             .remedy
             .script()
             .into_iter()
-            .filter(|step| !matches!(step.statement, Statement::Sync(..)));
+            .filter(|step| operations::of(&step.statement).request().pace != Pace::Waits);
         for replica in changes
             .filter_map(|step| history.target_of(&step))
             .flat_map(|replica| history.reached_by_alter(replica))

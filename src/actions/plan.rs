@@ -1,9 +1,9 @@
 //! A remedy with what the checks said of it, and the proof that an operator agreed to it.
 
-use super::{guards::Danger, journal::JournalError, request::Request};
+use super::{journal::JournalError, request::Request};
 use crate::{
     diagnosis::Finding,
-    model::{Remedy, Statement, TableName, text::printable},
+    model::{Remedy, RunId, TableName, text::printable},
 };
 
 #[derive(Clone, Debug)]
@@ -14,14 +14,10 @@ pub struct Plan {
     pub cluster: String,
     /// Doubts that this is the cluster that the operator means.
     pub warnings: Vec<String>,
-    /// Why it cannot run. Nothing overrides these.
-    pub refusals: Vec<String>,
-    /// Harm, hangs and unknowns, worst first. `--force` overrides them.
-    pub dangers: Vec<Danger>,
+    /// The id that its run will have, and that its safety copies are named after.
+    pub run: RunId,
     /// The faults that it is about.
     pub(super) faults: Vec<Finding>,
-    /// What the run erases on the server, and the journal keeps.
-    pub(super) journal_notes: Vec<String>,
 }
 
 /// The gate runs nothing else.
@@ -32,17 +28,10 @@ pub struct Confirmed {
 }
 
 impl Plan {
-    pub fn only_syncs(&self) -> bool {
-        let steps = &self.remedy.steps;
-        !steps.is_empty()
-            && self.remedy.reverts.is_empty()
-            && steps.iter().all(|step| matches!(step.statement, Statement::Sync(..)))
-    }
-
     /// What the operator types. A sync changes nothing, so `y` is enough for one.
     pub fn confirmation(&self) -> String {
         match printable(&self.remedy.target) {
-            _ if self.only_syncs() => "y".into(),
+            _ if self.remedy.only_syncs() => "y".into(),
             // No single key changes a cluster.
             target if target.chars().count() < 2 => self.remedy.name.clone(),
             target => target.into(),
@@ -51,13 +40,16 @@ impl Plan {
 
     /// A table's name does without its database, unless that leaves a single key.
     pub fn confirm(&self, typed: &str) -> Option<Confirmed> {
-        let (typed, table) =
-            (typed.trim(), self.remedy.steps.first().and_then(|step| step.statement.table()));
+        let typed = typed.trim();
         let is_own_name = |table: &TableName| {
             typed.len() > 1 && *table.table == *typed && table.to_string() == self.remedy.target
         };
-        (typed == self.confirmation().trim() || table.is_some_and(is_own_name))
-            .then(|| self.confirm_by_flag())
+        if typed == self.confirmation().trim()
+            || self.remedy.steps.iter().filter_map(|step| step.statement.table()).any(is_own_name)
+        {
+            return Some(self.confirm_by_flag());
+        }
+        None
     }
 
     /// For `--yes`.
@@ -67,7 +59,7 @@ impl Plan {
 
     /// Whether the checks let it run.
     pub fn admit(&self, force: bool) -> Result<(), Halt> {
-        match (self.refusals.first(), self.dangers.first()) {
+        match (self.remedy.refusals.first(), self.remedy.dangers.first()) {
             (Some(refusal), _) => Err(Halt::Refused(refusal.clone())),
             (None, Some(danger)) if !force => Err(Halt::Refused(format!(
                 "{} To go ahead all the same, add --force.",
@@ -80,8 +72,8 @@ impl Plan {
     /// Whether this plan holds anything that the operator was not shown.
     pub(super) fn differs_from(&self, shown: &Self) -> bool {
         self.remedy.script() != shown.remedy.script()
-            || self.dangers.iter().any(|danger| !danger.is_among(&shown.dangers))
-            || self.refusals.iter().any(|refusal| !shown.refusals.contains(refusal))
+            || self.remedy.dangers.iter().any(|danger| !danger.is_among(&shown.remedy.dangers))
+            || self.remedy.refusals.iter().any(|refusal| !shown.remedy.refusals.contains(refusal))
     }
 }
 

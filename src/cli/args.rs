@@ -12,7 +12,7 @@ use super::{
     serve::ServeArgs,
     wait::WaitArgs,
 };
-use crate::{actions::Action, config::duration, recording::Position};
+use crate::{config::duration, recording::Position, repairs::Action};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -16,7 +16,7 @@ use crate::{
     config::Config,
     history::History,
     model::{RunState, text::printable},
-    report::topics,
+    report::runs,
 };
 
 /// `request` is made once the cluster has been read, since a target is looked up by its name.
@@ -72,22 +72,24 @@ async fn pass(gate: &Gate, request: &Request, change: &ChangeArgs) -> Result<Exi
     let (stop, interrupt) = watch::channel(false);
     let listener = tokio::spawn(async move {
         signals.next().await;
-        complain("chtriage: interrupted; taking back what was changed");
+        complain("chtriage: interrupted; stopping, and taking back what can be");
         stop.send_replace(true);
     });
     print("\n");
-    let report = Box::new(|progress| print(&topics::progress(&progress).plain()));
+    let report = Box::new(|progress| print(&runs::progress(&progress).plain()));
     let ended = gate.run(confirmed.forced(change.force), Supervision { report, interrupt }).await;
     listener.abort();
     let ended = ended?;
-    let (run, (role, verdict)) = (&ended.run, topics::aftermath(&ended.aftermath));
-    print(&format!("\n{}", topics::run_end(&ended).line(role, verdict).plain()));
+    let (run, (role, verdict)) = (&ended.run, runs::aftermath(&ended.aftermath));
+    print(&format!("\n{}", runs::run_end(&ended).line(role, verdict).plain()));
     // The recording should end with the run, and with the cluster as the run left it.
     let mut snapshots = gate.watch().snapshots();
     let is_recorded = snapshots.wait_for(|snapshot| snapshot.history.runs.contains(run));
     let _ = tokio::time::timeout(Duration::from_secs(1), is_recorded).await;
-    let still_stands =
-        matches!((request, &ended.aftermath), (Request::Fix { .. }, Aftermath::StillThere(_)));
+    let still_stands = matches!(
+        (request, &ended.aftermath),
+        (Request::Fix { .. }, Aftermath::StillThere(_)) | (_, Aftermath::Harmed(_))
+    );
     Ok(if run.state == RunState::Succeeded && !still_stands {
         ExitCode::SUCCESS
     } else {
@@ -100,7 +102,7 @@ fn show(plan: &Plan) {
         "Plan: {} on {}\n{}",
         plan.remedy.name,
         printable(&plan.remedy.target),
-        topics::plan(plan).plain()
+        runs::plan(plan).plain()
     ));
 }
 

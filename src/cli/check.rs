@@ -11,10 +11,10 @@ use super::{
     output::{UNKNOWN, complain, say},
 };
 use crate::{
-    actions::table_called,
     config::{Config, duration},
     diagnosis::{Filter, Ignore, Snapshot},
     model::Status,
+    repairs::table_called,
     report,
 };
 

@@ -83,7 +83,7 @@ pub async fn show(
     let last_run = ui::run(session, appearance, stop).await;
     live.close();
     if let Some(run) = last_run?.filter(|run| run.leftovers().next().is_some()) {
-        complain(&crate::report::topics::left_changed(&run).plain());
+        complain(&crate::report::runs::left_changed(&run).plain());
     }
     Ok(ExitCode::SUCCESS)
 }

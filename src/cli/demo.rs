@@ -77,7 +77,10 @@ pub async fn real(
     };
     let cluster = Arc::new(ClickHouse::connect(&connection).await?);
     let subject = Subject::throwaway(cluster.clone(), cluster.writer(), DEFAULT_STUCK_AFTER);
-    let mut live = subject.watch(&ConnectionArgs { record, ..ConnectionArgs::default() }, None)?;
+    let mut live = subject.watch(
+        &ConnectionArgs { record, ..ConnectionArgs::default() },
+        &super::flags::AuthorityArgs::default(),
+    )?;
     live.demo = Some(Demo {
         is_before_fault: is_before_fault && incident != Incident::Healthy,
         is_simulated: false,

@@ -4,7 +4,10 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum};
 
-use crate::config::{duration, positive_duration};
+use crate::{
+    config::{duration, positive_duration},
+    repairs::CopyWhen,
+};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Connection")]
@@ -77,7 +80,10 @@ pub struct AuthorityArgs {
     /// [default: chtriage/journal.jsonl in the XDG state folder]
     #[arg(long, value_name = "FILE")]
     pub journal: Option<PathBuf>,
-    /// Bounds a sync [default: 2m]
+    /// When to keep a table as it is, by hard links, before it is changed
+    #[arg(long, value_name = "WHEN", value_enum, default_value_t)]
+    pub safety_copy: CopyWhen,
+    /// Bounds a sync, and any other long step [default: 2m]
     #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
     pub wait: Option<Duration>,
 }
@@ -93,7 +99,7 @@ pub struct ChangeArgs {
     /// Print the plan, and stop
     #[arg(long)]
     pub dry_run: bool,
-    /// Override a check that predicts a hang or warns of harm
+    /// Go ahead in spite of the dangers that the plan lists
     #[arg(long)]
     pub force: bool,
 }

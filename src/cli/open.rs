@@ -97,11 +97,7 @@ pub async fn live(
             is_before_fault: args.before_fault && scenario(name)? != Scenario::Healthy,
             is_simulated: true,
         });
-        return Ok(Live {
-            playback: Some(simulator),
-            demo,
-            ..subject.watch(args, authority.wait)?
-        });
+        return Ok(Live { playback: Some(simulator), demo, ..subject.watch(args, authority)? });
     }
     let (cluster, settings, unreachable) = reach(args, config).await?;
     let unreachable = unreachable.map(|why| {
@@ -127,7 +123,7 @@ pub async fn live(
         user: settings.connection.user,
         stuck_after: settings.stuck_after,
     };
-    Ok(Live { unreachable, flags_to_act, ..subject.watch(args, authority.wait)? })
+    Ok(Live { unreachable, flags_to_act, ..subject.watch(args, authority)? })
 }
 
 /// Like `live`, with no writer and no gate.
@@ -222,13 +218,14 @@ impl Subject {
         }
     }
 
-    pub fn watch(self, args: &ConnectionArgs, wait: Option<Duration>) -> Result<Live> {
+    pub fn watch(self, args: &ConnectionArgs, authority: &AuthorityArgs) -> Result<Live> {
         let Self { cluster, journal, writer, warnings, user, stuck_after } = self;
         let recorder = recorder(args)?;
         let watch = start_watch(cluster, args, stuck_after, &journal, recorder.as_ref());
         let operator = format!("{} as {user}", account());
-        let wait = wait.unwrap_or(DEFAULT_WAIT);
-        let gate = Gate::new(watch, GateOptions { writer, journal, wait, operator, warnings });
+        let (wait, copies) = (authority.wait.unwrap_or(DEFAULT_WAIT), authority.safety_copy);
+        let gate =
+            Gate::new(watch, GateOptions { writer, journal, wait, copies, operator, warnings });
         Ok(Live {
             gate,
             playback: None,

@@ -3,7 +3,7 @@
 use std::path::{PathBuf, absolute};
 
 use super::flags::{AuthorityArgs, ConnectionArgs};
-use crate::clickhouse::Connection;
+use crate::{clickhouse::Connection, repairs::CopyWhen};
 
 /// Never the password: the other command finds it where this one did, or asks for it.
 pub fn flags(
@@ -31,6 +31,14 @@ pub fn flags(
         ("--stuck-after", span(args.stuck_after)),
         ("--journal", path(&authority.journal)),
         ("--wait", span(authority.wait)),
+        (
+            "--safety-copy",
+            match authority.safety_copy {
+                CopyWhen::Auto => None,
+                CopyWhen::Always => Some("always".into()),
+                CopyWhen::Never => Some("never".into()),
+            },
+        ),
     ];
     let given = urls.chain(others).filter_map(|(flag, value)| Some([flag.into(), value?]));
     given.flatten().chain(["--allow-actions".into()]).collect()

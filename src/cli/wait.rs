@@ -16,7 +16,6 @@ use super::{
     output::{complain, say},
 };
 use crate::{
-    actions::table_called,
     config::duration,
     diagnosis::DEBOUNCE,
     foresight::{
@@ -24,6 +23,7 @@ use crate::{
         settling::{Progress, Settling},
     },
     model::text::{brief, list, printable, span},
+    repairs::table_called,
     report::foresight,
     watch::Watch,
 };

@@ -14,7 +14,8 @@ use super::{
 use crate::{
     cluster::{Lease, LeaseError, TableKey, Writer},
     model::{NodeId, Reply, RequestError, RequestErrorKind, Statement, code},
-    sql::sql,
+    operations,
+    operations::Pace,
 };
 
 const LONGEST_STATEMENT: Duration = Duration::from_secs(30);
@@ -32,8 +33,10 @@ impl Writer for ClickHouseWriter {
         let rows = execute(&self.0.reader(node)?.link, statement, wait).await?;
         // Other statements answer with rows too, such as an ALTER in a Replicated database.
         let kill_status = rows.first().and_then(|row| row["kill_status"].as_str()).map(Into::into);
+        let has_passed =
+            rows.first().and_then(|row| row["is_passed"].as_u64()).map(|flag| flag == 1);
         let failpoints = rows.into_iter().filter_map(|row| serde_json::from_value(row).ok());
-        Ok(Reply { kill_status, failpoints: failpoints.collect() })
+        Ok(Reply { kill_status, has_passed, failpoints: failpoints.collect() })
     }
 
     async fn lease(
@@ -61,20 +64,18 @@ async fn execute(
         return Err(unsent(wrong_server()));
     }
 
-    let is_sync = matches!(statement, Statement::Sync(..));
-    let limit = if is_sync { wait } else { wait.min(LONGEST_STATEMENT).max(timeout) };
+    let wire = operations::of(statement).request();
+    let limit = match wire.pace {
+        Pace::Long | Pace::Waits => wait,
+        Pace::Prompt | Pace::Lagging => wait.min(LONGEST_STATEMENT).max(timeout),
+    };
     let seconds = whole_seconds(limit);
     let mut parameters = vec![("session_id", session.as_str()), ("session_check", "1")];
-    if is_sync {
-        // Nothing else ends a hung sync: not KILL QUERY, nor a closed connection.
-        parameters.push(("receive_timeout", &seconds));
-    } else if matches!(statement, Statement::Configure(..)) {
-        // In a Replicated database it would wait three minutes for a replica that is not active.
-        parameters.push(("distributed_ddl_task_timeout", &seconds));
-    }
-    let (text, mut tries_left) = (sql(statement), 20);
+    parameters.extend(wire.bound_by.map(|setting| (setting, seconds.as_str())));
+    let mut tries_left = 20;
     loop {
-        match endpoint.send(&text, &parameters, limit + timeout + Duration::from_secs(1)).await {
+        match endpoint.send(&wire.sql, &parameters, limit + timeout + Duration::from_secs(1)).await
+        {
             // The opening request has not let go of the session yet. Nothing ran.
             Err(error) if error.code() == Some(code::SESSION_IS_LOCKED) && tries_left > 0 => {
                 tries_left -= 1;

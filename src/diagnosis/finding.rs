@@ -1,10 +1,9 @@
-//! A finding: typed facts, and the history that they were drawn from. Its rule words it, and
-//! names its cures, only when somebody asks.
+//! A finding: typed facts, and the history that they were drawn from. Its rule words it only
+//! when somebody asks.
 
 use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
 
 use super::{
-    cure::Cure,
     docket::MOST_SHOWN,
     error_codes,
     exports::ExportReport,
@@ -15,7 +14,7 @@ use super::{
 use crate::{
     history::{History, NodeHistory, Replica},
     model::{
-        ChainLink, Entry, FindingId, Hop, NodeId, Process, ReplicaName, ServerError, Severity,
+        ChainLink, Entry, FindingId, Hop, NodeId, Process, ReplicaName, Run, ServerError, Severity,
         Step, TableName, text::count,
     },
     sources::Source,
@@ -45,7 +44,7 @@ pub trait Wording: Sync {
         finding.felt_severity().max(finding.kind.traits().least)
     }
 
-    /// The details that would add to its evidence, or sharpen its cures.
+    /// The details that would add to its evidence.
     fn details_wanted(&self, _finding: &Finding) -> Vec<(NodeId, Source)> {
         Vec::new()
     }
@@ -62,11 +61,6 @@ pub trait Wording: Sync {
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String>;
-
-    /// Only those that the evidence says will work, the best first.
-    fn cures<'a>(&self, _finding: &'a Finding) -> Vec<Cure<'a>> {
-        Vec::new()
-    }
 
     fn advice_against(&self, _finding: &Finding, _step: &Step) -> Option<String> {
         None
@@ -129,17 +123,19 @@ impl Finding {
         advice
     }
 
-    /// The recommended one first.
-    pub fn cures(&self) -> Vec<Cure<'_>> {
-        self.wording.cures(self)
+    /// What tells it from others of its kind, such as a failpoint's or a column's name.
+    pub fn subject(&self) -> &str {
+        &self.facts.subject
     }
 
-    /// The name of the remedy that `fix` runs by default.
-    pub fn recommended(&self) -> Option<String> {
-        self.cures().first().map(Cure::name)
+    pub fn unfinished_run(&self) -> Option<&Run> {
+        if self.kind != Kind::RemedyUnfinished {
+            return None;
+        }
+        self.history.runs.iter().find(|run| *run.id == *self.subject())
     }
 
-    /// The details that would add to its evidence, or sharpen its cures.
+    /// The details that would add to its evidence.
     pub fn details_wanted(&self) -> Vec<(NodeId, Source)> {
         let mut wanted = self.wording.details_wanted(self);
         wanted.extend(Shortage::of(self).map(|shortage| shortage.wanted()));
@@ -220,7 +216,7 @@ impl Finding {
             .filter_map(|site| Some((self.history.node_at(site.node)?, &site.detail)))
     }
 
-    pub(super) fn detail(&self) -> String {
+    pub fn detail(&self) -> String {
         self.sites().next().map(|(node, detail)| detail.text(&node.id)).unwrap_or_default()
     }
 

@@ -4,7 +4,6 @@
 //! look for causes that nothing waits on (`rules/`). Equal causes are filed as one (`docket`),
 //! which is the only way that a finding is made.
 
-mod cure;
 mod docket;
 mod episode;
 pub mod error_codes;
@@ -26,9 +25,8 @@ mod tests;
 mod timeline;
 mod trace;
 
-pub use cure::Cure;
 pub use episode::{Episode, Episodes};
-pub use exports::{ExportReport, Phase};
+pub use exports::{ExportReport, Phase, Problem, Stall};
 pub use filter::{Filter, Ignore};
 pub use finding::Finding;
 pub use kind::{Activity, Ends, Kind, Scope};
@@ -37,4 +35,4 @@ pub use locks::{LockState, merge_lock, stop_on, stopped_locks};
 pub use snapshot::diagnose;
 pub use snapshot::{DEFAULT_STUCK_AFTER, Diagnosis, Snapshot};
 pub use timeline::{DEBOUNCE, Timeline};
-pub use trace::{EntryReport, MutationReport, Verdict, WaitReport, culprit};
+pub use trace::{EntryReport, MutationReport, Verdict, WaitReport, culprit, start_errors};

@@ -11,6 +11,7 @@ use crate::{
     diagnosis::{Finding, Snapshot},
     history::NodeHistory,
     model::{FindingId, NodeId, Seen, Unknown, text::list},
+    repairs,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -93,7 +94,7 @@ impl Concern {
     /// Blocked by a fault that the cluster has now.
     fn of(finding: &Finding) -> Self {
         let Finding { id, kind, .. } = finding;
-        let advice = match finding.cures().is_empty() {
+        let advice = match repairs::recommended(finding).is_none() {
             true => finding.advice().into_iter().next(),
             false => Some(format!("Cure it first: chtriage fix {id}")),
         };

@@ -12,7 +12,7 @@ use crate::{
     diagnosis::{Snapshot, stopped_locks},
     history::{History, NodeHistory, Replica},
     model::{
-        Engine, NodeId, Remedy, Statement, Step, TableName, WorkKind, seconds,
+        Engine, Harm, NodeId, Statement, Step, TableName, WorkKind, seconds,
         text::{brief, bytes, count, list, span},
     },
     sources::Source,
@@ -63,7 +63,7 @@ impl<'a> Stopping<'a> {
     /// What tells the work that a restart would release.
     pub fn wanted_of_stops(&self) -> Details {
         let stopped = self.replicas().filter(|&replica| !stopped_locks(replica).is_empty());
-        stopped.flat_map(|replica| release::wanted(self.history(), &[&restart(replica)])).collect()
+        stopped.flat_map(|replica| release::by_restart(self.history(), replica).wanted).collect()
     }
 
     /// All that one look at the chosen nodes' tables needs.
@@ -162,9 +162,9 @@ impl<'a> Stopping<'a> {
             replica.name(),
             replica.id()
         );
-        let released = release::check(self.history(), &Remedy::new("", ""), &restart(replica));
+        let released = release::by_restart(self.history(), replica);
         let (unknown, known): (Vec<_>, Vec<_>) =
-            released.dangers.iter().partition(|danger| danger.is_unknown());
+            released.dangers.iter().partition(|danger| danger.harm == Harm::Unknown);
         let tell = |outlook, text: &str| Concern::new(outlook, format!("{ends}. {text}"));
         let known = known.iter().map(|danger| tell(Outlook::Blocked, &danger.text));
         let dangers: Vec<_> = known

@@ -130,6 +130,20 @@ impl History {
         self.nodes.iter().map(Arc::as_ref)
     }
 
+    /// The nodes of this one's shard, itself among them.
+    pub fn shard_of(&self, node: &NodeHistory) -> impl Iterator<Item = &NodeHistory> + use<'_> {
+        let shard = node.shard;
+        self.nodes().filter(move |other| other.shard == shard)
+    }
+
+    /// The table of this name on another node of the shard that is up, a writable one if there is any.
+    pub fn on_a_peer<'a>(&'a self, node: &NodeHistory, table: &TableName) -> Option<Replica<'a>> {
+        let peers = self.shard_of(node).filter(|peer| peer.id != node.id && peer.is_up());
+        peers
+            .filter_map(|peer| peer.replica(table))
+            .min_by_key(|replica| replica.is_seen_read_only())
+    }
+
     /// Whether enough of the node has answered to call it healthy.
     pub fn has_read(&self, node: &NodeHistory) -> bool {
         node.has_answered(&Source::Pulse)

@@ -10,7 +10,7 @@ use super::replica::Replica;
 use crate::{
     model::{
         Engine, ExportTask, Failpoint, Moment, NodeId, ReplicaName, Seen, ServerTime, Step, Table,
-        TableName,
+        TableId, TableName,
     },
     sources::{Answer, Readings, Source},
 };
@@ -92,13 +92,17 @@ impl NodeHistory {
 
     /// The table that a step is meant for, whatever it is called now.
     pub fn target_of(&self, step: &Step) -> Option<Replica<'_>> {
-        let named = self.replica(step.statement.table()?);
-        let is_it =
-            |replica: &Replica<'_>| step.table_id.is_none() || replica.table.id() == step.table_id;
-        match step.table_id {
-            Some(_) => named.filter(is_it).or_else(|| self.all_tables().find(is_it)),
-            None => named,
+        self.follow(step.statement.table()?, step.table_id.as_ref())
+    }
+
+    /// The table with this id, or with none, of this name.
+    pub fn follow(&self, name: &TableName, id: Option<&TableId>) -> Option<Replica<'_>> {
+        let named = self.replica(name);
+        if id.is_none() {
+            return named;
         }
+        let is_it = |replica: &Replica<'_>| replica.table.id().as_ref() == id;
+        named.filter(is_it).or_else(|| self.all_tables().find(is_it))
     }
 
     /// ClickHouse Cloud has no other replicated engine than SharedMergeTree, so the first such table tells.

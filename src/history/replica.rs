@@ -62,6 +62,23 @@ impl<'a> Replica<'a> {
         }
     }
 
+    /// Whether it is read-only because Keeper does not know it.
+    pub fn is_seen_unregistered(self) -> bool {
+        let (Some(state), Some(name)) = (self.fresh_keeper_state(), self.replica_name()) else {
+            return false;
+        };
+        self.is_seen_read_only() && state.lacks(name)
+    }
+
+    pub fn rows(self) -> Seen<'a, u64> {
+        self.node.table_size(self.name().clone()).map(|size| size.row_count)
+    }
+
+    /// This source of its table, as something to read on its node.
+    pub fn reading(self, source: impl FnOnce(TableName) -> Source) -> (NodeId, Source) {
+        (self.id().clone(), source(self.name().clone()))
+    }
+
     /// Entries of the shared log that it was seen not to have pulled.
     pub fn unpulled(self) -> u64 {
         self.fresh_keeper_state().map_or(0, |state| state.unpulled)

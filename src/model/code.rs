@@ -21,6 +21,7 @@ pub const TABLE_IS_READ_ONLY: u32 = 242;
 pub const NOT_ENOUGH_SPACE: u32 = 243;
 pub const TOO_MANY_PARTS: u32 = 252;
 pub const ALL_CONNECTION_TRIES_FAILED: u32 = 279;
+pub const INDEX_NOT_USED: u32 = 277;
 pub const TOO_MANY_BYTES: u32 = 307;
 pub const UNFINISHED: u32 = 341;
 pub const SESSION_NOT_FOUND: u32 = 372;

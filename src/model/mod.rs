@@ -3,6 +3,7 @@
 mod activity;
 mod chain;
 pub mod code;
+mod danger;
 mod error;
 mod export;
 mod holding;
@@ -27,6 +28,7 @@ mod trend;
 
 pub use activity::*;
 pub use chain::*;
+pub use danger::*;
 pub use error::*;
 pub use export::*;
 pub use holding::{Held, Holding, Holdings};
@@ -40,10 +42,9 @@ pub use remedy::*;
 pub use run::*;
 pub use seen::*;
 pub use server::*;
-pub use verdict::*;
-
 pub use statement::*;
 pub use table::*;
 pub use time::*;
 pub use topology::*;
 pub use trend::*;
+pub use verdict::*;

@@ -73,7 +73,8 @@ names! {
     FindingId,
     /// One execution of a remedy, as the journal knows it.
     RunId,
-}
+/// A table in the database of safety copies.
+CopyName, }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TableName {
@@ -145,5 +146,28 @@ impl NodeId {
     /// As `system.clusters` has it.
     pub fn host(&self) -> &str {
         self.rsplit_once(':').map_or(&**self, |(host, _)| host).trim_matches(['[', ']'])
+    }
+}
+
+impl CopyName {
+    pub const DATABASE: &str = "chtriage_safety";
+
+    /// `role` tells apart the copies that one run makes of one table.
+    pub fn new(run: &RunId, table: &TableName, role: &str) -> Self {
+        let full = format!("{}_{}", table.database, table.table);
+        let plain: String =
+            full.chars().filter(|&c| c.is_ascii_alphanumeric() || c == '_').take(100).collect();
+        let is_telling = plain == full && !table.database.contains('_');
+        let mark =
+            if is_telling { String::new() } else { format!("_{}", short_hash(&table.to_string())) };
+        format!("run_{run}_{plain}{mark}{role}").into()
+    }
+
+    pub fn run(&self) -> RunId {
+        self.split('_').nth(1).unwrap_or_default().into()
+    }
+
+    pub fn table(&self) -> TableName {
+        TableName::new(Self::DATABASE, self)
     }
 }

@@ -27,6 +27,25 @@ impl PartName {
         self.blocks().is_some()
     }
 
+    /// It holds a lightweight UPDATE or DELETE, and no rows of its own.
+    pub fn is_patch(&self) -> bool {
+        self.starts_with("patch-")
+    }
+
+    /// Whether `other`, of the same partition, was left out of a mutation that this part has had.
+    pub fn is_mutated_past(&self, other: &Self) -> bool {
+        let (Some(this), Some(other)) = (self.blocks(), other.blocks()) else { return false };
+        this.partition == other.partition && this.mutation > other.mutation.max(other.first)
+    }
+
+    pub fn is_mutated(&self) -> bool {
+        self.blocks().is_some_and(|blocks| blocks.mutation > 0)
+    }
+
+    pub fn is_newer_than(&self, other: &Self) -> bool {
+        self.blocks().zip(other.blocks()).is_none_or(|(this, other)| this.first > other.last)
+    }
+
     /// How many inserts went into it, at most.
     pub fn block_count(&self) -> u64 {
         self.blocks().map_or(1, |blocks| blocks.last.saturating_sub(blocks.first).saturating_add(1))
@@ -73,6 +92,9 @@ pub struct Part {
     pub rows: u64,
     #[serde(default)]
     pub bytes: u64,
+    /// It still stores rows that a lightweight DELETE hides.
+    #[serde(default)]
+    pub has_masked_rows: bool,
 }
 
 #[cfg(test)]

@@ -3,38 +3,47 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    NodeId, RunId, Statement,
+    Danger, NodeId, RunId, Statement,
     names::TableName,
     table::{Setting, TableId},
 };
 
 pub const ASSIGN_NO_MERGES: (Setting, Option<u64>) = (Setting::MaxReplicatedMergesInQueue, Some(0));
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Remedy {
     pub name: String,
-    pub approach: Approach,
     /// What the operator types to confirm: a table's or a failpoint's name.
     pub target: String,
     pub summary: String,
     pub steps: Vec<Step>,
     /// For a restore: the earlier run's undo, which follows the steps.
     pub reverts: Vec<Step>,
+    pub finish: Finish,
     pub risks: Vec<String>,
+    /// Harm, hangs and unknowns, worst first. `--force` overrides them.
+    pub dangers: Vec<Danger>,
+    /// Why it cannot run. Nothing overrides these.
+    pub refusals: Vec<String>,
+    /// What the run erases on the server, and the journal keeps.
+    pub notes: Vec<String>,
+    /// What it knowingly leaves undone. The end of the run says so again.
+    pub shortfalls: Vec<String>,
 }
 
-/// What a remedy does as a whole, which decides the guards that it faces beyond its steps' own.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Approach {
-    Plain,
-    /// Empties a frozen queue and leaves the table frozen.
-    Drain,
-    /// Ends a freeze.
-    Lift,
+/// What a run does beside sending its steps.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Finish {
+    #[default]
+    Nothing,
+    /// Before anything is put back, every replica must have the same part names.
+    CompareParts,
     /// Takes back what an earlier run left changed.
-    Restore(RunId),
+    TakeBack(RunId),
     /// Accepts what an earlier run left changed.
-    Keep(RunId),
+    Accept(RunId),
+    /// Its steps are those that an earlier run did not get through.
+    CarryOn(RunId),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,15 +66,7 @@ pub struct Undo {
 
 impl Remedy {
     pub fn new(target: impl ToString, summary: impl Into<String>) -> Self {
-        Self {
-            name: String::new(),
-            approach: Approach::Plain,
-            target: target.to_string(),
-            summary: summary.into(),
-            steps: Vec::new(),
-            reverts: Vec::new(),
-            risks: Vec::new(),
-        }
+        Self { target: target.to_string(), summary: summary.into(), ..Self::default() }
     }
 
     pub fn steps(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
@@ -78,8 +79,25 @@ impl Remedy {
         self
     }
 
-    pub fn approach(self, approach: Approach) -> Self {
-        Self { approach, ..self }
+    pub fn finish(self, finish: Finish) -> Self {
+        Self { finish, ..self }
+    }
+
+    /// A restore does what it can, and reports the rest.
+    pub fn is_best_effort(&self) -> bool {
+        matches!(self.finish, Finish::TakeBack(_))
+    }
+
+    /// The steps and the reverts. The undo of a temporary step only puts a brake back on.
+    pub fn forward(&self) -> Vec<Step> {
+        self.steps.iter().chain(&self.reverts).cloned().collect()
+    }
+
+    /// A sync changes nothing.
+    pub fn only_syncs(&self) -> bool {
+        !self.steps.is_empty()
+            && self.reverts.is_empty()
+            && self.steps.iter().all(|step| matches!(step.statement, Statement::Sync(..)))
     }
 
     /// Everything that a successful run sends: the steps, then the undo of the temporary ones.
@@ -101,8 +119,9 @@ impl Step {
         Self { node: node.clone(), statement, purpose: purpose.into(), undo: None, table_id: None }
     }
 
-    pub fn temporary(self, undo: Statement) -> Self {
-        Self { undo: Some(Undo { statement: undo, temporary: true }), ..self }
+    /// The same step, taken back after success too.
+    pub fn for_now(self) -> Self {
+        Self { undo: self.undo.map(|undo| Undo { temporary: true, ..undo }), ..self }
     }
 
     pub fn lasting(self, undo: Statement) -> Self {
@@ -132,8 +151,14 @@ impl Step {
         Self { statement: self.statement.clone().renamed(name), undo, ..self.clone() }
     }
 
+    /// The value that it gives a setting, if it changes that one.
+    pub fn sets(&self, setting: Setting) -> Option<Option<u64>> {
+        let Statement::Configure(_, changes) = &self.statement else { return None };
+        changes.iter().find(|change| change.0 == setting).map(|change| change.1)
+    }
+
     /// Whether it sets `max_replicated_merges_in_queue = 0`.
     pub fn stops_assigning_merges(&self) -> bool {
-        matches!(&self.statement, Statement::Configure(_, changes) if changes.contains(&ASSIGN_NO_MERGES))
+        self.sets(ASSIGN_NO_MERGES.0) == Some(ASSIGN_NO_MERGES.1)
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Moment, Pulse, RunId, Step};
+use super::{Moment, NodeId, Pulse, RunId, Step, TableId, TableName};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -18,6 +18,40 @@ pub struct Run {
     pub attempts: Vec<Attempt>,
     /// Kept for the operator: overridden warnings, and file lists that the run erases.
     pub notes: Vec<String>,
+    /// Every step that it was to send. Journals before version 3 lack this and what follows.
+    #[serde(default)]
+    pub plan: Vec<Step>,
+    #[serde(default)]
+    pub stage: Stage,
+    /// The rows that its tables had when it began.
+    #[serde(default)]
+    pub tallies: Vec<Tally>,
+    /// What it has knowingly left undone.
+    #[serde(default)]
+    pub shortfalls: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    /// A failure takes back what was changed.
+    #[default]
+    Reversible,
+    /// It is past its point of no return, and has to be finished.
+    Committed,
+    /// Another run has taken over what it left, or has accepted that.
+    HandedOver,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub node: NodeId,
+    pub table: TableName,
+    pub table_id: Option<TableId>,
+    /// `None` if they could not be counted.
+    pub rows: Option<u64>,
+    /// The plan has said why it may have fewer afterwards.
+    pub may_shrink: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -55,6 +89,8 @@ pub enum Outcome {
     Failed(String),
     /// The reply was lost, so the statement may or may not have run.
     Unknown(String),
+    /// The server has taken it, and was not done when time ran out.
+    Running(String),
 }
 
 impl Outcome {
@@ -70,6 +106,7 @@ impl Outcome {
             Self::NoEffect(_) => "no effect",
             Self::Failed(_) => "failed",
             Self::Unknown(_) => "outcome unknown",
+            Self::Running(_) => "still running",
         }
     }
 }
@@ -81,7 +118,8 @@ impl fmt::Display for Outcome {
         | Self::Unverifiable(detail)
         | Self::NoEffect(detail)
         | Self::Failed(detail)
-        | Self::Unknown(detail)) = self;
+        | Self::Unknown(detail)
+        | Self::Running(detail)) = self;
         write!(f, "{}: {detail}", self.label())
     }
 }
@@ -119,7 +157,27 @@ impl Run {
         self.standing().filter(|(_, attempt)| match self.state {
             RunState::Running => false,
             RunState::Succeeded => attempt.step.is_temporary(),
-            RunState::Failed | RunState::Abandoned => true,
+            RunState::Failed | RunState::Abandoned => self.stage == Stage::Reversible,
         })
+    }
+
+    /// Whether it stopped where the only way is forward.
+    pub fn is_stranded(&self) -> bool {
+        self.stage == Stage::Committed
+            && matches!(self.state, RunState::Failed | RunState::Abandoned)
+    }
+
+    /// The steps from the first that it did not get through.
+    pub fn remaining(&self) -> &[Step] {
+        let mut done = 0;
+        for attempt in &self.attempts {
+            let is_next = self.plan.get(done).is_some_and(|step| {
+                step.purpose == attempt.step.purpose && step.node == attempt.step.node
+            });
+            if is_next && attempt.outcome.as_ref().is_some_and(Outcome::is_success) {
+                done += 1;
+            }
+        }
+        &self.plan[done..]
     }
 }

@@ -18,6 +18,12 @@ impl Pulse {
         ServerTime(self.now.0.saturating_sub(self.uptime))
     }
 
+    pub fn is_at_least(&self, version: &[u32]) -> bool {
+        let numbers: Vec<u32> =
+            self.version.split('.').map_while(|number| number.parse().ok()).collect();
+        numbers.as_slice() >= version
+    }
+
     /// Whether the server restarted since `earlier`. Both clocks round, hence the slack.
     pub fn restarted_since(&self, earlier: &Self) -> bool {
         self.uptime < earlier.uptime || self.started().since(earlier.started()).as_secs() > 2
@@ -56,5 +62,17 @@ impl Disk {
 
     pub fn is_mostly_used(&self) -> bool {
         self.unreserved < self.total / 5
+    }
+}
+
+/// A privilege and what it is on, as GRANT spells them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "serde_json::Value")]
+pub struct Privilege(pub String);
+
+/// Recordings before version 3 have a whole statement in its place.
+impl From<serde_json::Value> for Privilege {
+    fn from(stored: serde_json::Value) -> Self {
+        Self(stored.as_str().map_or_else(|| stored.to_string(), Into::into))
     }
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
 use super::{
-    Entry, EntryType, ExportKey, FailpointName, MutationId, Setting, TableName, names::QueryId,
-    server::Failpoint, table::Engine,
+    CopyName, Entry, EntryType, ExportKey, FailpointName, MutationId, PartName, PartitionId,
+    ReplicaName, Setting, TableName, names::QueryId, server::Failpoint, table::Engine,
 };
 
 /// What `SYSTEM STOP …` can stop. It displays as its SQL words.
@@ -111,35 +111,97 @@ pub enum Statement {
     /// Before 26.5 this read disarms one-shot failpoints, which makes it a change.
     ListFailpoints,
     KillQuery(QueryId),
+    RestoreReplica(TableName),
+    /// Sent to one replica, about another.
+    DropReplica(TableName, ReplicaName),
+    /// RESTART REPLICA of one that Keeper does not list, which loads its parts and stays read-only.
+    RestartUnregistered(TableName),
+    /// With its engine.
+    CreateDatabase(String, String),
+    /// With its whole text.
+    Create(TableName, String),
+    /// A column, and its type.
+    ModifyColumn(TableName, String, String),
+    /// A part, and its folder under `detached`.
+    AttachPart(TableName, PartName, String),
+    CheckPart(TableName, PartName),
+    /// With the limits that are lifted for it.
+    FlushDistributed(TableName, Vec<String>),
+    ReloadDictionary(TableName),
+    StartView(TableName),
+    /// An empty table in the likeness of this one, with these clauses after its engine.
+    CreateCopy(TableName, CopyName, String),
+    FillCopy(TableName, CopyName, Partitions),
+    /// Gives a copy a column, by its name and type, as its parts hold it.
+    ExposeColumn(CopyName, String, String),
+    /// Puts the rows that a table lacks into a second copy.
+    CollectRows(Comparison, CopyName),
+    /// Adds the rows of that second copy to the table.
+    ReturnRows(Comparison, CopyName, Partitions),
+    DropCopy(CopyName),
+}
+
+/// `None` for `PARTITION ALL`, which 24.8 cannot attach from another table.
+pub type Partitions = Option<Vec<PartitionId>>;
+
+/// How the rows of a table are told from those of its safety copy.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Comparison {
+    pub table: TableName,
+    pub copy: CopyName,
+    /// Every column that is stored.
+    pub columns: Vec<String>,
+    /// The expressions in which equal rows agree.
+    pub identity: String,
+    /// False where merges fold rows, so that only a key's presence means anything.
+    pub counts_repeats: bool,
+}
+
+/// The table of a statement, borrowed as the statement is.
+macro_rules! table_of {
+    ($statement:expr) => {
+        match $statement {
+            Self::Start(table, _)
+            | Self::Stop(table, _)
+            | Self::Configure(table, _)
+            | Self::Sync(table, _)
+            | Self::KillMutation(table, _)
+            | Self::RestartReplica(table)
+            | Self::KillExport(ExportKey { source: table, .. })
+            | Self::Export { replaces: ExportKey { source: table, .. }, .. }
+            | Self::RestoreReplica(table)
+            | Self::DropReplica(table, _)
+            | Self::RestartUnregistered(table)
+            | Self::Create(table, _)
+            | Self::ModifyColumn(table, ..)
+            | Self::AttachPart(table, ..)
+            | Self::CheckPart(table, _)
+            | Self::FlushDistributed(table, _)
+            | Self::ReloadDictionary(table)
+            | Self::StartView(table)
+            | Self::CreateCopy(table, ..)
+            | Self::FillCopy(table, ..)
+            | Self::CollectRows(Comparison { table, .. }, _)
+            | Self::ReturnRows(Comparison { table, .. }, ..) => Some(table),
+            Self::DisableFailpoint(_)
+            | Self::ListFailpoints
+            | Self::KillQuery(_)
+            | Self::CreateDatabase(..)
+            | Self::ExposeColumn(..)
+            | Self::DropCopy(_) => None,
+        }
+    };
 }
 
 impl Statement {
     pub fn table(&self) -> Option<&TableName> {
-        match self {
-            Self::Start(table, _)
-            | Self::Stop(table, _)
-            | Self::Configure(table, _)
-            | Self::Sync(table, _)
-            | Self::KillMutation(table, _)
-            | Self::RestartReplica(table) => Some(table),
-            Self::KillExport(task) | Self::Export { replaces: task, .. } => Some(&task.source),
-            Self::DisableFailpoint(_) | Self::ListFailpoints | Self::KillQuery(_) => None,
-        }
+        table_of!(self)
     }
 
     /// The same statement, for a table that goes by another name now.
     pub fn renamed(mut self, name: &TableName) -> Self {
-        match &mut self {
-            Self::Start(table, _)
-            | Self::Stop(table, _)
-            | Self::Configure(table, _)
-            | Self::Sync(table, _)
-            | Self::KillMutation(table, _)
-            | Self::RestartReplica(table) => table.clone_from(name),
-            Self::KillExport(task) | Self::Export { replaces: task, .. } => {
-                task.source.clone_from(name)
-            }
-            Self::DisableFailpoint(_) | Self::ListFailpoints | Self::KillQuery(_) => {}
+        if let Some(table) = table_of!(&mut self) {
+            table.clone_from(name);
         }
         self
     }
@@ -152,4 +214,6 @@ pub struct Reply {
     pub kill_status: Option<String>,
     /// The answer to `Statement::ListFailpoints`.
     pub failpoints: Vec<Failpoint>,
+    /// The verdict of a CHECK TABLE.
+    pub has_passed: Option<bool>,
 }

@@ -103,6 +103,15 @@ pub enum Engine {
     Other,
 }
 
+impl KeeperState {
+    /// Whether Keeper answers, and does not know this replica.
+    pub fn lacks(&self, name: &ReplicaName) -> bool {
+        let is_listed = self.active.contains(name) || self.inactive.contains(name);
+        let lists_others = !self.active.is_empty() || !self.inactive.is_empty();
+        self.exception.contains("No node") || (!is_listed && lists_others)
+    }
+}
+
 impl Engine {
     /// From a name such as `ReplicatedReplacingMergeTree`.
     pub fn of_family(name: &str) -> Self {
@@ -237,6 +246,22 @@ impl Table {
         } else {
             Some(TableId::Uuid(self.uuid))
         }
+    }
+
+    /// Where a materialized view with no TO keeps its rows.
+    pub fn inner_table(&self) -> TableName {
+        let name = if self.uuid.is_nil() {
+            format!(".inner.{}", self.name.table)
+        } else {
+            format!(".inner_id.{}", self.uuid)
+        };
+        TableName::new(&self.name.database, &name)
+    }
+
+    /// Whether its ordinary merges discard or combine rows.
+    pub fn folds_rows(&self) -> bool {
+        let family = self.family.trim_start_matches("Replicated").trim_start_matches("Shared");
+        family.ends_with("MergeTree") && family != "MergeTree"
     }
 
     /// Whether one `ALTER … SETTING` reaches every replica, so that none can be changed alone.

@@ -7,9 +7,9 @@ use crate::{
     diagnosis::{ExportReport, Finding, Snapshot},
     history::{History, NodeHistory},
     model::{ExportTask, Remedy, Step, text::is_unsafe},
-    remedies,
+    operations::sql,
+    repairs,
     sources::Source,
-    sql::sql,
 };
 
 const SCHEMA: u32 = 1;
@@ -62,7 +62,7 @@ fn finding(finding: &Finding) -> Value {
         "evidence": finding.evidence(),
         "chain": finding.chain(),
         "advice": finding.advice(),
-        "remedies": remedies::of_finding(finding).iter().map(remedy).collect::<Value>(),
+        "remedies": repairs::of_finding(finding).iter().map(remedy).collect::<Value>(),
         "orphaned_files": finding.orphaned_files(),
     })
 }
@@ -74,6 +74,7 @@ fn remedy(remedy: &Remedy) -> Value {
         "summary": remedy.summary,
         "steps": remedy.script().iter().map(step).collect::<Value>(),
         "risks": remedy.risks,
+        "refusals": remedy.refusals,
     })
 }
 

@@ -7,6 +7,7 @@ mod json;
 mod markdown;
 mod postmortem;
 mod redact;
+pub mod runs;
 pub mod topics;
 
 use std::collections::BTreeSet;
@@ -22,6 +23,7 @@ use crate::{
         Status,
         text::{brief, count},
     },
+    repairs,
     sources::Source,
 };
 
@@ -35,7 +37,7 @@ pub fn text(snapshot: &Snapshot) -> String {
     for finding in &diagnosis.findings {
         doc.heading(format!("[{}] {}: {}", finding.severity, finding.title(), finding.summary()));
         doc.append(topics::finding(finding));
-        if !finding.cures().is_empty() {
+        if repairs::recommended(finding).is_some() {
             doc.heading("To see the plan, with the same connection flags")
                 .code(format!("chtriage fix {} --dry-run", finding.id));
         }

@@ -7,6 +7,7 @@ use crate::{
         Moment, Run,
         text::{count, list, span},
     },
+    report::runs,
 };
 
 pub struct Chapter {
@@ -121,7 +122,7 @@ fn story(episode: &Episode, now: Moment) -> Doc {
 }
 
 fn action(run: &Run) -> Chapter {
-    chapter(3, format!("{}, at {}", run.remedy, run.began.date_and_time()), topics::run(run))
+    chapter(3, format!("{}, at {}", run.remedy, run.began.date_and_time()), runs::run(run))
 }
 
 fn events(episodes: &Episodes, runs: &[&Run]) -> Vec<String> {

@@ -12,6 +12,7 @@ use crate::{
     diagnosis::{ExportReport, Finding, Snapshot},
     history::{History, NodeHistory},
     model::{ExportStatus, Status, TableName, text::spelt},
+    repairs,
 };
 
 /// Findings past this many, worst first, are counted by kind and severity alone.
@@ -79,7 +80,8 @@ impl Sheet {
             labelled.clone().filter_map(|(labels, finding)| Some((labels, finding.age?.as_secs())));
         self.family("finding_age_seconds", "How long the oldest of them has lasted", ages);
         let identified = labelled.take(MOST_FINDINGS).map(|(mut labels, finding)| {
-            let remedy = finding.recommended().unwrap_or_default();
+            let remedy =
+                repairs::recommended(finding).map(|action| action.to_string()).unwrap_or_default();
             labels.extend([("id", finding.id.to_string()), ("remedy", remedy)]);
             (labels, 1)
         });

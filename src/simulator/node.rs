@@ -54,6 +54,7 @@ impl Store {
             active: outdated.is_none(),
             rows: name.block_count() * ROWS_IN_A_BLOCK,
             bytes: name.block_count() * BYTES_IN_A_BLOCK,
+            has_masked_rows: false,
         })
     }
 

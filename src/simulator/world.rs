@@ -9,7 +9,8 @@ use crate::{
         Entry, ExportStatus, Logged, NodeId, Reply, RequestError, RequestErrorKind, ServerTime,
         Statement, SyncMode, TableName,
     },
-    sql::{parse_query, sql},
+    operations::sql,
+    sql::parse_query,
 };
 
 /// How long a merged-away part stays on disk: `old_parts_lifetime`.
@@ -118,7 +119,8 @@ impl World {
                 return Reply { kill_status: kill_status.map(Into::into), ..Reply::default() };
             }
             Statement::Export { .. } => self.export = Some(Export::begin(store, now)),
-            Statement::Sync(..) | Statement::ListFailpoints | Statement::KillQuery(_) => {}
+            // No scenario calls for the others, and their postconditions say that they did nothing.
+            _ => {}
         }
         Reply::default()
     }

@@ -40,6 +40,13 @@ pub struct TaskHost {
 }
 
 impl DdlTask {
+    pub fn unfinished_hosts(&self) -> impl Iterator<Item = (&str, u16)> {
+        self.hosts
+            .iter()
+            .filter(|own| own.status != "Finished")
+            .map(|own| (own.host.as_str(), own.port))
+    }
+
     pub fn is_finished(&self) -> bool {
         self.hosts.iter().all(|host| host.status == "Finished")
     }

@@ -27,7 +27,7 @@ pub async fn read(server: &Server<'_>, table: &TableName) -> Read<Output> {
     }
     let sql = format!(
         "SELECT {} AS entry FROM system.replication_queue WHERE {} ORDER BY node_name
-        LIMIT {MOST_FETCHES} BY if(type IN ('GET_PART', 'ATTACH_PART'), '', node_name)",
+        LIMIT {MOST_FETCHES} BY if(type IN ('GET_PART', 'ATTACH_PART') AND NOT startsWith(new_part_name, 'patch-'), '', node_name)",
         queue::entry_tuple(),
         quote::is_table(table),
     );

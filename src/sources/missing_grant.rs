@@ -1,4 +1,4 @@
-//! The grant that a statement needs and the login lacks, if there is one.
+//! A grant, if the login lacks it.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -9,10 +9,7 @@ use super::support::{
     declaration::Declaration,
     server::{Read, Request, Server, absent},
 };
-use crate::{
-    model::{RequestError, Statement, code},
-    sql::grants,
-};
+use crate::model::{Privilege, RequestError, code};
 
 pub type Output = Option<String>;
 pub const SOURCE: Declaration<Output> =
@@ -22,19 +19,16 @@ pub const SOURCE: Declaration<Output> =
 #[derive(Default)]
 struct Global(HashMap<String, Instant>);
 
-pub async fn read(server: &Server<'_>, statement: &Statement) -> Read<Output> {
-    for (privilege, scope) in grants(statement) {
-        if has_everywhere(server, &privilege).await? {
-            continue;
-        }
-        let grant = format!("{privilege} ON {scope}");
-        match is_granted(server, &grant).await? {
-            Some(true) => {}
-            Some(false) => return Ok(Some(grant)),
-            None => return absent("this server cannot check grants ahead of time"),
-        }
+pub async fn read(server: &Server<'_>, Privilege(grant): &Privilege) -> Read<Output> {
+    let (privilege, _) = grant.split_once(" ON ").unwrap_or((grant, ""));
+    if has_everywhere(server, privilege).await? {
+        return Ok(None);
     }
-    Ok(None)
+    match is_granted(server, grant).await? {
+        Some(true) => Ok(None),
+        Some(false) => Ok(Some(grant.clone())),
+        None => absent("this server cannot check grants ahead of time"),
+    }
 }
 
 /// Saves a plan for a thousand tables from asking a thousand times.

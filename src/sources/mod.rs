@@ -15,7 +15,7 @@ pub use support::{
     skim::Depth,
 };
 
-use crate::model::{ExportKey, PartitionId, Statement, TableName};
+use crate::model::{Comparison, ExportKey, PartName, PartitionId, Privilege, TableName};
 
 support::registry::sources! {
     Pulse => pulse,
@@ -60,6 +60,10 @@ support::registry::sources! {
     InsertQuorums => insert_quorums,
     Refreshes => refreshes,
     Clusters => clusters,
+    SafetyCopies => safety_copies,
+    Databases => databases,
+    Macros => macros,
+    MixedTypes => mixed_types,
     Peers(table: TableName) => peers,
     TableQueue(table: TableName) => table_queue,
     TableMutations(table: TableName) => table_mutations,
@@ -79,7 +83,10 @@ support::registry::sources! {
     Ledger(table: TableName) => ledger,
     ExportDetail(task: Box<ExportKey>) => export_detail,
     ExportCommit(task: Box<ExportKey>) => export_commit,
-    Grant(statement: Box<Statement>) => missing_grant,
     Definition(table: TableName) => definition,
     Presence(table: TableName) => presence,
+    Grant(privilege: Privilege) => missing_grant,
+    Dictionary(name: TableName) => dictionary,
+    TrialRead(table: TableName, part: Option<PartName>) => trial_read,
+    LackingRows(comparison: Box<Comparison>) => lacking_rows,
 }

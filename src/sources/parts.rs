@@ -21,8 +21,9 @@ pub async fn read(
         .as_ref()
         .map_or("active".into(), |id| format!("partition_id = {}", quote::literal(id)));
     let sql = format!(
-        "SELECT name, toBool(is_active) AS active, toFloat64(n) AS rows, toFloat64(bytes_on_disk) AS bytes
-        FROM (SELECT name, active AS is_active, rows AS n, bytes_on_disk FROM system.parts WHERE {} AND {scope})",
+        "SELECT name, toBool(is_active) AS active, toFloat64(n) AS rows, toFloat64(bytes_on_disk) AS bytes,
+             toBool(has_lightweight_delete) AS has_masked_rows
+        FROM (SELECT name, active AS is_active, rows AS n, bytes_on_disk, has_lightweight_delete FROM system.parts WHERE {} AND {scope})",
         quote::is_table(table),
     );
     let mut parts = server.select_at_most::<Part>(200_000, &sql).await?;

@@ -13,7 +13,9 @@ pub const SOURCE: Declaration<Output> =
 
 pub async fn read(server: &Server<'_>, table: &TableName) -> Read<Output> {
     let Some(place) = Place::of(server, table).await? else { return Ok(Vec::new()) };
-    let entries = place.unpulled(server, r"NOT match(value, '\\n(get|attach)\\n')").await?;
+    let entries = place
+        .unpulled(server, r"(NOT match(value, '\\n(get|attach)\\n') OR match(value, '\\npatch-'))")
+        .await?;
     Ok(entries.into_iter().map(|entry| parse(entry.name.into(), &entry.text)).collect())
 }
 
@@ -22,6 +24,7 @@ pub(super) fn parse(name: EntryName, text: &str) -> Entry {
     let lines: Vec<_> = text.lines().skip_while(|line| line.contains(':')).collect();
     let after = |marker: &str| lines.iter().skip_while(|line| **line != marker).nth(1).copied();
     let (kind, part) = match lines.first().copied().unwrap_or_default() {
+        "get" | "attach" => (EntryType::GetPart, lines.get(1).copied()),
         "merge" => (EntryType::MergeParts, after("into")),
         "mutate" => (EntryType::MutatePart, after("to")),
         "drop" | "detach" | "drop_part" | "detach_part" => {

@@ -73,14 +73,8 @@ pub fn tables_used(text: &str, database: &str) -> Vec<TableName> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-    use crate::{
-        model::{Lock, Statement, SyncMode},
-        sql::sql,
-        testing::awkward_text,
-    };
+    use crate::model::{Lock, SyncMode};
 
     fn meaning(text: &str) -> (QueryKind, String) {
         let query = parse_query(text, "here");
@@ -120,23 +114,5 @@ mod tests {
         );
         assert_eq!(meaning("SYSTEM STOP MERGES ON VOLUME p.v").0, QueryKind::Other);
         assert_eq!(meaning("CREATE TABLE IF NOT EXISTS a.t (x Int8)").0, QueryKind::Other);
-    }
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-
-        #[test]
-        fn our_statements_name_exactly_their_table(database in awkward_text(), name in awkward_text()) {
-            let table = TableName::new(&database, &name);
-            for (statement, kind) in [
-                (Statement::Start(table.clone(), Lock::Merges), QueryKind::Start(Lock::Merges)),
-                (Statement::Sync(table.clone(), SyncMode::Strict), QueryKind::Sync(SyncMode::Strict)),
-                (Statement::RestartReplica(table.clone()), QueryKind::Reload),
-            ] {
-                let query = parse_query(&sql(&statement), "");
-                prop_assert_eq!((query.kind, query.on_cluster), (kind, false));
-                prop_assert_eq!(query.table.as_ref(), Some(&table));
-            }
-        }
     }
 }

@@ -6,7 +6,7 @@ use super::{effect::Effect, input::Input, keys::Layer, run_status::RunStatus, sc
 use crate::{
     actions::{Confirmed, Halt, Permission, Plan, Progress, RunReport},
     model::{Moment, Remedy, text::printable},
-    report::{Doc, Role, topics},
+    report::{Doc, Role, runs},
 };
 
 const FORCE: &str = "force";
@@ -59,19 +59,19 @@ impl Dialog {
 
     pub fn of_recording(remedy: &Remedy) -> Self {
         let why = "This is a recording: nothing can be run.".into();
-        Self::of(remedy, topics::steps(remedy), Stage::Barred { why, command: None })
+        Self::of(remedy, runs::remedy(remedy), Stage::Barred { why, command: None })
     }
 
     /// `flags` are those with which another terminal may act.
     pub fn review(plan: Plan, permission: &Permission, flags: Option<&[String]>) -> Self {
-        let (remedy, body) = (plan.remedy.clone(), topics::plan(&plan));
+        let (remedy, body) = (plan.remedy.clone(), runs::plan(&plan));
         let command = flags.and_then(|flags| command_line(&plan, flags));
         let stage = match permission {
-            _ if !plan.refusals.is_empty() => {
+            _ if !plan.remedy.refusals.is_empty() => {
                 Stage::Barred { why: "It cannot run: see above.".into(), command: None }
             }
             Permission::Denied(_) if command.is_some() => {
-                let condition = if plan.dangers.is_empty() {
+                let condition = if plan.remedy.dangers.is_empty() {
                     ""
                 } else {
                     ", with --force if you accept the danger"
@@ -97,7 +97,7 @@ impl Dialog {
             title: format!("{} on {}", remedy.name, remedy.target),
             body,
             scroll: 0,
-            sql: topics::script(remedy),
+            sql: runs::script(remedy),
             stage,
         }
     }
@@ -126,14 +126,14 @@ impl Dialog {
         if let Stage::Running { status, .. } = &mut self.stage {
             status.follow(progress);
         }
-        self.body.append(topics::progress(progress));
+        self.body.append(runs::progress(progress));
         self.scroll = usize::MAX;
     }
 
     pub fn end(&mut self, report: &RunReport) {
-        self.body.append(topics::run_end(report));
+        self.body.append(runs::run_end(report));
         self.scroll = usize::MAX;
-        let (role, verdict) = topics::aftermath(&report.aftermath);
+        let (role, verdict) = runs::aftermath(&report.aftermath);
         self.stage = Stage::Ended { role, verdict, has_run: true };
     }
 
@@ -205,7 +205,7 @@ impl Dialog {
                 *was_wrong = had_name || confirmed.is_none();
                 let confirmed = confirmed.clone()?;
                 self.scroll = 0;
-                if !is_forced && !plan.dangers.is_empty() {
+                if !is_forced && !plan.remedy.dangers.is_empty() {
                     return None;
                 }
                 let status = RunStatus::new(&plan.remedy, now);
@@ -249,10 +249,9 @@ impl Dialog {
                 };
                 doc.line(role, format!("{question}: {}", typed.shown(TYPED_WIDTH)))
             }
-            Stage::Running { is_asking_to_stop: true, .. } => doc.line(
-                Role::Warning,
-                "Stop this run, and undo what it has changed? Press y to stop it.",
-            ),
+            Stage::Running { is_asking_to_stop: true, status } => {
+                doc.line(Role::Warning, status.question_to_stop())
+            }
             Stage::Running { status, .. } => {
                 doc.heading(status.headline(scene));
                 status.merges(scene).into_iter().fold(&mut doc, Doc::text)

@@ -2,11 +2,12 @@
 
 use super::{keys::Motion, place::Focus, scene::Scene};
 use crate::{
-    actions::{Order, Request},
-    diagnosis::{Finding, freezes::own_freeze, stop_on},
+    actions::Request,
+    diagnosis::Finding,
     history::{NodeHistory, Replica},
-    model::{Lock, Mutation, NodeId, SyncMode, TableName},
-    remedies,
+    model::{Mutation, NodeId, TableName},
+    repairs,
+    repairs::{Fit, Order},
 };
 
 pub struct Menu {
@@ -37,8 +38,9 @@ enum Choice {
 
 /// What `f` plans: the finding's first remedy. A kill that no finding calls for is left to the menu.
 pub fn recommended(scene: &Scene, focus: &Focus) -> Option<Request> {
-    let fix = finding(scene, focus).and_then(|finding| Some(fix(finding, finding.recommended()?)));
-    let own = focus.order.clone().filter(|order| matches!(order, Order::DisableFailpoint(_)));
+    let fix = finding(scene, focus)
+        .and_then(|finding| Some(fix(finding, repairs::recommended(finding)?.to_string())));
+    let own = focus.order.clone().filter(|order| order.action == repairs::DISABLE_FAILPOINT);
     fix.or(own.map(|order| own_request(focus, order)))
 }
 
@@ -116,7 +118,7 @@ impl Menu {
 
 impl Offer {
     fn of(order: Order, choice: impl FnOnce(Order) -> Choice) -> Self {
-        Self { name: order.arguments().0, about: describe(&order), choice: choice(order) }
+        Self { name: order.action.to_string(), about: describe(&order), choice: choice(order) }
     }
 
     fn others(table: &TableName, others: Vec<Self>) -> Self {
@@ -131,7 +133,7 @@ fn offers(scene: &Scene, focus: &Focus, replicas: &[Replica<'_>]) -> Vec<Offer> 
     let mut offers: Vec<_> = finding.into_iter().flat_map(remedies_of).collect();
     let lacks_a_remedy = finding.is_some_and(Finding::is_alarm) && offers.is_empty();
     match focus.order.clone() {
-        Some(order @ Order::DisableFailpoint(_)) => {
+        Some(order) if order.action == repairs::DISABLE_FAILPOINT => {
             offers.push(Offer::of(order, Choice::OnChosenNodes))
         }
         Some(order) => {
@@ -141,13 +143,12 @@ fn offers(scene: &Scene, focus: &Focus, replicas: &[Replica<'_>]) -> Vec<Offer> 
         None => {}
     }
     let Some(replica) = replicas.first() else { return offers };
-    let mut orders = Order::all_for(replica.table);
+    let mut orders = Order::all_for(*replica);
     if finding.is_some_and(|finding| finding.export().is_some())
-        || matches!(focus.order, Some(Order::KillExport(_)))
+        || focus.order.as_ref().is_some_and(|order| order.action == repairs::KILL_EXPORT)
     {
         // Of all that can be done to a table, only STOP MOVES bears on its exports.
-        orders
-            .retain(|order| matches!(order, Order::Start(Lock::Moves, _)) && fits(order, replicas));
+        orders.retain(|order| order.action == repairs::START_MOVES && fits(order, replicas));
     }
     let (fitting, others): (Vec<_>, Vec<_>) =
         orders.into_iter().partition(|order| fits(order, replicas));
@@ -176,7 +177,7 @@ fn own_request(focus: &Focus, order: Order) -> Request {
 }
 
 fn remedies_of(finding: &Finding) -> impl Iterator<Item = Offer> {
-    remedies::of_finding(finding).into_iter().enumerate().map(|(index, remedy)| {
+    repairs::of_finding(finding).into_iter().enumerate().map(|(index, remedy)| {
         let mark = if index == 0 && finding.is_alarm() { "Recommended. " } else { "" };
         let about = format!("{mark}{}", remedy.summary);
         Offer { choice: Choice::Whole(fix(finding, remedy.name.clone())), name: remedy.name, about }
@@ -196,7 +197,7 @@ fn kills(scene: &Scene, replicas: &[Replica<'_>]) -> Vec<Offer> {
         replica.mutations().fresh_rows().iter().map(move |mutation| (replica, mutation))
     });
     let kill = |(replica, mutation): (Replica<'_>, &Mutation)| {
-        let order = Order::KillMutation(replica.name().clone(), Some(mutation.id.clone()));
+        let order = repairs::KILL_MUTATION.on(replica.name()).about(&mutation.id);
         let offer = Offer::of(order, |order| {
             Choice::Whole(Request::Act { order, nodes: vec![replica.id().clone()] })
         });
@@ -207,42 +208,13 @@ fn kills(scene: &Scene, replicas: &[Replica<'_>]) -> Vec<Offer> {
 
 /// Whether anything seen on these replicas is what the order is for.
 fn fits(order: &Order, replicas: &[Replica<'_>]) -> bool {
-    replicas.iter().any(|&replica| match order {
-        Order::Start(lock, _) => stop_on(replica, *lock).is_some(),
-        Order::ResetSettings(_) => !own_freeze(replica).is_empty(),
-        Order::Sync(mode, _) => {
-            *mode == SyncMode::Lightweight && replica.fresh_entries().next().is_some()
-        }
-        Order::RestartReplica(_) => replica.is_seen_read_only(),
-        Order::KillMutation(..)
-        | Order::KillQuery(_)
-        | Order::ListFailpoints
-        | Order::DisableFailpoint(_)
-        | Order::KillExport(_)
-        | Order::Restore(_)
-        | Order::Keep(_) => false,
-    })
+    replicas.iter().any(|&replica| order.action.fit(replica) == Fit::CalledFor)
 }
 
 fn describe(order: &Order) -> String {
-    match order {
-        Order::Start(lock, _) => format!("SYSTEM START {lock}"),
-        Order::ResetSettings(_) => "RESET the table's own settings that disable merges".into(),
-        Order::Sync(SyncMode::Lightweight, _) => {
-            "SYSTEM SYNC REPLICA LIGHTWEIGHT: wait for fetches only".into()
-        }
-        Order::Sync(mode, _) => {
-            format!("SYSTEM SYNC REPLICA {}: wait for the queue", mode.to_string().to_uppercase())
-        }
-        Order::RestartReplica(_) => "SYSTEM RESTART REPLICA: the table, not the server".into(),
-        Order::KillMutation(_, id) => {
-            format!("KILL MUTATION {}", id.as_deref().unwrap_or_default())
-        }
-        Order::KillQuery(id) => format!("KILL QUERY {id}"),
-        Order::ListFailpoints => "Read system.fail_points once".into(),
-        Order::DisableFailpoint(name) => format!("SYSTEM DISABLE FAILPOINT {name}"),
-        Order::KillExport(id) => format!("KILL EXPORT PARTITION {id}"),
-        Order::Restore(_) => "Take back what this run changed".into(),
-        Order::Keep(_) => "Accept what this run left changed".into(),
+    let help = order.action.about().help;
+    match &order.item {
+        Some(item) => format!("{help} {item}"),
+        None => help,
     }
 }

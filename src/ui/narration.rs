@@ -5,6 +5,7 @@ use super::scene::Scene;
 use crate::{
     diagnosis::{Finding, Kind, Verdict, stop_on},
     model::{Lock, Run, RunState, Severity, Status},
+    repairs,
 };
 
 #[derive(Clone, Copy)]
@@ -153,7 +154,7 @@ impl Demo {
             (None, Some(run)) => of_run(scene, run),
             (None, None) => self.of_calm(scene).into(),
         };
-        let cure = fixable.filter(|finding| finding.is_alarm()).and_then(Finding::recommended);
+        let cure = fixable.filter(|finding| finding.is_alarm()).and_then(repairs::recommended);
         story + &cure.map(|cure| format!(" Press f for {cure}.")).unwrap_or_default()
     }
 

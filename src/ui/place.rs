@@ -1,9 +1,9 @@
 //! Everywhere that the user can be, and what the keys are about there.
 
 use crate::{
-    actions::Order,
     history::{History, NodeHistory},
     model::{FindingId, NodeId, TableName},
+    repairs::Order,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -15,17 +15,28 @@ pub struct RunStatus {
     sent: usize,
     finished: usize,
     is_undoing: bool,
+    /// Past the point of no return nothing is undone.
+    is_committed: bool,
 }
 
 impl RunStatus {
     pub fn new(remedy: &Remedy, now: Moment) -> Self {
         let script = remedy.script();
         let table = script.iter().find_map(|step| step.statement.table()).cloned();
-        Self { began: now, table, steps: script.len(), sent: 0, finished: 0, is_undoing: false }
+        Self {
+            began: now,
+            table,
+            steps: script.len(),
+            sent: 0,
+            finished: 0,
+            is_undoing: false,
+            is_committed: false,
+        }
     }
 
     pub fn follow(&mut self, progress: &Progress) {
         match progress {
+            Progress::Committed => self.is_committed = true,
             Progress::Sending(_) => self.sent += 1,
             Progress::Finished(outcome) => {
                 self.finished += 1;
@@ -35,12 +46,23 @@ impl RunStatus {
         }
     }
 
+    pub fn question_to_stop(&self) -> &'static str {
+        if self.is_committed {
+            "Stop this run? It is past its point of no return, and would have to be resumed. Press y to stop it."
+        } else {
+            "Stop this run, and undo what it has changed? Press y to stop it."
+        }
+    }
+
     pub fn begin_undo(&mut self) {
         self.is_undoing = true;
     }
 
     pub fn headline(&self, scene: &Scene) -> String {
         let doing = match self.sent {
+            _ if self.is_undoing && self.is_committed => {
+                "Stopping, so that it can be resumed".into()
+            }
             _ if self.is_undoing => "Undoing what it has changed".into(),
             0 => "Checking that the plan still holds".into(),
             sent if self.finished == sent && sent >= self.steps => {

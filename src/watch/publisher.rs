@@ -13,6 +13,7 @@ use crate::{
     diagnosis::{Diagnosis, Snapshot, Timeline},
     history::History,
     model::Gap,
+    repairs,
 };
 
 /// Answers that land within this time of each other are diagnosed together.
@@ -70,7 +71,7 @@ pub fn is_all_read(history: &History) -> bool {
 /// On a thread of its own. A diagnosis that panics leaves a gap, and never an ok.
 pub async fn judge_apart(history: History, stuck_after: Duration) -> Snapshot {
     let kept = history.clone();
-    let judged = tokio::task::spawn_blocking(move || Snapshot::judge(history, stuck_after)).await;
+    let judged = tokio::task::spawn_blocking(move || judge(history, stuck_after)).await;
     judged.unwrap_or_else(|crash| {
         let gap = Gap {
             what: "the diagnosis crashed".into(),
@@ -83,4 +84,19 @@ pub async fn judge_apart(history: History, stuck_after: Duration) -> Snapshot {
             ..Snapshot::default()
         }
     })
+}
+
+/// A report shows the steps of each remedy, so what those are drafted from is wanted too.
+fn judge(history: History, stuck_after: Duration) -> Snapshot {
+    const MOST_DRAFTED: usize = 10;
+    let mut snapshot = Snapshot::judge(history, stuck_after);
+    let Diagnosis { findings, wanted, .. } = &mut snapshot.diagnosis;
+    wanted.extend(
+        findings
+            .iter()
+            .filter(|finding| finding.is_alarm())
+            .take(MOST_DRAFTED)
+            .flat_map(repairs::details_wanted),
+    );
+    snapshot
 }

@@ -46,6 +46,8 @@ pub enum Command {
 struct Waiter {
     /// Requests with a higher number than this left after it began to wait.
     after: RequestNumber,
+    /// All that it asked for. None of it expires while it waits for the rest.
+    pinned: Wanted,
     missing: Wanted,
     reply: oneshot::Sender<History>,
 }
@@ -141,7 +143,12 @@ impl Scheduler {
                         }
                     }
                 }
-                self.waiters.push(Waiter { after: self.last_request, missing, reply });
+                self.waiters.push(Waiter {
+                    after: self.last_request,
+                    pinned: missing.clone(),
+                    missing,
+                    reply,
+                });
             }
             Command::Supply(node, source, reading) => {
                 if let Some(schedule) = self.schedules.get_mut(&node) {
@@ -168,6 +175,13 @@ impl Scheduler {
     }
 
     fn tick(&mut self) {
+        for (node, source) in self.waiters.iter().flat_map(|waiter| &waiter.pinned) {
+            if let Some(schedule) = self.schedules.get_mut(node)
+                && source.is_detail()
+            {
+                schedule.want(source);
+            }
+        }
         let mut expired = Vec::new();
         for (id, schedule) in &mut self.schedules {
             if let Some(node) = self.history.node(id) {

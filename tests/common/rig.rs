@@ -32,6 +32,7 @@ impl Rig {
                 writer: Ok(writer),
                 journal,
                 wait: Duration::from_secs(90),
+                copies: CopyWhen::Auto,
                 operator: "oncall".into(),
                 warnings: Vec::new(),
             },
@@ -56,8 +57,8 @@ impl Rig {
         self.0.plan(&Request::Fix { finding, remedy: Some(remedy.into()) }).await.unwrap()
     }
 
-    pub async fn plan_act(&self, action: Action, target: &str) -> Plan {
-        let order = action.order(target, &self.0.watch().history()).unwrap();
+    pub async fn plan_act(&self, name: &str, target: &str) -> Plan {
+        let order = action(name).order(target, &self.0.watch().history()).unwrap();
         self.0.plan(&Request::Act { order, nodes: Vec::new() }).await.unwrap()
     }
 
@@ -81,4 +82,8 @@ pub async fn connect(url: &str) -> ClickHouse {
     })
     .await
     .unwrap()
+}
+
+pub fn action(name: &str) -> Action {
+    clap::ValueEnum::from_str(name, false).unwrap()
 }

@@ -100,6 +100,10 @@ async fn a_lift_needs_force_while_a_migration_is_at_work() {
     lab.sql(0, "SYSTEM FLUSH LOGS").await;
     let id = lab.sees(&[]).await.id("table-frozen");
     lab.fix(&id, "").await.exits(1).says("reads this table by _part");
+    lab.act("reset-settings app.observations")
+        .await
+        .needs_force()
+        .says("reads this table by _part");
     assert_eq!(lab.freeze_of(0).await, FROZEN);
     lab.fix(&id, "--force").await.exits(0);
     assert!(lab.freeze_of(0).await.is_empty());
@@ -144,7 +148,7 @@ async fn a_plan_whose_ground_has_changed_is_shown_again() {
     lab.sql(1, "ALTER TABLE app.observations DELETE WHERE id = 1").await;
     lab.servers[1].until("SELECT count() FROM system.mutations").await.unwrap();
     let Err(Halt::Changed(plan)) = rig.run(&shown, true).await else { panic!("it ran") };
-    assert!(plan.dangers[0].text.contains("DELETE WHERE id = 1"));
+    assert!(plan.remedy.dangers[0].text.contains("DELETE WHERE id = 1"));
 }
 
 #[tokio::test]

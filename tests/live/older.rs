@@ -72,7 +72,7 @@ async fn every_read_runs_on_older_servers() {
             Source::ExpiredParts(table()),
             Source::ExportDetail(Box::default()),
             Source::ExportCommit(Box::default()),
-            Source::Grant(Statement::Start(table(), Lock::Merges).into()),
+            Source::Grant(Privilege("SYSTEM MERGES ON older.t".into())),
         ] {
             let history = rig.0.watch().read([(node.clone(), source.clone())]).await;
             assert_eq!(history.node(node).unwrap().error(&source), None, "{url}, {source:?}");

@@ -34,27 +34,3 @@ async fn a_queued_deduplication_needs_force() {
     lab.act("start-merges app.t --force").await.exits(0);
     lab.servers[0].until("SELECT count() = 2 FROM app.t").await.unwrap();
 }
-
-#[tokio::test]
-#[ignore = "needs a clickhouse binary"]
-async fn killing_a_mutation_names_the_delete_that_then_runs() {
-    let lab = Lab::start(Layout::new(1, 1)).await;
-    lab.create("t", "").await.unwrap();
-    lab.servers[0].insert("t", [1, 2]).await.unwrap();
-    lab.sql(0, "ALTER TABLE app.t UPDATE at = at + throwIf(id > 0) WHERE 1").await;
-    lab.servers[0]
-        .until("SELECT any(latest_fail_reason) != '' FROM system.mutations")
-        .await
-        .unwrap();
-    lab.act("kill-mutation app.t/0000000000 --dry-run").await.exits(0).never_says("then run");
-
-    lab.sql(0, "ALTER TABLE app.t DELETE WHERE id = 1").await;
-    lab.servers[0].until("SELECT count() = 2 FROM system.mutations").await.unwrap();
-    lab.act("kill-mutation app.t/0000000000 --dry-run")
-        .await
-        .exits(0)
-        .says("then run: ")
-        .says("DELETE WHERE id = 1");
-    lab.act("kill-mutation app.t/0000000001").await.exits(0);
-    assert_eq!(lab.rows(0, "app.t").await, 2);
-}

@@ -23,11 +23,11 @@ async fn picture(rig: &Rig) -> Vec<String> {
 }
 
 async fn outcome(rig: &Rig, cure: &str) -> String {
-    let plan = match clap::ValueEnum::from_str(cure, false) {
-        Ok(action) => rig.plan_act(action, "app.observations").await,
+    let plan = match <Action as clap::ValueEnum>::from_str(cure, false) {
+        Ok(_) => rig.plan_act(cure, "app.observations").await,
         Err(_) => rig.plan_fix(cure).await,
     };
-    let needs_force = !plan.dangers.is_empty();
+    let needs_force = !plan.remedy.dangers.is_empty();
     format!(
         "force: {needs_force}, {:?}",
         rig.run(&plan, !cure.starts_with("sync")).await.map(|run| run.state).ok()

@@ -1,340 +1,287 @@
-//! What does this step release? Any STOP or freeze can be the emergency brake for a mistake, and
-//! no table shows a STOP, so the answer never depends on whether one was inferred.
+//! What waits in a table, and would run. Any STOP or hang can be the brake for a mistake, and no
+//! table shows a STOP, so the answer never depends on whether one was inferred.
+//!
+//! Only this is harmless: a fetch or merge of ordinary parts in which nothing has expired, a
+//! mutation that only builds an index, a change of metadata, and a drop of no rows.
 
-use std::collections::BTreeSet;
+use itertools::Itertools;
 
-use super::danger::Danger;
+use super::{Verdict, of_step};
 use crate::{
     history::{History, Replica},
     model::{
-        ASSIGN_NO_MERGES, Entry, EntryType, Impact, Lock, Mutation, NodeId, Part, Remedy, Setting,
-        Statement, Step, Unknown,
-        text::{brief, count, list},
+        ASSIGN_NO_MERGES, Danger, Entry, EntryType, Impact, Mutation, Part, PartName, Remedy,
+        Statement, Step, TableName,
+        text::{brief, count},
     },
+    operations::{At, Waiting},
     sources::{Source, expired_parts::ExpiredPart},
-    watch::Watch,
 };
 
-/// The kinds of waiting work that a statement can set going.
-#[derive(Clone, Copy, Default)]
-struct Reach {
-    mutations: bool,
-    /// Each applies the TTL of the parts that it takes.
-    queued_merges: bool,
-    /// Those that are yet to be assigned may take any part.
-    new_merges: bool,
-    queued_drops: bool,
-    unpulled_log: bool,
+/// What a restart of this replica would let run.
+pub fn by_restart(history: &History, replica: Replica<'_>) -> Verdict {
+    let step = &Step::new(replica.id(), Statement::RestartReplica(replica.name().clone()), "");
+    let mut verdict = Verdict::default();
+    of_step(At { history, step, remedy: &Remedy::default(), undoing: None }, &mut verdict);
+    Verdict { dangers: Danger::merged(verdict.dangers), ..verdict }
 }
 
-const MERGES: Reach = Reach {
-    mutations: true,
-    queued_merges: true,
-    new_merges: true,
-    queued_drops: false,
-    unpulled_log: false,
-};
-/// A fetched part may be a mutated or merged one, or the last that a drop was waiting for.
-const FETCHES: Reach = Reach { new_merges: false, queued_drops: true, ..MERGES };
-const EVERYTHING: Reach = Reach { queued_drops: true, unpulled_log: true, ..MERGES };
-
-#[derive(Default)]
-pub struct Released {
-    pub dangers: Vec<Danger>,
-    /// Work that it releases too, and that needs no `--force`.
-    pub risks: Vec<String>,
-}
-
-/// The replicas on which a step lets work run, and which work.
-fn reach<'a>(history: &'a History, step: &Step) -> (Vec<Replica<'a>>, Reach) {
-    let nothing = (Vec::new(), Reach::default());
-    let Some(replica) = history.target_of(step) else { return nothing };
-    match &step.statement {
-        Statement::Start(_, lock) => match lock {
-            Lock::Merges => (vec![replica], MERGES),
-            Lock::TtlMerges => (vec![replica], Reach { mutations: false, ..MERGES }),
-            Lock::Fetches => (vec![replica], FETCHES),
-            Lock::Sends => (
-                history.replica_set(replica).into_iter().filter(|&peer| peer != replica).collect(),
-                FETCHES,
-            ),
-            Lock::Queues | Lock::LogPulling => (vec![replica], EVERYTHING),
-            Lock::Moves | Lock::DistributedSends => nothing,
-        },
-        Statement::RestartReplica(_) => (vec![replica], EVERYTHING),
-        // One replica assigns work to all, and the others fetch what one makes.
-        Statement::Configure(_, changes) if changes.iter().any(|change| lifts(replica, change)) => {
-            (history.reached_by_alter(replica), MERGES)
+pub(super) fn check(at: At<'_>, replica: Replica<'_>, work: &[Waiting], verdict: &mut Verdict) {
+    if work.is_empty() {
+        return;
+    }
+    // All at once, so that one round of reads is enough. A source is a danger only where it is needed.
+    let details = [Source::TableSize, Source::ExpiredParts, |table| Source::Parts(table, None)];
+    verdict.wanted.extend(details.map(|source| replica.reading(source)));
+    if replica.table.engine.is_replicated() {
+        verdict.wanted.push(replica.reading(Source::Deduplications));
+    }
+    let mut survey = Survey { replica, work, verdict };
+    survey.needs(Source::Tables, "What waits in");
+    let entries = survey.entries();
+    if work.contains(&Waiting::Mutations) {
+        survey.mutations(&entries);
+    }
+    if work.contains(&Waiting::Entries) {
+        for entry in &entries {
+            survey.entry(entry);
         }
-        // Later mutations wait behind the one that is killed.
-        Statement::KillMutation(..) => {
-            (vec![replica], Reach { mutations: true, ..Reach::default() })
-        }
-        Statement::Configure(..)
-        | Statement::Stop(..)
-        | Statement::Sync(..)
-        | Statement::KillQuery(_)
-        | Statement::DisableFailpoint(_)
-        | Statement::ListFailpoints
-        | Statement::KillExport(_)
-        | Statement::Export { .. } => nothing,
+    }
+    let mut merges = entries;
+    merges.retain(|entry| {
+        entry.kind == EntryType::MergeParts && work.contains(&Waiting::QueuedMerges)
+    });
+    let takes_any_part = work.contains(&Waiting::NewMerges) && may_assign_merges(at, replica);
+    if !merges.is_empty() {
+        survey.deduplications();
+    }
+    if takes_any_part || !merges.is_empty() {
+        let is_taken =
+            |part: &PartName| takes_any_part || merges.iter().any(|merge| merge.part.spans(part));
+        survey.expired(is_taken);
+        survey.folded(is_taken);
     }
 }
 
-fn lifts(replica: Replica<'_>, &(setting, value): &(Setting, Option<u64>)) -> bool {
-    value.is_none_or(|value| !setting.halts(value, replica.table.engine))
-}
-
-pub fn may_release(history: &History, step: &Step) -> bool {
-    !reach(history, step).0.is_empty()
-}
-
-/// Reads all that `check` needs for these steps, and `also`.
-pub async fn read(watch: &Watch, steps: &[&Step], mut also: Vec<(NodeId, Source)>) -> History {
-    also.extend(wanted(&watch.history(), steps));
-    watch.read_where_up(also).await
-}
-
-pub fn wanted(known: &History, steps: &[&Step]) -> Vec<(NodeId, Source)> {
-    let mut all = Vec::new();
-    let reached: Vec<_> = steps.iter().map(|step| reach(known, step)).collect();
-    for (replicas, reach) in &reached {
-        for replica in replicas {
-            let table = || replica.name().clone();
-            let mut sources = vec![
-                Source::Tables,
-                Source::TableMutations(table()),
-                Source::ExpiredParts(table()),
-                replica.parts_source(None),
-            ];
-            if replica.table.engine.is_replicated() {
-                sources.push(Source::Entries(table()));
-                sources.extend(reach.queued_merges.then(|| Source::Deduplications(table())));
-                if reach.unpulled_log {
-                    sources
-                        .extend([Source::UnpulledLog(table()), Source::UnpulledMutations(table())]);
-                }
-            }
-            all.extend(sources.into_iter().map(|source| (replica.id().clone(), source)));
-        }
+pub(super) fn mutation(
+    replica: Replica<'_>,
+    Mutation { table, id, command, impact, .. }: &Mutation,
+    verdict: &mut Verdict,
+) {
+    let text = format!("It releases mutation {id} of {table}: {}.", brief(command, 300));
+    if *impact == Impact::Harmless {
+        return verdict.risks.push(text);
     }
-    all
-}
-
-pub fn check(history: &History, remedy: &Remedy, step: &Step) -> Released {
-    let mut released = Released::default();
-    let (replicas, reach) = reach(history, step);
-    for replica in replicas {
-        let may_assign = may_assign_merges(history, remedy, step, replica);
-        let reach = Reach { new_merges: reach.new_merges && may_assign, ..reach };
-        let answers = [
-            (
-                "Whether it releases a mutation",
-                mutations(replica, reach, step, &mut released.risks),
-            ),
-            ("Whether it releases an OPTIMIZE that removes rows", deduplications(replica, reach)),
-            ("Whether it releases a drop", drops(replica, reach)),
-            ("Whether it lets a TTL delete data", expired(replica, reach)),
-        ];
-        for (question, answer) in answers {
-            released.dangers.extend(
-                answer.unwrap_or_else(|unknown| {
-                    vec![Danger::unknown(question, replica.id(), unknown)]
-                }),
-            );
-        }
-    }
-    released
+    verdict.wanted.push(replica.reading(Source::TableSize));
+    let size = replica
+        .rows()
+        .last_known()
+        .map(|rows| format!(" The table has {} on {}.", count(rows, "row"), replica.id()));
+    let danger = Danger::new(format!("{text}{}", size.unwrap_or_default()))
+        .keyed(text)
+        .staking(replica.id(), table);
+    verdict.dangers.push(if *impact == Impact::Removes { danger.removing_data() } else { danger });
 }
 
 /// False only if every replica is known to have `max_replicated_merges_in_queue = 0` throughout.
-fn may_assign_merges(
-    history: &History,
-    remedy: &Remedy,
-    step: &Step,
-    replica: Replica<'_>,
-) -> bool {
-    let changes_it = |peer: Replica<'_>, step: &&Step| {
-        let is_it = history.target_of(step).is_some_and(|target| {
-            target == peer || (peer.table.shares_settings() && target.name() == peer.name())
-        });
-        is_it
-            && matches!(&step.statement, Statement::Configure(_, changes) if changes.iter().any(|change| change.0 == ASSIGN_NO_MERGES.0))
-    };
-    history.replica_set(replica).into_iter().any(|peer| {
-        let mut changes = remedy
-            .steps
-            .iter()
-            .chain(&remedy.reverts)
-            .chain([step])
-            .filter(|step| changes_it(peer, step))
-            .peekable();
-        if changes.peek().is_some() {
-            return !changes.all(Step::stops_assigning_merges);
+pub(super) fn may_assign_merges(at: At<'_>, replica: Replica<'_>) -> bool {
+    let (setting, halting) = ASSIGN_NO_MERGES;
+    at.history.replica_set(replica).into_iter().any(|peer| {
+        let reaches_it = |step: &&Step| {
+            let target = at.history.target_of(step);
+            target.is_some_and(|target| {
+                target == peer || (peer.table.shares_settings() && target.name() == peer.name())
+            })
+        };
+        let steps = at.remedy.steps.iter().chain(&at.remedy.reverts).chain([at.step]);
+        let changes = steps.filter(|step| step.sets(setting).is_some()).filter(reaches_it);
+        match &changes.filter_map(|step| step.sets(setting)).collect_vec()[..] {
+            [] => !(peer.node.tables().is_complete() && peer.is_halted_by(setting)),
+            values => values.iter().any(|value| *value != halting),
         }
-        !(peer.node.tables().is_complete() && peer.is_halted_by(ASSIGN_NO_MERGES.0))
     })
 }
 
-fn mutations<'a>(
+struct Survey<'a, 'v> {
     replica: Replica<'a>,
-    reach: Reach,
-    step: &Step,
-    risks: &mut Vec<String>,
-) -> Result<Vec<Danger>, Unknown<'a>> {
-    let (table, mut dangers) = (replica.name(), Vec::new());
-    if !reach.mutations {
-        return Ok(dangers);
+    work: &'v [Waiting],
+    verdict: &'v mut Verdict,
+}
+
+impl<'a> Survey<'a, '_> {
+    fn table(&self) -> TableName {
+        self.replica.name().clone()
     }
-    let mut all: Vec<_> = replica.node.table_mutations(table.clone()).complete()?.iter().collect();
-    if reach.unpulled_log && replica.table.engine.is_replicated() {
-        all.extend(replica.node.unpulled_mutations(table.clone()).complete()?);
-    }
-    let knows_none = all.is_empty();
-    if let Statement::KillMutation(_, killed) = &step.statement {
-        all.retain(|other| (other.id.len(), &other.id) > (killed.len(), killed));
-        all.sort_by_key(|other| other.impact.rank());
-        // A failing mutation is nobody's brake, and freeing those behind it is what the kill is for.
-        let commands = list(all.iter().map(|other| brief(&other.command, 100)));
-        risks.extend(
-            (!all.is_empty())
-                .then(|| format!("The mutations that waited behind it then run: {commands}.")),
+
+    /// `question` goes on with the table's name.
+    fn needs(&mut self, source: Source, question: &str) {
+        self.verdict.needs(
+            self.replica.node,
+            source,
+            &format!("{question} {}", self.table()),
+            Some(self.replica),
         );
-        return Ok(dangers);
     }
-    for Mutation { id, command, impact, .. } in all {
-        let text = format!("It releases mutation {id} of {table}: {}.", brief(command, 300));
-        match impact {
-            Impact::Harmless => risks.push(text),
-            Impact::Changes => dangers.push(Danger::new(text)),
-            Impact::Removes => {
-                let at_stake = rows(replica, |_| true).map(|rows| {
-                    format!(" The table has {} on {}.", count(rows, "row"), replica.id())
-                });
-                dangers.push(
-                    Danger::new(format!("{text}{}", at_stake.unwrap_or_default()))
-                        .keyed(text)
-                        .removing_data(),
+
+    fn danger(&mut self, danger: Danger) {
+        self.verdict.dangers.push(danger.staking(self.replica.id(), self.replica.name()));
+    }
+
+    fn pulls_the_log(&self) -> bool {
+        self.work.contains(&Waiting::UnpulledLog) && self.replica.table.engine.is_replicated()
+    }
+
+    /// Those in its queue, and in the log that it has yet to pull.
+    fn entries(&mut self) -> Vec<&'a Entry> {
+        let (node, mut entries) = (self.replica.node, Vec::new());
+        if self.replica.table.engine.is_replicated() {
+            self.needs(Source::Entries(self.table()), "What is queued for");
+            entries.extend(node.entries(self.table()).last_rows());
+        }
+        if self.pulls_the_log() {
+            self.needs(Source::UnpulledLog(self.table()), "What waits in the replication log of");
+            entries.extend(node.unpulled_log(self.table()).last_rows());
+        }
+        entries
+    }
+
+    fn mutations(&mut self, entries: &[&Entry]) {
+        let node = self.replica.node;
+        self.needs(Source::TableMutations(self.table()), "Whether it releases a mutation of");
+        let mut all = node.table_mutations(self.table()).last_rows().iter().collect_vec();
+        if self.pulls_the_log() {
+            self.needs(
+                Source::UnpulledMutations(self.table()),
+                "Whether Keeper has a mutation that was not pulled for",
+            );
+            all.extend(node.unpulled_mutations(self.table()).last_rows());
+        }
+        // A replica that does not pull the log may not have heard of the mutation itself.
+        if all.is_empty() && entries.iter().any(|entry| entry.kind == EntryType::MutatePart) {
+            let (table, id) = (self.table(), &node.id);
+            self.danger(Danger::new(format!("It releases a MUTATE_PART entry of {table} on {id}, whose command only its peers show.")));
+        }
+        for one in all {
+            mutation(self.replica, one, self.verdict);
+        }
+    }
+
+    fn entry(&mut self, entry: &Entry) {
+        let what = format!("It releases {entry} of {} on {}", self.table(), self.replica.id());
+        match entry.kind {
+            EntryType::GetPart | EntryType::AttachPart if entry.part.is_patch() => {
+                let rows = self.rows(|_| true);
+                let text = format!(
+                    "{what}, a lightweight DELETE or UPDATE. The table has {} there.",
+                    count(rows, "row")
                 );
+                self.danger(Danger::new(text).keyed(what).removing_data());
             }
+            // What a merge or a mutation does is asked apart.
+            EntryType::GetPart
+            | EntryType::AttachPart
+            | EntryType::AlterMetadata
+            | EntryType::MergeParts
+            | EntryType::MutatePart => {}
+            EntryType::DropRange | EntryType::DropPart | EntryType::ReplaceRange => {
+                // The server drops empty parts all the time.
+                let lost = self.rows(|part| entry.part.spans(part));
+                if lost > 0 {
+                    let bound = if entry.part.is_well_formed() { "" } else { "up to " };
+                    self.danger(
+                        Danger::new(format!(
+                            "{what}, which removes {bound}{}.",
+                            count(lost, "row")
+                        ))
+                        .keyed(what)
+                        .removing_data(),
+                    );
+                }
+            }
+            EntryType::Other(_) => self.danger(Danger::new(format!(
+                "{what}, a type of entry that chtriage does not know."
+            ))),
         }
     }
-    // A replica that does not pull the log may not have heard of the mutation itself.
-    if knows_none
-        && waiting(replica, reach)?.iter().any(|entry| entry.kind == EntryType::MutatePart)
-    {
-        dangers.push(Danger::new(format!(
-            "It releases a MUTATE_PART entry of {table} on {}, whose command only its peers show.",
-            replica.id()
-        )));
-    }
-    Ok(dangers)
-}
 
-fn deduplications<'a>(replica: Replica<'a>, reach: Reach) -> Result<Vec<Danger>, Unknown<'a>> {
-    if !reach.queued_merges
-        || !waiting(replica, reach)?.iter().any(|entry| entry.kind == EntryType::MergeParts)
-    {
-        return Ok(Vec::new());
+    fn parts(&mut self) -> &'a [Part] {
+        self.needs(self.replica.parts_source(None), "Which rows are at stake in");
+        self.replica.parts(None).last_rows()
     }
-    let merges = replica.node.deduplications(replica.name().clone()).complete()?;
-    let danger = |Entry { part, .. }: &Entry| {
-        let text = format!(
-            "It releases merge {part} of {}, an OPTIMIZE with DEDUPLICATE or CLEANUP, which removes rows.",
-            replica.name()
-        );
-        Danger::new(text).removing_data()
-    };
-    Ok(merges.iter().map(danger).collect())
-}
 
-fn drops<'a>(replica: Replica<'a>, reach: Reach) -> Result<Vec<Danger>, Unknown<'a>> {
-    let mut dangers = Vec::new();
-    if !reach.queued_drops {
-        return Ok(dangers);
+    fn rows(&mut self, counts: impl Fn(&PartName) -> bool) -> u64 {
+        self.parts().iter().filter(|part| counts(&part.name)).map(|part| part.rows).sum()
     }
-    for entry in waiting(replica, reach)? {
-        let what = format!(
-            "It releases {} {} of {} on {}",
-            entry.kind,
-            entry.part,
-            replica.name(),
-            replica.id()
+
+    fn deduplications(&mut self) {
+        self.needs(
+            Source::Deduplications(self.table()),
+            "Whether it releases an OPTIMIZE that removes rows of",
         );
-        if matches!(entry.kind, EntryType::Other(_)) {
-            dangers
-                .push(Danger::new(format!("{what}, a type of entry that chtriage does not know.")));
-        } else if entry.kind.is_drop() {
-            // The server drops empty parts all the time.
-            let lost = rows(replica, |part| entry.part.spans(&part.name))?;
-            let danger = Danger::new(format!("{what}, which removes {}.", count(lost, "row")));
-            dangers.extend((lost > 0).then(|| danger.keyed(what).removing_data()));
+        for Entry { part, .. } in self.replica.node.deduplications(self.table()).last_rows() {
+            let text = format!(
+                "It releases merge {part} of {}, an OPTIMIZE with DEDUPLICATE or CLEANUP, which removes rows.",
+                self.table()
+            );
+            self.danger(Danger::new(text).removing_data());
         }
     }
-    Ok(dangers)
-}
 
-fn expired<'a>(replica: Replica<'a>, reach: Reach) -> Result<Vec<Danger>, Unknown<'a>> {
-    if !reach.queued_merges {
-        return Ok(Vec::new());
+    fn expired(&mut self, is_taken: impl Fn(&PartName) -> bool) {
+        let (table, node) = (self.table(), self.replica.node);
+        self.needs(Source::ExpiredParts(table.clone()), "Whether it lets a TTL delete data of");
+        let parts = node
+            .expired_parts(table.clone())
+            .last_rows()
+            .iter()
+            .filter(|part| is_taken(&part.name))
+            .collect_vec();
+        let rows_in = |is_affected: &dyn Fn(&ExpiredPart) -> bool| {
+            parts.iter().filter(|part| is_affected(part)).map(|part| part.rows).sum::<u64>()
+        };
+        let mut found = vec![
+            (
+                "delete rows that are past their TTL".to_string(),
+                rows_in(&|part| part.has_expired_rows),
+            ),
+            (
+                "work out a TTL that was never materialized, and delete the rows that are past it"
+                    .into(),
+                rows_in(&|part| part.is_unmeasured),
+            ),
+        ];
+        for column in parts.iter().flat_map(|part| &part.expired_columns).unique() {
+            found.push((
+                format!("blank values of column {column} that are past their TTL"),
+                rows_in(&|part| part.expired_columns.contains(column)),
+            ));
+        }
+        for (what, rows) in found.into_iter().filter(|&(_, rows)| rows > 0) {
+            let text = format!(
+                "It releases merges of {table} that {what}: up to {} on {}.",
+                count(rows, "row"),
+                node.id
+            );
+            self.danger(
+                Danger::new(text).keyed(format!("{table} {} {what}", node.shard)).removing_data(),
+            );
+        }
     }
-    let (table, node) = (replica.name(), replica.id());
-    let mut parts: Vec<_> = replica.node.expired_parts(table.clone()).complete()?.iter().collect();
-    if !reach.new_merges && !parts.is_empty() {
-        let merges = waiting(replica, reach)?;
-        parts.retain(|part| {
-            merges
-                .iter()
-                .any(|entry| entry.kind == EntryType::MergeParts && entry.part.spans(&part.name))
-        });
-    }
-    let rows_in = |is_affected: &dyn Fn(&ExpiredPart) -> bool| {
-        parts.iter().filter(|part| is_affected(part)).map(|part| part.rows).sum::<u64>()
-    };
-    let mut found = vec![
-        ("delete rows that are past their TTL".to_string(), rows_in(&|part| part.has_expired_rows)),
-        (
-            "work out a TTL that was never materialized, and delete the rows that are past it"
-                .into(),
-            rows_in(&|part| part.is_unmeasured),
-        ),
-    ];
-    let columns: BTreeSet<_> = parts.iter().flat_map(|part| &part.expired_columns).collect();
-    for column in columns {
-        found.push((
-            format!("blank values of column {column} that are past their TTL"),
-            rows_in(&|part| part.expired_columns.contains(column)),
-        ));
-    }
-    let danger = |(what, rows): (String, u64)| {
-        let text = format!(
-            "It releases merges of {table} that {what}: up to {} on {node}.",
-            count(rows, "row")
-        );
-        Danger::new(text).keyed(format!("{table} {} {what}", replica.node.shard)).removing_data()
-    };
-    Ok(found.into_iter().filter(|&(_, rows)| rows > 0).map(danger).collect())
-}
 
-/// The entries in its queue, and in the log that it has yet to pull.
-fn waiting<'a>(replica: Replica<'a>, reach: Reach) -> Result<Vec<&'a Entry>, Unknown<'a>> {
-    if !replica.table.engine.is_replicated() {
-        return Ok(Vec::new());
+    /// Rows that ordinary merges discard by design. That needs no `--force`.
+    fn folded(&mut self, is_taken: impl Fn(&PartName) -> bool) {
+        const KEEP: &str = "--safety-copy always keeps them.";
+        let table = self.table();
+        if self.replica.table.folds_rows() {
+            let engine = &self.replica.table.family;
+            self.verdict.risks.push(format!("{table} is a {engine}, whose merges discard or combine rows with the same key. {KEEP}"));
+        }
+        if self
+            .parts()
+            .iter()
+            .any(|part| part.name.is_patch() || (part.has_masked_rows && is_taken(&part.name)))
+        {
+            self.verdict.risks.push(format!("{table} still stores rows that a lightweight DELETE or UPDATE hides, and merges discard those. {KEEP}"));
+        }
     }
-    let mut entries: Vec<_> =
-        replica.node.entries(replica.name().clone()).complete()?.iter().collect();
-    if reach.unpulled_log {
-        entries.extend(replica.node.unpulled_log(replica.name().clone()).complete()?);
-    }
-    Ok(entries)
-}
-
-fn rows<'a>(replica: Replica<'a>, counts: impl Fn(&Part) -> bool) -> Result<u64, Unknown<'a>> {
-    Ok(replica
-        .parts(None)
-        .complete()?
-        .iter()
-        .filter(|part| counts(part))
-        .map(|part| part.rows)
-        .sum())
 }

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Attempt, Outcome, Run, RunId, RunState};
+use crate::model::{Attempt, Outcome, Run, RunId, RunState, Stage};
 
-/// Version 2 adds statements, and the identity of a step's table. Version 1 reads as it is.
-pub const VERSION: u32 = 2;
+/// Each version only adds to the one before it, so older lines read as they are.
+pub const VERSION: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 pub struct Line {
@@ -19,7 +19,7 @@ pub struct Line {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
-    Began(Run),
+    Began(Box<Run>),
     /// On disk before its statement is sent, with the undo and so the old values.
     Intended(Box<Attempt>),
     /// The outcome of the latest attempt.
@@ -27,13 +27,17 @@ pub enum Record {
     /// The attempt at this index needs no undo any more.
     Settled(usize),
     Noted(String),
+    /// On disk before the first statement that nothing can take back.
+    Committed,
+    HandedOver,
+    LeftUndone(String),
     Ended(RunState),
 }
 
 impl Record {
     pub fn apply(&self, run: &mut Run) {
         match self {
-            Self::Began(opening) => *run = opening.clone(),
+            Self::Began(opening) => run.clone_from(opening),
             Self::Intended(attempt) => run.attempts.push(*attempt.clone()),
             Self::Finished(outcome) => {
                 if let Some(last) = run.attempts.last_mut() {
@@ -46,28 +50,39 @@ impl Record {
                 }
             }
             Self::Noted(note) => run.notes.push(note.clone()),
+            Self::Committed => run.stage = Stage::Committed,
+            Self::HandedOver => run.stage = Stage::HandedOver,
+            Self::LeftUndone(what) => run.shortfalls.push(what.clone()),
             Self::Ended(state) => run.state = *state,
         }
     }
 }
 
-/// The runs, oldest first. `Err` is a version that this release does not know.
-pub fn parse(text: &str) -> Result<Vec<Run>, u32> {
+#[derive(Debug, PartialEq)]
+pub enum Fault {
+    Newer(u32),
+    /// A line's number, and why.
+    Unreadable(usize, String),
+}
+
+/// The runs, oldest first.
+pub fn parse(text: &str) -> Result<Vec<Run>, Fault> {
     #[derive(Deserialize)]
     struct Versioned {
         version: u32,
     }
     let mut runs = Vec::<Run>::new();
-    for line in text.lines() {
-        if let Ok(Versioned { version }) = serde_json::from_str(line)
-            && version > VERSION
-        {
-            return Err(version);
+    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+        match serde_json::from_str(line) {
+            Ok(Versioned { version }) if version > VERSION => return Err(Fault::Newer(version)),
+            // A line that a crash cut short was never acted on.
+            Err(error) if error.is_eof() => continue,
+            _ => {}
         }
-        // A line that a crash cut short was never acted on.
-        let Ok(Line { run: id, record, .. }) = serde_json::from_str(line) else { continue };
+        let Line { run: id, record, .. } = serde_json::from_str(line)
+            .map_err(|error| Fault::Unreadable(number, error.to_string()))?;
         if let Record::Began(run) = record {
-            runs.push(run);
+            runs.push(*run);
         } else if let Some(run) = runs.iter_mut().rfind(|run| run.id == id) {
             record.apply(run);
         }
@@ -95,7 +110,14 @@ mod tests {
 
     #[test]
     fn a_later_version_is_refused() {
-        assert_eq!(parse("{\"version\":3,\"novelty\":1}").err(), Some(3));
+        assert_eq!(parse("{\"version\":4,\"novelty\":1}").err(), Some(Fault::Newer(4)));
+    }
+
+    #[test]
+    fn a_whole_line_that_cannot_be_read_is_an_error() {
+        let unknown = SAMPLE.replace("\"configure\"", "\"novelty\"");
+        assert!(matches!(parse(&unknown), Err(Fault::Unreadable(2, _))), "{:?}", parse(&unknown));
+        assert_eq!(parse(&format!("\u{feff}{}\n", SAMPLE.replace('\n', "\r\n"))), parse(SAMPLE));
     }
 
     proptest! {

@@ -13,6 +13,7 @@ use std::{
     time::Duration,
 };
 
+use format::Fault;
 pub use format::Record;
 use tokio::sync::{Notify, watch};
 
@@ -28,6 +29,8 @@ pub enum JournalError {
     Io(PathBuf, io::Error),
     #[error("the journal {path} has version {1}, which needs a newer chtriage", path = .0.display())]
     Newer(PathBuf, u32),
+    #[error("line {1} of the journal {path} cannot be read: {2}. It may tell of a change that is still in force. Mend it, or name another file with --journal", path = .0.display())]
+    Unreadable(PathBuf, usize, String),
 }
 
 pub struct Journal {
@@ -40,9 +43,8 @@ enum Store {
     Memory(Mutex<String>),
 }
 
-/// A run's id, and a lock that ends with the process and so tells a dead run from a live one.
+/// A lock that ends with the process and so tells a dead run from a live one.
 pub struct Claim {
-    pub run: RunId,
     lock: Option<(PathBuf, File)>,
 }
 
@@ -64,19 +66,24 @@ impl Journal {
         Arc::new(Self { store: Store::Memory(Mutex::default()), appended: Notify::new() })
     }
 
-    pub(super) fn claim(&self) -> Result<Claim, JournalError> {
-        let seed = format!("{:?} {}", std::time::SystemTime::now(), std::process::id());
-        let run =
-            RunId::from(format!("{}{}", short_hash(&seed), &short_hash(&format!("{seed}+"))[..2]));
-        let Store::File(journal) = &self.store else { return Ok(Claim { run, lock: None }) };
-        let path = lock_path(journal, &run);
+    pub(super) fn new_id(&self) -> RunId {
+        let seed = match &self.store {
+            Store::File(_) => format!("{:?} {}", std::time::SystemTime::now(), std::process::id()),
+            Store::Memory(_) => self.runs().map_or(0, |runs| runs.len()).to_string(),
+        };
+        format!("{}{}", short_hash(&seed), &short_hash(&format!("{seed}+"))[..2]).into()
+    }
+
+    pub(super) fn claim(&self, run: &RunId) -> Result<Claim, JournalError> {
+        let Store::File(journal) = &self.store else { return Ok(Claim { lock: None }) };
+        let path = lock_path(journal, run);
         let locked = create(&path, false).and_then(|mut file| {
             file.lock()?;
             file.write_all(run.as_bytes())?;
             Ok(file)
         });
         let file = locked.map_err(|error| JournalError::Io(journal.clone(), error))?;
-        Ok(Claim { run, lock: Some((path, file)) })
+        Ok(Claim { lock: Some((path, file)) })
     }
 
     /// Returns once the record is on disk.
@@ -113,7 +120,10 @@ impl Journal {
         };
         let load = || {
             let text = read(path).map_err(|error| JournalError::Io(path.clone(), error))?;
-            format::parse(&text).map_err(|version| JournalError::Newer(path.clone(), version))
+            format::parse(&text).map_err(|fault| match fault {
+                Fault::Newer(version) => JournalError::Newer(path.clone(), version),
+                Fault::Unreadable(line, why) => JournalError::Unreadable(path.clone(), line, why),
+            })
         };
         let is_dead = |run: &&Run| run.state == RunState::Running && !is_alive(path, run);
         let mut runs = load()?;
@@ -168,7 +178,9 @@ fn worth_showing(runs: Vec<Run>) -> Arc<[Run]> {
     let recent = runs.len().saturating_sub(SHOWN_RUNS);
     runs.into_iter()
         .enumerate()
-        .filter(|(index, run)| *index >= recent || run.standing().next().is_some())
+        .filter(|(index, run)| {
+            *index >= recent || run.is_stranded() || run.standing().next().is_some()
+        })
         .map(|(_, run)| run)
         .collect()
 }

@@ -1,147 +1,216 @@
 //! One step of a run: checked, journaled, sent, and judged by its effect.
 
-use super::{Progress, Runner};
+use tokio::time::{Instant, sleep};
+
+use super::{
+    Progress, Runner, Stopped,
+    renames::{self, Landing},
+};
 use crate::{
     actions::{
-        guards::{export, release},
+        evidence::{POLL, PROMPT, gather, gather_where_up},
+        guards::{self, Verdict},
         journal::Record,
-        verify::{
-            after,
-            before::{self, Decision},
-            read_state,
-            renames::{self, Landing},
-        },
     },
     history::History,
     model::{
-        Attempt, Outcome, Reply, RequestError, RequestErrorKind, Statement, Step, TableName, code,
-        text::list,
+        Attempt, Danger, Outcome, Remedy, Reply, RequestError, RequestErrorKind, Stage, Statement,
+        Step, TableName, Unknown, code,
     },
+    operations,
+    operations::{At, Needs, Pace, Reached, Ready},
     sources::{Reading, Source},
-    sql::sql,
+    watch::Watch,
 };
 
 /// Why a step is sent.
 #[derive(Clone, Copy)]
 pub(super) enum Purpose<'a> {
     /// The plan has it. It can be interrupted, and needs the journal.
-    Planned,
+    Planned {
+        /// It lies at or past the point of no return.
+        commits: bool,
+    },
     /// It has to be done for the run to end safely.
     CleanUp,
     Undo(&'a Attempt),
 }
 
-impl Runner<'_> {
+/// A step under the name that its table has now, and the cluster as it was read for it.
+struct Look<'a> {
+    history: History,
+    step: Step,
+    remedy: &'a Remedy,
+    undoing: Option<&'a Attempt>,
+}
+
+impl Look<'_> {
+    fn at(&self) -> At<'_> {
+        At { history: &self.history, step: &self.step, remedy: self.remedy, undoing: self.undoing }
+    }
+}
+
+impl<'a> Runner<'a> {
     /// Carries out one step on its own table, and repairs any other that it may have hit.
-    pub(super) async fn perform(&mut self, planned: &Step, purpose: Purpose<'_>) -> bool {
-        let (outcome, landing) = self.attempt(planned, purpose).await;
-        let Landing::InDoubt(repair) = landing else { return outcome.is_success() };
-        if let Some(repair) = repair {
-            let (repaired, landing) = self.attempt(&repair, Purpose::CleanUp).await;
-            if !repaired.is_success() || !matches!(landing, Landing::OnTarget) {
-                let other = repair.statement.table().map(TableName::to_string).unwrap_or_default();
-                self.note(Outcome::Failed(format!(
-                    "{other} on {} may have been changed in its place. To repair it: {}",
-                    repair.node,
-                    sql(&repair.statement)
-                )));
-                self.attempt(planned, purpose).await;
-                return false;
+    pub(super) async fn perform(
+        &mut self,
+        planned: &Step,
+        purpose: Purpose<'_>,
+    ) -> Result<(), Stopped> {
+        let (mut outcome, landing) = self.attempt(planned, purpose).await;
+        if let Landing::InDoubt(repair) = landing {
+            let mut repaired = Ok(());
+            if let Some(repair) = repair {
+                repaired = self.repair_other_table(&repair).await;
             }
+            outcome = self.attempt(planned, purpose).await.0;
+            repaired?;
         }
-        self.attempt(planned, purpose).await.0.is_success()
+        if outcome.is_success() { Ok(()) } else { Err(Stopped) }
+    }
+
+    async fn repair_other_table(&mut self, repair: &Step) -> Result<(), Stopped> {
+        let (outcome, landing) = self.attempt(repair, Purpose::CleanUp).await;
+        if outcome.is_success() && matches!(landing, Landing::OnTarget) {
+            return Ok(());
+        }
+        let (other, sql) = (
+            repair.statement.table().map(TableName::to_string).unwrap_or_default(),
+            operations::sql(&repair.statement),
+        );
+        self.conclude(Outcome::Failed(format!(
+            "{other} on {} may have been changed in its place. To repair it: {sql}",
+            repair.node
+        )))
     }
 
     async fn attempt(&mut self, planned: &Step, purpose: Purpose<'_>) -> (Outcome, Landing) {
-        let objection = match purpose {
-            Purpose::Planned | Purpose::CleanUp => self.newly_released(planned).await,
-            Purpose::Undo(_) if matches!(planned.statement, Statement::Configure(..)) => {
-                self.newly_released(planned).await
+        let undoing = if let Purpose::Undo(done) = purpose { Some(done) } else { None };
+        let objection = self.objection(planned).await;
+        let mut before = look(self.watch, planned, self.remedy, undoing).await;
+        let skipped = match (readiness(before.at()), objection) {
+            (Ok(Ready::Needless(why)), _) => Some(Outcome::Needless(why)),
+            (Ok(Ready::LeftUndone(why)), _) => {
+                let _ = self.write(Record::LeftUndone(why.clone()));
+                Some(Outcome::Needless(why))
             }
-            Purpose::Undo(_) => None,
+            (_, Some(why)) | (Ok(Ready::Refused(why)), None) => {
+                Some(Outcome::Failed(format!("not sent: {why}")))
+            }
+            (Err(unknown), None) => {
+                Some(Outcome::Failed(format!("not sent: cannot read {unknown}")))
+            }
+            (Ok(Ready::Instead(statement)), None) => {
+                before.step.statement = statement;
+                None
+            }
+            (Ok(Ready::Send), None) => None,
         };
-        let (before, mut step) = read_state(self.watch, planned).await;
-        let decision = match (objection.or_else(|| self.export_objection(&before, &step)), purpose)
+
+        let mut journaled = Ok(());
+        let may_go_on = skipped.as_ref().is_none_or(Outcome::is_success);
+        if matches!(purpose, Purpose::Planned { commits: true })
+            && may_go_on
+            && self.run.stage == Stage::Reversible
         {
-            (Some(why), _) => before::refuse(why),
-            (None, Purpose::Undo(done)) => {
-                before::undo(&before, &self.plan.remedy.approach, done, &mut step)
-            }
-            (None, Purpose::Planned | Purpose::CleanUp) => before::step(&before, &step),
-        };
+            journaled = self.write(Record::Committed);
+            (self.supervision.report)(Progress::Committed);
+        }
+        let step = before.step.clone();
         (self.supervision.report)(Progress::Sending(step.clone().into()));
         let server = before
+            .history
             .node(&step.node)
             .and_then(|node| node.pulse().last_known())
             .cloned()
             .unwrap_or_default();
-        let skipped = if let Decision::Skip(outcome) = decision { Some(outcome) } else { None };
         let intent = Attempt {
-            step: step.clone(),
-            sql: sql(&step.statement),
+            sql: operations::sql(&step.statement),
+            step,
             server,
             outcome: skipped.clone(),
             settled: false,
         };
-        let is_journaled = self.write(Record::Intended(intent.into()));
-        let (outcome, landing) = match (skipped, purpose) {
-            (Some(outcome), _) => (outcome, Landing::OnTarget),
+        journaled = self.write(Record::Intended(intent.into())).and(journaled);
+
+        let (outcome, landing) = match (skipped, purpose, journaled) {
+            (Some(outcome), ..) => (outcome, Landing::OnTarget),
             // What cleans up has been on disk since its step was, so a full disk does not stop it.
-            (None, Purpose::Planned) if !is_journaled => (
+            (None, Purpose::Planned { .. }, Err(Stopped)) => (
                 Outcome::Failed("not sent: the journal cannot be written".into()),
                 Landing::OnTarget,
             ),
-            (None, _) => self.send(&step, &before, purpose).await,
+            (None, ..) => self.send_unless_interrupted(&before, purpose).await,
         };
-        self.write(Record::Finished(outcome.clone()));
+        let _ = self.write(Record::Finished(outcome.clone()));
         (self.supervision.report)(Progress::Finished(outcome.clone()));
         (outcome, landing)
     }
 
-    /// What the step would release now that the plan did not list. A run takes time, and a
+    /// What the guards say of the step now that the plan did not show. A run takes time, and a
     /// migration that it wakes may send anything.
-    async fn newly_released(&self, step: &Step) -> Option<String> {
-        if !release::may_release(&self.watch.history(), step) {
-            return None;
+    async fn objection(&self, planned: &Step) -> Option<String> {
+        let ask = |history: &History| {
+            let mut verdict = Verdict::default();
+            guards::of_step(
+                At {
+                    history,
+                    step: &located(history, planned),
+                    remedy: self.remedy,
+                    undoing: None,
+                },
+                &mut verdict,
+            );
+            verdict
+        };
+        let wanted = |history: &History| {
+            [ask(history).wanted, vec![(planned.node.clone(), Source::Tables)]].concat()
+        };
+        let history = gather_where_up(self.watch, wanted).await;
+        if history.node(&planned.node).is_none() {
+            return Some(format!("what it would release on {} cannot be read", planned.node));
         }
-        let (_, step) = read_state(self.watch, step).await;
-        let history = release::read(self.watch, &[&step], Vec::new()).await;
-        let accepted = &self.plan.dangers;
-        let accepts_unknowns = accepted.iter().any(|danger| danger.is_unknown());
-        let mut dangers = release::check(&history, &self.plan.remedy, &step).dangers.into_iter();
-        dangers
-            .find(|danger| {
-                !(danger.is_among(accepted) || (danger.is_unknown() && accepts_unknowns))
-            })
-            .map(|danger| danger.text)
+        let Verdict { refusals, dangers, .. } = ask(&history);
+        let new = Danger::merged(dangers)
+            .into_iter()
+            .filter(|danger| !danger.is_among(&self.remedy.dangers));
+        refusals.into_iter().chain(new.map(|danger| danger.text)).next()
     }
 
-    /// An older build can commit after the kill, so the plan's check is not enough.
-    fn export_objection(&self, history: &History, step: &Step) -> Option<String> {
-        let Statement::Export { replaces, .. } = &step.statement else { return None };
-        let replica = history.target_of(step)?;
-        let doubt = export::commit_in_doubt(replica.node, replaces)
-            .filter(|doubt| !doubt.is_among(&self.plan.dangers));
-        export::refusal(replica, replaces).or(doubt.map(|doubt| doubt.text))
-    }
-
-    async fn send(
+    async fn send_unless_interrupted(
         &self,
-        step: &Step,
-        before: &History,
+        before: &Look<'_>,
         purpose: Purpose<'_>,
     ) -> (Outcome, Landing) {
-        // Only a sync is long, and only a sync is safe to walk away from.
+        let pace = operations::of(&before.step.statement).request().pace;
         let may_leave =
-            matches!((&step.statement, purpose), (Statement::Sync(..), Purpose::Planned));
-        let reply = tokio::select! {
-            reply = self.writer.execute(&step.node, &step.statement, self.options.wait) => reply,
-            why = self.until_interrupted(), if may_leave => {
-                return (Outcome::Failed(format!("{why}; the server ends the sync at its own timeout")), Landing::OnTarget);
-            }
+            matches!((purpose, pace), (Purpose::Planned { .. }, Pace::Long | Pace::Waits));
+        let why = tokio::select! {
+            sent = self.send(before) => return sent,
+            why = self.until_interrupted(), if may_leave => why,
         };
-        let landing = renames::landing(step, before, &read_state(self.watch, step).await.0);
-        if matches!(landing, Landing::InDoubt(_)) {
+        let outcome = match pace {
+            Pace::Waits => {
+                Outcome::Failed(format!("{why}; the server ends the sync at its own timeout"))
+            }
+            _ => Outcome::Unknown(format!("{why}; the server may go on with it")),
+        };
+        (outcome, Landing::OnTarget)
+    }
+
+    async fn send(&self, before: &Look<'_>) -> (Outcome, Landing) {
+        let step = &before.step;
+        let reply = self.writer.execute(&step.node, &step.statement, self.options.wait).await;
+        if let (Statement::ListFailpoints, Ok(reply)) = (&step.statement, &reply) {
+            self.watch.supply(
+                step.node.clone(),
+                Source::FailpointsOnRequest,
+                Reading::FailpointsOnRequest(reply.failpoints.clone()),
+            );
+        }
+        let now = look(self.watch, step, self.remedy, before.undoing).await;
+        let landing = renames::landing(before.at(), now.at());
+        if let Landing::InDoubt(_) = landing {
             return (
                 Outcome::Unknown(
                     "the table was renamed meanwhile, so it may have gone to another".into(),
@@ -149,63 +218,125 @@ impl Runner<'_> {
                 landing,
             );
         }
-        // Any other statement has an effect to verify.
-        if let (Landing::Unseen(why), Ok(_), Statement::Start(..) | Statement::Stop(..)) =
-            (&landing, &reply, &step.statement)
-        {
-            return (
-                Outcome::Unknown(format!("sent, but which table it reached is not known: {why}")),
-                landing,
-            );
-        }
-        (self.judge(step, before, reply).await, landing)
+        let outcome = match (reply, &landing) {
+            (Ok(reply), Landing::Unseen(why)) => match self.verify(before, now, Some(&reply)).await
+            {
+                Outcome::Unverifiable(_) => Outcome::Unknown(format!(
+                    "sent, but which table it reached is not known: {why}"
+                )),
+                outcome => outcome,
+            },
+            (Ok(reply), _) => self.verify(before, now, Some(&reply)).await,
+            (Err(error), _) => self.judge_failure(before, now, error).await,
+        };
+        (outcome, landing)
     }
 
-    async fn judge(
+    /// A state that held before proves nothing of a statement that did not say Ok.
+    async fn judge_failure(
         &self,
-        step: &Step,
-        before: &History,
-        reply: Result<Reply, RequestError>,
+        before: &Look<'_>,
+        now: Look<'_>,
+        error: RequestError,
     ) -> Outcome {
-        let verified = after::outcome(self.watch, step, before, self.options.wait);
-        match reply {
-            Ok(Reply { failpoints, .. }) if step.statement == Statement::ListFailpoints => {
-                let enabled = list(
-                    failpoints
-                        .iter()
-                        .filter(|failpoint| failpoint.enabled)
-                        .map(|failpoint| &failpoint.name),
-                );
-                self.watch.supply(
-                    step.node.clone(),
-                    Source::FailpointsOnRequest,
-                    Reading::FailpointsOnRequest(failpoints),
-                );
-                Outcome::Done(if enabled.is_empty() {
-                    "none is enabled".into()
-                } else {
-                    format!("enabled: {enabled}")
-                })
+        let operation = operations::of(&before.step.statement);
+        let held_before = matches!(
+            operation.postcondition(before.at(), before.at(), None),
+            Ok(Reached::Final(Outcome::Done(_)))
+        );
+        let is_queued =
+            operation.request().is_queued_as_ddl() && error.code() == Some(code::TIMEOUT_EXCEEDED);
+        if is_queued || matches!(error.kind, RequestErrorKind::Lost | RequestErrorKind::Garbled) {
+            if !held_before && let Outcome::Done(seen) = self.verify(before, now, None).await {
+                return Outcome::Done(format!("its reply was lost, but {seen}"));
             }
-            Ok(reply) => match after::refusal_in(step, &reply) {
-                Some(outcome) => outcome,
-                None => verified.await,
-            },
-            Err(error) if may_have_run(&step.statement, &error) => match verified.await {
-                Outcome::Done(seen) => Outcome::Done(format!("its reply was lost, but {seen}")),
-                _ => Outcome::Unknown(format!("{error}; it was not sent again")),
-            },
-            Err(error) if after::has_changed_settings(self.watch, step).await => {
+            return Outcome::Unknown(format!("{error}; it was not sent again"));
+        }
+        match operation.postcondition(before.at(), now.at(), None) {
+            // In a Replicated database, an ALTER that applied here still reports the error of a peer.
+            Ok(Reached::Final(Outcome::Done(_)))
+                if !held_before && operation.request().pace != Pace::Waits =>
+            {
                 Outcome::Unknown(format!("it applied here, but: {error}"))
             }
-            Err(error) => Outcome::Failed(error.message),
+            Ok(Reached::Final(Outcome::Failed(seen))) => {
+                Outcome::Failed(format!("{seen}: {error}"))
+            }
+            _ => Outcome::Failed(error.message),
+        }
+    }
+
+    /// Reads the server until the effect shows, or time is up.
+    async fn verify<'m>(
+        &self,
+        before: &Look<'m>,
+        mut now: Look<'m>,
+        reply: Option<&Reply>,
+    ) -> Outcome {
+        let operation = operations::of(&before.step.statement);
+        let (patience, pause) = match operation.request().pace {
+            Pace::Prompt | Pace::Waits => (PROMPT.min(self.options.wait), POLL),
+            Pace::Long => (self.options.wait, 2 * POLL),
+            Pace::Lagging => (self.options.wait, 5 * POLL),
+        };
+        let deadline = Instant::now() + patience;
+        // Each step of a plan that cannot go back rests on the one before it.
+        let needs_proof = self.run.stage == Stage::Committed
+            || self.remedy.steps.len() > 1
+                && self.remedy.steps.iter().all(|step| step.undo.is_none());
+        loop {
+            let so_far = match operation.postcondition(before.at(), now.at(), reply) {
+                Ok(Reached::Final(outcome)) => return outcome,
+                Ok(Reached::SoFar(outcome)) => outcome,
+                Err(unknown) if needs_proof => {
+                    Outcome::Unknown(format!("its effect cannot be read: {unknown}"))
+                }
+                Err(unknown) => {
+                    Outcome::Unverifiable(format!("its effect cannot be read: {unknown}"))
+                }
+            };
+            if Instant::now() >= deadline {
+                return so_far;
+            }
+            sleep(pause).await;
+            now = look(self.watch, &before.step, before.remedy, before.undoing).await;
         }
     }
 }
 
-/// In a Replicated database an ALTER is queued first, and runs whatever its client is told.
-fn may_have_run(statement: &Statement, error: &RequestError) -> bool {
-    let is_queued = matches!(statement, Statement::Configure(..))
-        && error.code() == Some(code::TIMEOUT_EXCEEDED);
-    is_queued || matches!(error.kind, RequestErrorKind::Lost | RequestErrorKind::Garbled)
+/// Reads what tells whether the step is needed, and whether it has worked.
+async fn look<'a>(
+    watch: &Watch,
+    step: &Step,
+    remedy: &'a Remedy,
+    undoing: Option<&'a Attempt>,
+) -> Look<'a> {
+    let wanted = |history: &History| {
+        let step = &located(history, step);
+        let at = At { history, step, remedy, undoing };
+        let tables = step.statement.table().map(|_| Source::Tables);
+        [
+            operations::of(&step.statement).reads(at),
+            at.here([Source::Pulse].into_iter().chain(tables)),
+        ]
+        .concat()
+    };
+    let history = gather(watch, wanted).await;
+    Look { step: located(&history, step), history, remedy, undoing }
+}
+
+fn located(history: &History, step: &Step) -> Step {
+    history.target_of(step).map_or_else(|| step.clone(), |replica| step.renamed(replica.name()))
+}
+
+fn readiness(at: At<'_>) -> Result<Ready, Unknown<'_>> {
+    let (operation, server) = (operations::of(&at.step.statement), at.node()?.pulse().complete()?);
+    if at.undoing.is_some_and(|done| done.server.uuid != server.uuid) {
+        return Ok(Ready::Refused("this is not the server that was changed".into()));
+    }
+    if operation.request().needs != Needs::Nothing && at.target()?.is_none() {
+        let gone = "the table is gone".into();
+        return Ok(if at.undoing.is_some() { Ready::Needless(gone) } else { Ready::Refused(gone) });
+    }
+    operation.precondition(at)
 }

@@ -73,33 +73,33 @@ kinds! {
 
         /// A table is read-only on a node that has Keeper.
         /// Evidence: `is_readonly`, and Keeper's answer.
-        /// What to do: RESTORE REPLICA by hand, the fullest replica first, if its metadata is gone;
+        /// What to do: `restore-replica` if its metadata is gone;
         /// otherwise `restart-replica`.
         ReplicaReadOnly { scope: Table, least: Critical, ends: NodeReturns,
             blocks: [Inserts, Writes, Alters, Pulling, Queue, Merges], explains: [ReadOnly] }
 
         /// A table is read-only because its parts on disk differ too much from Keeper's list.
         /// Evidence: the error in `system.errors`.
-        /// What to do: the finding names each way to recover, and what it loses. A restart does not
+        /// What to do: check its disk and its macros, then `restore-replica`. A restart does not
         /// help.
         ReplicaPartsDiffer { scope: Table, least: Critical, ends: Mended,
             blocks: [Inserts, Writes, Alters, Pulling, Queue, Merges], explains: [ReadOnly] }
 
         /// Keeper lists a replica as inactive.
         /// Evidence: `replica_is_active`.
-        /// What to do: bring it back or ATTACH its table; else DROP REPLICA by hand.
+        /// What to do: bring it back or ATTACH its table; else `drop-replica`.
         ReplicaInactive { scope: Table, least: Warning, ends: NodeReturns,
             blocks: [], explains: [] }
 
         /// Only a replica that is not active has the part.
         /// Evidence: code 234, and no live replica holds it.
-        /// What to do: bring it back; DROP REPLICA loses the rows.
+        /// What to do: bring it back; `drop-replica` loses the rows.
         PartOnAbsentReplica { scope: Table, least: Warning, ends: NodeReturns,
             blocks: [], explains: [] }
 
         /// Every replica answers, and none has the part.
         /// Evidence: code 234, and each replica's parts.
-        /// What to do: look in `detached` and in backups.
+        /// What to do: `attach-part` if a copy is in `detached`; otherwise a backup.
         PartLost { scope: Table, least: Warning, ends: Mended,
             blocks: [], explains: [] }
 
@@ -167,9 +167,17 @@ kinds! {
     "Mutations, parts and the server" {
         /// A mutation cannot succeed; later ones and ALTERs wait for it.
         /// Evidence: `latest_fail_reason`.
-        /// What to do: `kill-mutation`. If the error fits several mutations, you choose.
+        /// What to do: `revert-column-type` for a change of type, and otherwise `kill-mutation`.
+        /// If the error fits several mutations, you choose.
         MutationFailing { scope: Table, least: Warning, ends: Mended,
             blocks: [], explains: [AlterPending] }
+
+        /// A change of type was killed halfway, and reads of the column fail.
+        /// Evidence: two types in `system.parts_columns`, and a trial read. The 20 tables that
+        /// were altered last are looked at.
+        /// What to do: `revert-column-type`.
+        ColumnUnreadable { scope: Table, least: Critical, ends: Mended,
+            blocks: [], explains: [] }
 
         /// A mutation never starts, and the queue stays empty.
         /// Evidence: a setting on every replica, or no progress.
@@ -207,7 +215,7 @@ kinds! {
         /// Parts were detached as broken or unexpected. A warning while recent and without a
         /// replica.
         /// Evidence: `system.detached_parts`; `ignored_` parts do not count.
-        /// What to do: restore the rows, then drop the detached parts.
+        /// What to do: keep the parts until the table has their rows; see `attach-part`.
         BrokenParts { scope: Table, least: Info, ends: Mended,
             blocks: [], explains: [] }
 
@@ -230,10 +238,16 @@ kinds! {
         FailpointEnabled { scope: Node, least: Warning, ends: Mended,
             blocks: [], explains: [] }
 
-        /// A run left changes that it meant to take back.
+        /// A run left changes that it meant to take back, or stopped past its point of no return.
         /// Evidence: the journal.
-        /// What to do: `restore`, or `keep`.
+        /// What to do: `resume` past that point, and `restore` before it; or `keep`.
         RemedyUnfinished { scope: Table, least: Warning, ends: Mended,
+            blocks: [], explains: [] }
+
+        /// A run has kept a table as it was, in the database `chtriage_safety`.
+        /// Evidence: each copy's rows, and the space that it alone holds.
+        /// What to do: `drop-safety-copy`, once the table is right.
+        SafetyCopy { scope: Node, least: Info, ends: Mended,
             blocks: [], explains: [] }
     }
 
@@ -266,7 +280,7 @@ kinds! {
         /// The target rejects the files or cannot be reached, the backlog does not drain, or files
         /// were set aside as broken.
         /// Evidence: files, bytes, the target and its error.
-        /// What to do: fix what the error names.
+        /// What to do: fix what the error names; `flush-distributed` if that is a limit.
         DistributedSendsFailing { scope: Table, least: Warning, ends: Mended,
             blocks: [Sends], explains: [SendBacklog] }
 
@@ -278,7 +292,7 @@ kinds! {
 
         /// A dictionary's latest load failed, so it is stale or missing.
         /// Evidence: `system.dictionaries`.
-        /// What to do: fix the error, and reload it.
+        /// What to do: fix the error, then `reload-dictionary`.
         DictionaryFailing { scope: Table, least: Warning, ends: Mended,
             blocks: [], explains: [] }
 
@@ -340,7 +354,7 @@ kinds! {
         /// A refreshable view does not refresh, after STOP VIEW or PAUSE VIEW. A warning once a
         /// refresh is due.
         /// Evidence: `system.view_refreshes`.
-        /// What to do: SYSTEM START VIEW.
+        /// What to do: `start-view`.
         ViewStopped { scope: Table, least: Info, ends: Mended,
             blocks: [], explains: [] }
     }
@@ -358,7 +372,7 @@ kinds! {
         /// A node lacks a table, view or dictionary that others have. A warning if that costs a
         /// copy, rows or queries. A plain table on a single node does not count.
         /// Evidence: `system.tables`; SHOW CREATE tells detached from missing.
-        /// What to do: attach it, or create it as a peer has it.
+        /// What to do: attach it, or `create-missing-table`.
         TableMissing { scope: Table, least: Info, ends: Mended,
             blocks: [], explains: [] }
 

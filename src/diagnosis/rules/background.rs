@@ -131,7 +131,7 @@ impl Wording for DictionaryFailing {
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
         vec![format!(
-            "{} It keeps whatever it loaded last. Then send SYSTEM RELOAD DICTIONARY.",
+            "{} It keeps whatever it loaded last. Then reload-dictionary sends SYSTEM RELOAD DICTIONARY.",
             finding.next_step()
         )]
     }

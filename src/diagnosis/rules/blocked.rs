@@ -6,7 +6,6 @@ use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
         Kind,
-        cure::Cure,
         docket::{Cause, Docket, MOST_SHOWN},
         facts::{Detail, Harm},
         finding::Finding,
@@ -34,19 +33,6 @@ impl Wording for Blocked {
 
     fn advice(&self, _: &Finding) -> Vec<String> {
         vec!["It goes on once all that holds the table has ended. Let those finish, or end them: chtriage act kill-query QUERY_ID".into()]
-    }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        // With several holders, which to give up is the operator's choice. A sync ignores KILL QUERY.
-        match finding.holders()[..] {
-            [(node, holder)]
-                if matches!(holder.query.kind, QueryKind::Select | QueryKind::Insert)
-                    && !holder.cancelled =>
-            {
-                vec![Cure::KillQuery(vec![(node, holder)])]
-            }
-            _ => Vec::new(),
-        }
     }
 }
 

@@ -14,7 +14,6 @@ use crate::{
         ServerError,
         text::{bytes, count},
     },
-    sql::quote,
 };
 
 const RECENT: Duration = Duration::from_secs(86_400);
@@ -60,12 +59,11 @@ impl Wording for Broken {
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
-        let table = finding.table.as_ref().map(quote::table).unwrap_or_default();
         vec![
-        "A replicated table fetches a broken part again if a peer has it. Otherwise restore the rows from a backup or their source. \
-         An unexpected part may hold rows that no replica has: attaching it can also double rows.".into(),
-        format!("Removing a part loses whatever only it holds: ALTER TABLE {table} DROP DETACHED PART 'name' SETTINGS allow_drop_detached = 1"),
-    ]
+  "A replicated table fetches a broken part again if a peer has it. Otherwise these files may be the last copy of their rows: \
+             keep them until the table has those rows, from here, from a backup or from their source.".into(),
+  format!("Attaching a part can double rows. This checks first: chtriage act attach-part {}/PART --dry-run", finding.title()),
+ ]
     }
 }
 

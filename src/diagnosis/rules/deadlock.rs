@@ -3,15 +3,14 @@
 use super::Wording;
 use crate::{
     diagnosis::{
-        cure::Cure,
         docket::MOST_SHOWN,
         finding::Finding,
-        freezes::{halting_settings, has_result, is_blocked_by_stop, queued_merges},
+        freezes::{halting_settings, has_result, queued_merges},
         locks::stop_on,
     },
     history::{NodeHistory, Replica},
     model::{
-        Entry, Lock, Logged, NodeId, QueryKind, Setting, TableName, seconds,
+        Entry, Lock, Logged, NodeId, QueryKind, TableName, seconds,
         text::{brief, list, span},
     },
     sources::Source,
@@ -76,30 +75,6 @@ impl Wording for Deadlock {
     fn advice(&self, _: &Finding) -> Vec<String> {
         vec!["For the migration's author: enable merges, sync, and only then disable them. \
           A LIGHTWEIGHT sync returns at once, but it leaves the merge queued, so the failure only comes later.".into()]
-    }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        let sets = sets(finding);
-        let replicas = || sets.iter().flatten().copied();
-        let Some(table) = replicas().next().map(Replica::name) else { return Vec::new() };
-        let stopped: Vec<_> = replicas().filter(|&replica| is_blocked_by_stop(replica)).collect();
-        let assigns_merges =
-            !replicas().any(|replica| replica.is_halted_by(Setting::MaxReplicatedMergesInQueue));
-        // One replica that only fetches is an ordinary layout, and no freeze.
-        let can_merge =
-            |set: &Vec<Replica<'_>>| set.iter().any(|replica| !replica.has_freeze_settings());
-        if assigns_merges && sets.iter().all(can_merge) {
-            return vec![Cure::Start(Lock::Merges, stopped)];
-        }
-        let mut cures = vec![
-            Cure::DrainKeepFreeze(sets.clone()),
-            Cure::LiftFreeze(finding.history().tables_named(table)),
-        ];
-        // With merges still assigned this is no freeze, but a setting that nobody should have everywhere.
-        if stopped.is_empty() && assigns_merges {
-            cures.insert(0, Cure::LetOneReplicaMerge(sets));
-        }
-        cures
     }
 }
 

@@ -6,7 +6,6 @@ use super::{Wording, rule::Rule, stopped::Stopped};
 use crate::{
     diagnosis::{
         Kind,
-        cure::Cure,
         docket::{Cause, Docket},
         facts::Detail,
         finding::Finding,
@@ -18,7 +17,6 @@ use crate::{
         text::{bytes, count, error_code},
     },
     sources::{distribution, distribution::SendQueue},
-    sql::quote,
 };
 
 const STOPPED: Stopped = Stopped(Lock::DistributedSends);
@@ -64,10 +62,6 @@ impl Wording for SendsStopped {
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
         STOPPED.advice(finding)
-    }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        STOPPED.cures(finding)
     }
 }
 
@@ -129,11 +123,9 @@ impl Wording for SendsFailing {
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
-        let table = finding.table.as_ref().map(quote::table).unwrap_or_default();
         vec![match finding.failure() {
         Some(_) => format!(
-            "{} Files are sent in order, so one that the target rejects holds up the rest. To send them with other settings: \
-             SYSTEM FLUSH DISTRIBUTED {table} SETTINGS …",
+            "{} Files are sent in order, so one that the target rejects holds up the rest. The server tries it again by itself.",
             finding.next_step()
         ),
         None if finding.victims().is_empty() => "The server never sends the files in the table's `broken` folder. Insert their rows again, then delete them.".into(),

@@ -104,7 +104,9 @@ fn difference<'a>(a: Replica<'a>, b: Replica<'a>) -> Option<String> {
                 (&their.name, &their.declared_type) == (&column.name, &column.declared_type)
             })
         };
-        let column = columns(has)?.iter().find(|column| !is_shared(column))?;
+        let column = columns(has)?
+            .iter()
+            .find(|column| !column.declared_type.is_empty() && !is_shared(column))?;
         Some(format!(
             "{} has {} {}, and {} does not",
             has.id(),

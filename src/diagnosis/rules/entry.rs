@@ -2,11 +2,9 @@
 
 use super::{Wording, rule::Rule};
 use crate::{
-    diagnosis::{
-        cure::Cure, docket::Docket, finding::Finding, inquiry::Inquiry, trace::pulling_cause,
-    },
+    diagnosis::{docket::Docket, finding::Finding, inquiry::Inquiry, trace::pulling_cause},
     model::{
-        Lock, code,
+        code,
         text::{brief, error_code},
     },
 };
@@ -23,13 +21,6 @@ impl Wording for QueueIdle {
           REPLICATION QUEUES tells them apart: if the queue then moves, it was the STOP. If it does \
           not, run SYSTEM RESTART REPLICA.".into()]
     }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        vec![
-            Cure::Start(Lock::Queues, finding.replicas()),
-            Cure::RestartReplica(finding.replicas()),
-        ]
-    }
 }
 
 pub struct AlterOrphaned;
@@ -41,10 +32,6 @@ impl Wording for AlterOrphaned {
 
     fn advice(&self, _: &Finding) -> Vec<String> {
         vec!["The replica's list of ALTERs in memory is out of date. SYSTEM RESTART REPLICA reloads it from Keeper.".into()]
-    }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        vec![Cure::RestartReplica(finding.replicas())]
     }
 }
 
@@ -75,10 +62,6 @@ impl Wording for LogPullingFailing {
 
     fn advice(&self, _: &Finding) -> Vec<String> {
         vec!["The error names what Keeper refused. If Keeper is healthy, run SYSTEM RESTART REPLICA.".into()]
-    }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        vec![Cure::RestartReplica(finding.replicas())]
     }
 }
 
@@ -115,11 +98,6 @@ impl Wording for Failing {
         _ => "Fix what the error names. The entry is retried by itself.",
     }.into()]
     }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        let is_injected = error_code(&finding.detail()) == Some(code::FAULT_INJECTED);
-        is_injected.then(|| Cure::RestartReplica(finding.replicas())).into_iter().collect()
-    }
 }
 
 pub struct Stuck;
@@ -132,9 +110,5 @@ impl Wording for Stuck {
     fn advice(&self, _: &Finding) -> Vec<String> {
         vec!["This wait has no known cause, and no entry of its type finishes. The server's log may say \
           more. SYSTEM RESTART REPLICA reloads its state from Keeper.".into()]
-    }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        vec![Cure::RestartReplica(finding.replicas())]
     }
 }

@@ -3,7 +3,6 @@
 use super::Wording;
 use crate::{
     diagnosis::{
-        cure::Cure,
         docket::MOST_SHOWN,
         exports::{ExportReport, Holding, Problem, Stall},
         finding::Finding,
@@ -131,36 +130,6 @@ impl Wording for Export {
             advice.push(Generation::BY_HAND.into());
         }
         advice
-    }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        let Some((export, problem)) = facts(finding) else { return Vec::new() };
-        let mut cures = match problem {
-            Problem::HeldByFailpoint(name) => {
-                vec![Cure::DisableFailpoint(name.clone(), export.nodes.clone())]
-            }
-            Problem::Failing | Problem::Stalled(Stall::UploadsHang | Stall::NoDestination) => {
-                vec![Cure::KillExport(export)]
-            }
-            Problem::Stalled(Stall::MovesStopped | Stall::Unexplained) => {
-                vec![Cure::Start(Lock::Moves, replicas(finding, export))]
-            }
-            Problem::Stalled(Stall::NoParts) => vec![Cure::ReExport(export)],
-            Problem::PeerCanCommit
-            | Problem::PartsGone { .. }
-            | Problem::AtRisk
-            | Problem::Failed => Vec::new(),
-        };
-        if export.is_beyond_saving() {
-            cures.extend((export.commit != Some(Commit::Landed)).then_some(Cure::ReExport(export)));
-            cures.extend(
-                (export.task.status == ExportStatus::Pending).then_some(Cure::KillExport(export)),
-            );
-        }
-        if !export.generation.has_known_statements() {
-            cures.retain(|cure| !matches!(cure, Cure::KillExport(_) | Cure::ReExport(_)));
-        }
-        cures
     }
 
     fn advice_against(&self, finding: &Finding, step: &Step) -> Option<String> {

@@ -4,7 +4,6 @@ use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
         Kind,
-        cure::Cure,
         docket::{Cause, Docket},
         exports::ExportReport,
         finding::Finding,
@@ -44,9 +43,5 @@ impl Wording for Enabled {
             "A failpoint makes the server fail on purpose. Disable it, unless a test is using it."
                 .into(),
         ]
-    }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        vec![Cure::DisableFailpoint(finding.facts.subject.as_str().into(), finding.nodes.to_vec())]
     }
 }

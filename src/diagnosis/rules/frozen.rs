@@ -6,10 +6,9 @@ use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
         Kind,
-        cure::Cure,
         docket::{Case, Cause, Docket, MOST_SHOWN},
         finding::Finding,
-        freezes::{halting_settings, own_freeze},
+        freezes::halting_settings,
         inquiry::Inquiry,
         locks::stop_on,
     },
@@ -65,19 +64,6 @@ impl Wording for Frozen {
             "If a migration still needs merges to be disabled, leave it so. Parts pile up meanwhile.".into(),
         ]
     }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        lift(finding).into_iter().collect()
-    }
-}
-
-/// `None` where no replica sets a freeze setting itself, so that there is nothing to reset.
-pub fn lift(finding: &Finding) -> Option<Cure<'_>> {
-    let everywhere = finding.history().tables_named(finding.table.as_ref()?);
-    everywhere
-        .iter()
-        .any(|&replica| !own_freeze(replica).is_empty())
-        .then_some(Cure::LiftFreeze(everywhere))
 }
 
 pub fn cause(replica: Replica<'_>) -> Option<Cause<'_>> {

@@ -1,10 +1,7 @@
 //! A fetch or merge that is running and moves no data.
 
 use super::Wording;
-use crate::{
-    diagnosis::{cure::Cure, finding::Finding},
-    model::WorkKind,
-};
+use crate::{diagnosis::finding::Finding, model::WorkKind};
 
 pub struct Hung(pub WorkKind);
 
@@ -23,11 +20,5 @@ impl Wording for Hung {
             }
         };
         vec![format!("{first} If SYSTEM RESTART REPLICA hangs too, restart the server.")]
-    }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        let mut replicated = finding.replicas();
-        replicated.retain(|replica| replica.table.registration.is_some());
-        if replicated.is_empty() { Vec::new() } else { vec![Cure::RestartReplica(replicated)] }
     }
 }

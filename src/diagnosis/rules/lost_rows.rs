@@ -10,12 +10,14 @@ use crate::{
         finding::Finding,
         inquiry::Inquiry,
     },
-    model::{Severity, text::count},
+    model::{Attempt, Outcome, Severity, Statement, text::count},
     sources::Source,
 };
 
 /// Keeper's count never falls, so an older loss is only noted.
 const NEWS_FOR: Duration = Duration::from_secs(7 * 86_400);
+/// An age is in whole seconds, and as of the node's last pulse.
+const SLACK: Duration = Duration::from_secs(5);
 const MOST_DATED: usize = 50;
 
 pub struct RowsLost;
@@ -55,7 +57,7 @@ impl Rule for RowsLost {
 
 impl Wording for RowsLost {
     fn severity(&self, finding: &Finding) -> Severity {
-        if finding.age.is_some_and(|age| age > NEWS_FOR) {
+        if finding.age.is_some_and(|age| age > NEWS_FOR) || is_made_good(finding) {
             Severity::Info
         } else {
             Severity::Warning
@@ -63,11 +65,16 @@ impl Wording for RowsLost {
     }
 
     fn summary(&self, finding: &Finding) -> String {
-        let parts =
-            finding.facts.subject.split('\0').next().and_then(|own| own.parse::<u64>().ok());
+        let parts = lost_parts(finding);
+        if is_made_good(finding) {
+            return format!(
+                "the server had lost {}, and a repair has brought rows back since",
+                count(parts, "part")
+            );
+        }
         format!(
             "rows are lost: the server found {} on no replica, and went on without",
-            count(parts.unwrap_or(1), "part")
+            count(parts, "part")
         )
     }
 
@@ -78,4 +85,29 @@ impl Wording for RowsLost {
             format!("The count never falls, so this is a warning for a week. To accept the loss: --ignore {}", finding.id),
         ]
     }
+}
+
+fn lost_parts(finding: &Finding) -> usize {
+    finding.subject().split('\0').next().and_then(|own| own.parse().ok()).unwrap_or(1)
+}
+
+/// Only the journal can tell.
+fn is_made_good(finding: &Finding) -> bool {
+    let (history, mut attached) = (finding.history(), 0);
+    for run in history.runs.iter() {
+        for Attempt { step, outcome, .. } in &run.attempts {
+            let is_here =
+                history.target_of(step).is_some_and(|own| finding.covers(own.id(), own.name()));
+            let is_later =
+                finding.age.is_none_or(|age| history.now.since(run.began) <= age + SLACK);
+            match (&step.statement, outcome) {
+                (Statement::AttachPart(..), Some(Outcome::Done(_))) if is_here => attached += 1,
+                (Statement::ReturnRows(..), Some(Outcome::Done(_))) if is_here && is_later => {
+                    return true;
+                }
+                _ => {}
+            }
+        }
+    }
+    attached >= lost_parts(finding)
 }

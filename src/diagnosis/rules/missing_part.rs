@@ -2,7 +2,7 @@
 
 use super::{
     Wording,
-    replica::{drop_replica_sql, replica_name},
+    replica::{how_to_drop, replica_name},
 };
 use crate::diagnosis::finding::Finding;
 
@@ -19,7 +19,7 @@ impl Wording for OnAbsentReplica {
             "Bring replica {} back: the rows in these parts exist nowhere else. If it will never return, \
          accept their loss, and {}",
             replica_name(finding),
-            drop_replica_sql(finding),
+            how_to_drop(finding),
         )]
     }
 }

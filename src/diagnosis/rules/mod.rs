@@ -28,6 +28,7 @@ mod rule;
 mod stopped;
 mod stopped_view;
 mod unfinished;
+mod unreadable_column;
 
 use self::rule::Rule;
 use crate::{
@@ -70,6 +71,8 @@ pub const RULES: &[&dyn Rule] = &[
     &divergence::RowsDiffer,
     &failpoint::Enabled,
     &unfinished::Unfinished,
+    &unfinished::SafetyCopies,
+    &unreadable_column::Unreadable,
     &blocked::Stuck,
     &refused::Refused,
     &background::Unexplained,
@@ -135,6 +138,8 @@ pub fn wording(kind: Kind) -> &'static dyn Wording {
         | Kind::ExportFailing
         | Kind::ExportFailed => &export::Export,
         Kind::RemedyUnfinished => &unfinished::Unfinished,
+        Kind::SafetyCopy => &unfinished::SafetyCopies,
+        Kind::ColumnUnreadable => &unreadable_column::Unreadable,
         Kind::StatementStuck => &blocked::Stuck,
         Kind::WritesRefused => &refused::Refused,
         Kind::BackgroundFailing => &background::Unexplained,

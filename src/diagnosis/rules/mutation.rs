@@ -1,9 +1,8 @@
 //! Mutations that fail on every try, or that no replica assigns.
 
-use super::{Wording, frozen};
+use super::Wording;
 use crate::{
     diagnosis::{
-        cure::Cure,
         docket::MOST_SHOWN,
         facts::Harm,
         finding::Finding,
@@ -64,11 +63,6 @@ impl Wording for Failing {
             .chain(one_of_each_shard(finding).into_iter().flat_map(kill).take(MOST_SHOWN))
             .collect()
     }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        let culprits = culprits(finding);
-        if culprits.is_empty() { Vec::new() } else { vec![Cure::KillMutations(culprits)] }
-    }
 }
 
 pub struct Unassigned;
@@ -98,17 +92,6 @@ impl Wording for Unassigned {
             advice.push(format!("A STOP MERGES that query_log does not show looks just like this. To rule it out: chtriage act start-merges {}", finding.title()));
         }
         advice
-    }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        // Killing is the other way out, and never the one to recommend: the mutation has done nothing wrong.
-        let Some(lift) = frozen::lift(finding) else { return Vec::new() };
-        let first =
-            |replica: Replica<'a>| Some((replica, replica.mutations().fresh_rows().first()?));
-        vec![
-            lift,
-            Cure::KillMutations(one_of_each_shard(finding).into_iter().filter_map(first).collect()),
-        ]
     }
 }
 

@@ -6,7 +6,6 @@ use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
         Kind,
-        cure::Cure,
         docket::{Docket, MOST_SHOWN},
         facts::Detail,
         finding::Finding,
@@ -93,15 +92,6 @@ impl Wording for ReadOnly {
         let sets = finding.history().replica_sets(&finding.replicas());
         sets.iter().take(MOST_SHOWN).map(|set| order_of_restoring(finding.history(), set)).collect()
     }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        // With an error on record, starting again would only meet it again.
-        if has_lost_metadata(finding) || !errors_naming_it(finding).is_empty() {
-            Vec::new()
-        } else {
-            vec![Cure::RestartReplica(finding.replicas())]
-        }
-    }
 }
 
 /// The replica that registers the table first decides what rows it has.
@@ -124,7 +114,7 @@ fn order_of_restoring(history: &History, set: &[Replica<'_>]) -> String {
         sizes.iter().map(|(replica, rows)| format!("{} has {}", replica.id(), count(*rows, "row")));
     let broken = sizes.iter().filter(|(replica, _)| replica.is_seen_read_only());
     format!(
-        "{}. The order matters, and the fullest comes first: on {}, run SYSTEM RESTORE REPLICA {}. \
+        "{}. restore-replica keeps every row. By hand the order matters, and the fullest comes first: on {}, run SYSTEM RESTORE REPLICA {}. \
          Rows that only a later replica holds stay in its detached parts, and attaching those can double rows.",
         rows.collect::<Vec<_>>().join(", "),
         broken.map(|(replica, _)| replica.id().to_string()).collect::<Vec<_>>().join(", then on "),
@@ -139,13 +129,7 @@ fn no_order_without(node: &NodeId) -> String {
 }
 
 fn has_lost_metadata(finding: &Finding) -> bool {
-    finding.replicas().into_iter().any(|replica| {
-        let Some(state) = replica.fresh_keeper_state() else { return false };
-        let is_listed = replica
-            .replica_name()
-            .is_some_and(|name| state.active.contains(name) || state.inactive.contains(name));
-        state.exception.contains("No node") || (!is_listed && !state.active.is_empty())
-    })
+    finding.replicas().into_iter().any(Replica::is_seen_unregistered)
 }
 
 fn errors_naming_it(finding: &Finding) -> Vec<String> {
@@ -176,19 +160,10 @@ impl Wording for PartsDiffer {
         "read-only: its parts on disk differ too much from those that Keeper lists".into()
     }
 
-    fn advice(&self, finding: &Finding) -> Vec<String> {
-        let Some(&replica) = finding.replicas().first() else { return Vec::new() };
-        let (table, name) = (
-            quote::table(replica.name()),
-            quote::literal(replica.replica_name().map_or("", |name| name)),
-        );
+    fn advice(&self, _: &Finding) -> Vec<String> {
         vec![
             "First check that this node has the right disk and the right {shard} macro: the server refuses to start so that a mix-up destroys nothing.".into(),
-            format!(
-                "To register it again, run on a peer SYSTEM DROP REPLICA {name} FROM TABLE {table}, then on {} SYSTEM RESTART REPLICA {table} and \
-                 SYSTEM RESTORE REPLICA {table}. It then fetches the peers' parts, and its own stay detached until you attach them.",
-                replica.id()
-            ),
+            "If they are right, restore-replica registers it again, and keeps the rows of its parts.".into(),
             "Do not use flags/force_restore_data: this replica would then serve the parts that Keeper does not list, and its peers would not.".into(),
         ]
     }

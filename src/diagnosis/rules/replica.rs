@@ -17,7 +17,6 @@ use crate::{
         text::{count, list},
     },
     sources::Source,
-    sql::quote,
 };
 
 /// Keeper is asked about this many of a node's tables when a peer goes. They all tell the same.
@@ -140,10 +139,8 @@ impl Wording for Inactive {
                 )
             })
             .collect();
-        advice.push(format!(
-            "Bring it back. Only if it will never return, {}",
-            drop_replica_sql(finding)
-        ));
+        advice
+            .push(format!("Bring it back. Only if it will never return, {}", how_to_drop(finding)));
         advice
     }
 }
@@ -153,18 +150,17 @@ pub fn replica_name(finding: &Finding) -> &str {
     finding.facts.subject.split('\0').next().unwrap_or_default()
 }
 
-pub fn drop_replica_sql(finding: &Finding) -> String {
+pub fn how_to_drop(finding: &Finding) -> String {
     let replicas = finding.replicas();
     let Some(first) = replicas.first() else { return String::new() };
     let others = if replicas.iter().all(|replica| replica.name() == first.name()) {
         ""
     } else {
-        ", and the same for each of its other tables"
+        ", here and for each of its other tables"
     };
     format!(
-        "run by hand on {}{others}: SYSTEM DROP REPLICA {} FROM TABLE {}",
-        first.id(),
-        quote::literal(replica_name(finding)),
-        quote::table(first.name())
+        "remove it with SYSTEM DROP REPLICA{others}: chtriage act drop-replica {}/{}",
+        first.name(),
+        replica_name(finding)
     )
 }

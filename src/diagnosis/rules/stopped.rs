@@ -4,7 +4,6 @@ use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
         Kind, Scope,
-        cure::Cure,
         docket::{Cause, Docket, MOST_SHOWN},
         finding::Finding,
         freezes::logged_targets,
@@ -93,10 +92,6 @@ impl Wording for Stopped {
             "Ask why it was stopped before you start it. A restart of the server also ends a STOP."
                 .into(),
         ]
-    }
-
-    fn cures<'a>(&self, finding: &'a Finding) -> Vec<Cure<'a>> {
-        vec![Cure::Start(self.0, finding.replicas())]
     }
 }
 

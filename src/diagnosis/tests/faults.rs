@@ -41,7 +41,7 @@ fn a_wrong_address_is_blamed_on_the_sender_8473_55857() {
 fn stopped_sends_are_started_on_the_sender() {
     let diagnosis = judge_r2(queued([entry(1, GetPart, "all_1_1_0")
         .failing_with("Code: 86. Code: 236. Transferring part to replica was cancelled")]));
-    let step = &crate::remedies::of_finding(sole(&diagnosis, Kind::SendsStopped))[0].steps[0];
+    let step = &crate::repairs::of_finding(sole(&diagnosis, Kind::SendsStopped))[0].steps[0];
     assert_eq!(
         (&*step.node, &step.statement),
         ("r1:8123", &Statement::Start(table(), Lock::Sends))
@@ -242,5 +242,8 @@ fn where_the_error_names_no_mutation_none_is_offered_for_killing() {
         ..Rows::default()
     });
     let finding = sole(&diagnosis, Kind::MutationFailing);
-    assert!(finding.summary().starts_with("one of 2 mutations") && finding.cures().is_empty());
+    assert!(
+        finding.summary().starts_with("one of 2 mutations")
+            && crate::repairs::recommended(finding).is_none()
+    );
 }

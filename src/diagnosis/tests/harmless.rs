@@ -105,8 +105,13 @@ fn an_old_code_234_on_a_replica_that_may_merge_again() {
         source_parts: vec!["all_0_0_0".into()],
         ..entry(1, MergeParts, "all_0_9_1").failing_with("Code: 234. No active replica has part")
     };
-    let parts =
-        Reading::Parts(vec![Part { name: "all_0_0_0".into(), active: true, rows: 1, bytes: 1 }]);
+    let parts = Reading::Parts(vec![Part {
+        name: "all_0_0_0".into(),
+        active: true,
+        rows: 1,
+        bytes: 1,
+        has_masked_rows: false,
+    }]);
     let diagnosis = judge_r2(Rows {
         more: vec![(Source::Parts(table(), Some("all".into())), parts)],
         ..queued([merge])

@@ -212,5 +212,5 @@ fn sole(diagnosis: &Diagnosis, kind: Kind) -> &Finding {
 }
 
 fn remedy_names(finding: &Finding) -> Vec<String> {
-    finding.cures().iter().map(|cure| cure.name()).collect()
+    crate::repairs::aimed_at(finding).map(|(action, _)| action.to_string()).collect()
 }

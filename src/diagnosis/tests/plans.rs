@@ -1,11 +1,11 @@
 //! Remedies for the kinds of table that the sandbox cannot make.
 
 use super::*;
-use crate::sql::sql;
+use crate::operations::sql;
 
 fn alters(finding: &Finding, remedy: &str) -> Vec<String> {
     let remedy =
-        crate::remedies::of_finding(finding).into_iter().find(|own| own.name == remedy).unwrap();
+        crate::repairs::of_finding(finding).into_iter().find(|own| own.name == remedy).unwrap();
     remedy
         .script()
         .iter()

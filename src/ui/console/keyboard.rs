@@ -7,8 +7,9 @@ use super::{
     trail::View,
 };
 use crate::{
-    actions::{Order, Request},
+    actions::Request,
     playback::Steering,
+    repairs,
     ui::{
         effect::Effect,
         goto::GoTo,
@@ -88,7 +89,10 @@ impl Console {
             Command::Steer(steering) => return self.steer(steering),
             Command::Refresh => return Some(Effect::Refresh),
             Command::ListFailpoints => {
-                return self.plan(Request::Act { order: Order::ListFailpoints, nodes: Vec::new() });
+                return self.plan(Request::Act {
+                    order: repairs::LIST_FAILPOINTS.of("all"),
+                    nodes: Vec::new(),
+                });
             }
             Command::SaveReport => return Some(Effect::SaveReport(self.scene.snapshot.clone())),
             Command::SaveRecording => return Some(Effect::SaveRecording),

@@ -3,6 +3,7 @@
 use super::state::{Console, Overlay};
 use crate::{
     actions::{Halt, Permission, Plan, Progress, Request, RunReport},
+    repairs::Terms,
     ui::{
         dialog::Dialog,
         effect::Effect,
@@ -68,7 +69,7 @@ impl Console {
         let (mut dialog, has_cluster) = (Dialog::planning(), self.context.permission.is_some());
         if !has_cluster {
             // The snapshot on screen is all there is to plan from.
-            match request.remedy(&self.scene, &self.scene.history.runs) {
+            match request.remedy(&self.scene, &Terms::draft(&self.scene.history.runs)) {
                 Ok(remedy) => dialog = Dialog::of_recording(&remedy),
                 Err(why) => dialog.halt(Halt::Refused(why)),
             }

@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     model::ChainLink,
+    repairs,
     report::{Doc, Role},
     ui::{
         cell::{Cell, Line},
@@ -119,7 +120,11 @@ fn why(scene: &Scene, listing: &Listing, width: usize) -> Option<Why> {
     finding.evidence().into_iter().for_each(|line| _ = evidence.line(Role::Bullet, line));
     lines.extend(wrapped(&evidence, 0));
     let least = chain.iter().position(|line| line.link.is_root_cause()).map_or(3, |root| root + 1);
-    let cure = finding.recommended().filter(|_| finding.is_alarm());
+    let cure = if finding.is_alarm() {
+        repairs::recommended(finding).map(|action| action.to_string())
+    } else {
+        None
+    };
     Some(Why {
         least: least.min(LONGEST_PATH).min(lines.len()),
         chain_lines: chain.len(),

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::pane::{Item, Pane, Row};
 use crate::{
-    actions::Order,
     diagnosis::{ExportReport, Phase},
     model::{
         ExportException, ExportKey, ExportStatus, NodeId, PartName, TimeoutOrigin, TransactionId,
         Upload, seconds,
         text::{count, span},
     },
+    repairs::{self},
     report::Doc,
     sources::{Source, exports},
     ui::{
@@ -90,7 +90,7 @@ impl Pane for Exports {
         let focus = Focus {
             finding: export.finding.as_ref().map(|(_, id)| id.clone()),
             about: About::replica(&export.reporter, source),
-            order: (export.phase != Phase::Ended).then(|| Order::KillExport(transaction.clone())),
+            order: (export.phase != Phase::Ended).then(|| repairs::KILL_EXPORT.of(transaction)),
         };
         Some(Row::new(key(export.shard, transaction), cells, focus))
     }

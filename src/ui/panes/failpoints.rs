@@ -2,9 +2,9 @@
 
 use super::pane::{Item, Pane, Row};
 use crate::{
-    actions::Order,
     history::NodeHistory,
     model::{Failpoint, Severity},
+    repairs::{self},
     report::Doc,
     sources::{Source, failpoints::WITHHELD},
     ui::{
@@ -57,7 +57,7 @@ impl Pane for Failpoints {
             kind.as_str().into(),
         ];
         let focus = Focus {
-            order: Some(Order::DisableFailpoint(name.clone())),
+            order: Some(repairs::DISABLE_FAILPOINT.of(name)),
             ..About::node(&node.id).into()
         };
         Some(Row::new(format!("{} {name}", node.id), cells, focus))

@@ -2,10 +2,9 @@
 
 use super::pane::{Item, Pane, Row};
 use crate::{
-    actions::Order,
     model::{Attempt, RunState},
-    report::Doc,
-    report::topics,
+    repairs::{self},
+    report::{Doc, runs},
     ui::{
         cell::Cell,
         layout::grid::{
@@ -77,7 +76,11 @@ impl Pane for Journal {
             Cell::toned(format!("{} {}", run.remedy, run.target), Tone::Title),
             run.operator.as_str().into(),
         ];
-        let order = run.standing().next().map(|_| Order::Restore(run.id.clone()));
+        let order = if run.is_stranded() {
+            Some(repairs::RESUME.of(&run.id))
+        } else {
+            run.standing().next().map(|_| repairs::RESTORE.of(&run.id))
+        };
         let mut row = Row::new(run.id.to_string(), cells, Focus { order, ..Focus::default() });
         row.lines.extend(run.attempts.iter().take(MOST_ATTEMPTS).map(|attempt| {
             let outcome = match &attempt.outcome {
@@ -101,7 +104,7 @@ impl Pane for Journal {
     fn detail(&self, scene: &Scene, item: Item) -> Option<Doc> {
         let run = scene.history.runs.get(item.index())?;
         let mut doc = Doc::default();
-        doc.heading(format!("{} on {}", run.remedy, run.target)).append(topics::run(run));
+        doc.heading(format!("{} on {}", run.remedy, run.target)).append(runs::run(run));
         Some(doc)
     }
 

@@ -2,12 +2,12 @@
 
 use super::pane::{Item, Pane, Row};
 use crate::{
-    actions::Order,
     diagnosis::MutationReport,
     model::{
         Mutation, MutationId, NodeId, TableName,
         text::{list, span},
     },
+    repairs::{self},
     report::Doc,
     sources::Source,
     ui::{
@@ -71,7 +71,7 @@ impl Pane for Mutations {
             with_pace(why, *verdict).into(),
             Cell::toned(&mutation.command, Tone::Code),
         ];
-        let order = Some(Order::KillMutation(table.clone(), Some(id.clone())));
+        let order = Some(repairs::KILL_MUTATION.on(table).about(id));
         Some(Row::new(
             key(node, table, id),
             cells,

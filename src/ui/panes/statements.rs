@@ -2,13 +2,13 @@
 
 use super::pane::{Item, Pane, Row};
 use crate::{
-    actions::Order,
     diagnosis::{Finding, Kind, WaitReport},
     history::NodeHistory,
     model::{
         Logged, NodeId, Process, Query, QueryId, QueryKind, Severity, TableName, seconds,
         text::span,
     },
+    repairs::{self},
     report::Doc,
     sources::Source,
     ui::{
@@ -113,7 +113,7 @@ impl Pane for Statements {
         row.focus.finding =
             wait.findings.first().or(blocked_by(scene, wait).map(|finding| &finding.id)).cloned();
         row.focus.order = (!matches!(process.query.kind, QueryKind::Sync(_)))
-            .then(|| Order::KillQuery(process.query_id.clone()));
+            .then(|| repairs::KILL_QUERY.of(&process.query_id));
         Some(row)
     }
 
