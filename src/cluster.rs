@@ -5,10 +5,15 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 use tokio::sync::watch;
 
 use crate::{
-    model::{Moment, NodeId, Reply, RequestError, Statement, Table, TableId, Topology, short_hash},
+    model::{
+        Moment, NodeId, Reply, RequestError, RequestErrorKind, Statement, Table, TableId, Topology,
+        short_hash,
+    },
     sources::{Answer, Source},
 };
 
@@ -26,6 +31,50 @@ pub trait Cluster: Send + Sync {
     /// Like `read`, but a cheap sign that a source is empty or unchanged may stand for its rows.
     async fn skim(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
         self.read(node, sources).await
+    }
+
+    /// `None` where no SQL engine stands behind the sources.
+    fn queries(&self) -> Option<&dyn Queries> {
+        None
+    }
+}
+
+/// For questions that a migration raises, and that no source could know of. They are read-only.
+#[async_trait]
+pub trait Queries: Send + Sync {
+    /// The rows of one SELECT.
+    async fn select(&self, node: &NodeId, sql: &str) -> Result<Vec<Value>, RequestError>;
+
+    /// How long one may take.
+    fn timeout(&self, node: &NodeId) -> Duration;
+}
+
+impl dyn Queries + '_ {
+    /// 64-bit numbers have to be selected as `Float64`, as in a source.
+    pub async fn rows<Row: DeserializeOwned>(
+        &self,
+        node: &NodeId,
+        sql: &str,
+    ) -> Result<Vec<Row>, RequestError> {
+        serde_json::from_value(self.select(node, sql).await?.into()).map_err(|error| {
+            RequestError::new(
+                RequestErrorKind::Garbled,
+                format!("the reply cannot be understood: {error}"),
+            )
+        })
+    }
+
+    /// The column `value` of each row.
+    pub async fn values<T: DeserializeOwned>(
+        &self,
+        node: &NodeId,
+        sql: &str,
+    ) -> Result<Vec<T>, RequestError> {
+        #[derive(Deserialize)]
+        struct Row<T> {
+            value: T,
+        }
+        Ok(self.rows::<Row<T>>(node, sql).await?.into_iter().map(|row| row.value).collect())
     }
 }
 

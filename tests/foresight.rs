@@ -49,7 +49,7 @@ async fn mistakes_of_order_and_form_are_found_beside_their_harmless_twins() {
             1,
         ),
         ("ALTER TABLE t ADD COLUMN a UInt8; ALTER TABLE t ADD COLUMN b UInt8", 0),
-        ("FROBNICATE 'a;b'; ALTER TABLE; RENAME TABLE (", 0),
+        ("FROBNICATE 'a;b'; ALTER TABLE; RENAME TABLE (", 3),
         (include_str!("samples/ordinary-migration.sql"), 0),
     ];
     for (sql, code) in cases {
@@ -89,6 +89,25 @@ async fn what_cannot_be_seen_is_never_a_yes() {
     }
     home.run("preflight gone.sql --offline").await.exits(3).says("cannot read gone.sql");
     home.run("ok-to-stop ch-9 --demo healthy").await.exits(3).says("ch-1-1:8123");
+}
+
+#[tokio::test]
+async fn the_last_line_says_what_was_not_checked() {
+    let sql = "ALTER TABLE app.observations ADD COLUMN note Nonsense";
+    for flags in ["--offline", "--demo healthy"] {
+        let output = preflight(sql, flags).await.exits(0);
+        let last = output.out.lines().last().unwrap();
+        assert!(last.contains("Syntax, columns and types were not checked"), "{last}");
+    }
+    preflight(sql, "--offline --rehearse").await.exits(3).says("set CLICKHOUSE_BIN").says("curl");
+}
+
+#[tokio::test]
+async fn a_comment_accepts_a_risk_and_never_a_hang() {
+    let accepted = "-- chtriage: accept, the server is ours alone\nSYSTEM STOP MERGES;";
+    preflight(accepted, "--offline").await.exits(0).says("accepted: it stops MERGES");
+    let hangs = format!("{accepted}\nDELETE FROM t WHERE 1; -- chtriage: accept");
+    preflight(&hangs, "--offline").await.exits(2);
 }
 
 #[tokio::test]

@@ -37,7 +37,8 @@ async fn a_placeholder_is_judged_by_its_value_and_without_one_cannot_be_told() {
 
 #[tokio::test]
 async fn the_workflow_of_the_manual_annotates_the_file_and_line() {
-    let manual = include_str!("../docs/migrations.md");
+    // Rehearsing needs a binary, and has live tests of its own.
+    let manual = include_str!("../docs/foresight.md").replace(" --rehearse", "");
     let yaml = manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
     let workflow: serde_json::Value = serde_saphyr::from_str(yaml).unwrap();
     let steps = workflow["jobs"]["preflight"]["steps"].as_array().unwrap();

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode, sync::Arc, time::Duration};
 
-use color_eyre::eyre::{Report, Result, bail};
+use color_eyre::eyre::{Report, Result, bail, eyre};
 use strum::{EnumMessage, IntoEnumIterator};
 
 use super::{
@@ -49,7 +49,8 @@ pub async fn real(
         Some(name) => name.parse().map(Some).or_else(|_| scenario(name).map(|_| None))?,
     };
     let appearance = console::appearance_of(appearance, &Config::load(None)?)?;
-    crate::sandbox::find_binary()?;
+    crate::sandbox::find_binary()
+        .map_err(|missing| eyre!("{missing}. `chtriage demo` without --real needs none"))?;
     console::need_terminal("chtriage check --demo SCENARIO")?;
     let mut signals = Signals::catch()?;
     complain("Starting a throwaway cluster on loopback…");

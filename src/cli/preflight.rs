@@ -1,4 +1,4 @@
-//! `preflight`: what a migration will do, without running any of it.
+//! `preflight`: what a migration will do, without running any of it on the cluster.
 
 use std::{
     io::{IsTerminal, stdin},
@@ -8,18 +8,32 @@ use std::{
 };
 
 use clap::{Args, ValueEnum};
-use color_eyre::eyre::{Result, ensure};
+use color_eyre::eyre::{Result, bail, ensure};
+use tokio::sync::watch;
 
-use super::{flags::ConnectionArgs, open, output::say};
+use super::{
+    flags::ConnectionArgs,
+    open,
+    output::{complain, say},
+    signals::Signals,
+};
 use crate::{
-    config::duration,
-    foresight::{Outlook, preflight, preflight::Prediction},
+    config::{duration, positive_duration},
+    foresight::{
+        Outlook, preflight,
+        preflight::{Line, Prediction},
+    },
     history::History,
     migrations::{Account, Migrations, Variable, Whereabouts},
     model::{NodeId, TableName},
+    questions,
+    rehearsal::{Blueprint, Rehearsal},
     report::{foresight, github},
+    sandbox::find_binary,
     sql::parse_table_name,
 };
+
+const PROGRESS_EVERY: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub struct PreflightArgs {
@@ -41,7 +55,13 @@ pub struct PreflightArgs {
     /// The runner's ledger, if it is not in --database under its usual name
     #[arg(long, value_name = "DATABASE.TABLE", value_parser = table_name, conflicts_with = "offline")]
     ledger: Option<TableName>,
-    /// Use no server, and find only mistakes of order and form
+    /// Run the statements on a throwaway cluster, from $CLICKHOUSE_BIN or `clickhouse` on PATH
+    #[arg(long, conflicts_with_all = ["demo", "replay"])]
+    rehearse: bool,
+    /// Bounds the rehearsal
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration, default_value = "10m", requires = "rehearse")]
+    wait: Duration,
+    /// Use no server: find mistakes of order and form, and rehearse from nothing
     #[arg(long, conflicts_with_all = ["urls", "demo", "replay", "profile"])]
     offline: bool,
     #[arg(long, value_enum, default_value = "text")]
@@ -63,9 +83,19 @@ enum Format {
 
 pub async fn run(args: PreflightArgs) -> Result<ExitCode> {
     let migrations = migrations(&args)?;
-    let (mut predictions, account) =
-        if args.offline { offline(&args, migrations)? } else { online(&args, migrations).await? };
-    account.doubt_unfilled(&mut predictions);
+    if args.rehearse {
+        find_binary()?;
+    }
+    let (lines, mut predictions, account) = if args.offline {
+        offline(&args, migrations).await?
+    } else {
+        online(&args, migrations).await?
+    };
+    for (line, prediction) in lines.iter().zip(&mut predictions) {
+        if line.accepts_risk {
+            prediction.accept_risks();
+        }
+    }
     let of_files = account.remarks.iter().map(|remark| remark.concern.outlook);
     let overall = Outlook::worst(predictions.iter().filter_map(|one| one.outlook).chain(of_files));
     say(&match args.format {
@@ -76,15 +106,21 @@ pub async fn run(args: PreflightArgs) -> Result<ExitCode> {
     Ok(overall.exit_code().into())
 }
 
-fn offline(args: &PreflightArgs, migrations: Migrations) -> Result<(Vec<Prediction>, Account)> {
-    let (pieces, account) = migrations.pending(None, args.all, &args.variables)?;
-    Ok((preflight::offline(&preflight::read(&pieces, &args.database)), account))
+type Judged = (Vec<Line>, Vec<Prediction>, Account);
+
+async fn offline(args: &PreflightArgs, migrations: Migrations) -> Result<Judged> {
+    let (pieces, mut account) = migrations.pending(None, args.all, &args.variables)?;
+    let lines = preflight::read(&pieces, &args.database);
+    let mut predictions = preflight::offline(&lines);
+    account.doubt_unfilled(&lines, &mut predictions);
+    if args.rehearse && !lines.is_empty() {
+        let blueprint = Blueprint::made_up(&lines, &args.database);
+        rehearse(args, &blueprint, &lines, &mut predictions, &mut account).await?;
+    }
+    Ok((lines, predictions, account))
 }
 
-async fn online(
-    args: &PreflightArgs,
-    migrations: Migrations,
-) -> Result<(Vec<Prediction>, Account)> {
+async fn online(args: &PreflightArgs, migrations: Migrations) -> Result<Judged> {
     let live = open::present(&args.connection).await?;
     let watch = live.gate.watch();
     let seen = watch.observe(args.observe).await;
@@ -98,13 +134,56 @@ async fn online(
     };
     let ledgers = whereabouts
         .read(&watch.read_where_up(whereabouts.wanted(&seen.history)).await, entry.as_ref());
-    let (pieces, account) = migrations.pending(Some(&ledgers), args.all, &args.variables)?;
+    let (pieces, mut account) = migrations.pending(Some(&ledgers), args.all, &args.variables)?;
     let lines = preflight::read(&pieces, &args.database);
 
     let snapshot =
         watch.judge(watch.read_where_up(preflight::wanted(&lines, &seen.history)).await).await;
+    let mut predictions = preflight::online(&lines, &snapshot, entry.as_ref());
+    account.doubt_unfilled(&lines, &mut predictions);
+    account.notes.extend(preflight::note_on_missing_logs(&snapshot.history));
+
+    let mut up = snapshot.history.nodes().filter(|node| node.is_up());
+    let node = up.find(|node| entry.as_ref().is_none_or(|entry| *entry == node.id));
+    let node = node.or_else(|| snapshot.history.nodes().find(|node| node.is_up()));
+    let mut blueprint = None;
+    if let (Some(queries), Some(node), false) = (watch.queries(), node, lines.is_empty()) {
+        questions::ask(queries, &node.id, &lines, &mut predictions).await;
+        if args.rehearse {
+            blueprint = Some(Blueprint::surveyed(queries, node, &snapshot.history, &lines).await?);
+        }
+    }
     live.close();
-    Ok((preflight::online(&lines, &snapshot, entry.as_ref()), account))
+    if let Some(blueprint) = blueprint {
+        rehearse(args, &blueprint, &lines, &mut predictions, &mut account).await?;
+    }
+    Ok((lines, predictions, account))
+}
+
+/// However it ends, the rehearsal is dropped, and its cluster with it.
+async fn rehearse(
+    args: &PreflightArgs,
+    blueprint: &Blueprint,
+    lines: &[Line],
+    predictions: &mut [Prediction],
+    account: &mut Account,
+) -> Result<()> {
+    let mut signals = Signals::catch()?;
+    let (progress, mut step) = watch::channel(String::new());
+    let tell_progress = async {
+        loop {
+            tokio::time::sleep(PROGRESS_EVERY).await;
+            if step.has_changed().unwrap_or(false) {
+                complain(&format!("chtriage: {}…", *step.borrow_and_update()));
+            }
+        }
+    };
+    let rehearsal = Rehearsal { blueprint, lines, limit: args.wait, progress };
+    tokio::select! {
+        ended = rehearsal.run(predictions, account) => ended,
+        () = signals.next() => bail!("interrupted; the rehearsal's cluster is removed"),
+        never = tell_progress => never,
+    }
 }
 
 /// The node that the migration is sent to, if `--url` names one.

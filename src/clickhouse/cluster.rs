@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
 use tokio::{sync::watch, task::JoinHandle, time::Instant};
 use url::Url;
 
@@ -15,8 +16,8 @@ use super::{
     writer::ClickHouseWriter,
 };
 use crate::{
-    cluster::{Cluster, Writer},
-    model::{Moment, NodeId, RequestError, Topology},
+    cluster::{Cluster, Queries, Writer},
+    model::{Moment, NodeId, RequestError, RequestErrorKind, Topology},
     sources::{Answer, Depth, Source},
 };
 
@@ -120,6 +121,26 @@ impl Cluster for ClickHouse {
 
     async fn skim(&self, node: &NodeId, sources: &[Source]) -> Vec<Answer> {
         self.read_at(Depth::Skim, node, sources).await
+    }
+
+    fn queries(&self) -> Option<&dyn Queries> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl Queries for ClickHouse {
+    async fn select(&self, node: &NodeId, sql: &str) -> Result<Vec<Value>, RequestError> {
+        let reader = self.discovery.reader(node)?;
+        let rows = reader.link.select(sql).await?;
+        match reader.link.endpoint.silent_cut().await {
+            Some(why) => Err(RequestError::new(RequestErrorKind::Garbled, why)),
+            None => Ok(rows),
+        }
+    }
+
+    fn timeout(&self, node: &NodeId) -> Duration {
+        self.discovery.reader(node).map_or(Duration::ZERO, |reader| reader.link.endpoint.timeout())
     }
 }
 

@@ -17,6 +17,7 @@ mod transport;
 
 pub use cluster::{ClickHouse, Connection};
 
+pub use explain::failure;
 pub use transport::TlsFiles;
 
 use crate::model::code;

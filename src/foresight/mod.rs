@@ -61,11 +61,19 @@ impl Concern {
         Self { outlook, reason: reason.into(), advice: None, finding: None }
     }
 
-    fn blocked(reason: impl Into<String>) -> Self {
+    pub fn note(reason: impl Into<String>) -> Self {
+        Self::new(Outlook::Clear, reason)
+    }
+
+    pub fn unknown(reason: impl Into<String>) -> Self {
+        Self::new(Outlook::Unknown, reason)
+    }
+
+    pub fn blocked(reason: impl Into<String>) -> Self {
         Self::new(Outlook::Blocked, reason)
     }
 
-    fn risk(reason: impl Into<String>) -> Self {
+    pub fn risk(reason: impl Into<String>) -> Self {
         Self::new(Outlook::Risk, reason)
     }
 

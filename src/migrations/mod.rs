@@ -26,7 +26,10 @@ use self::{
     variables::Values,
 };
 use crate::{
-    foresight::{Concern, Outlook, outlook, preflight::Prediction},
+    foresight::{
+        Concern, Outlook,
+        preflight::{Line, Prediction},
+    },
     model::{
         Runner,
         text::{count, list},
@@ -54,9 +57,11 @@ pub struct Account {
     pub notes: Vec<String>,
     /// How many files were skipped, because a ledger has all of them.
     pub applied_files: usize,
-    /// The placeholders that have no value. Each belongs to the statement on its line.
+    /// The version of the server on which the statements were rehearsed.
+    pub rehearsed_on: Option<String>,
+    /// The placeholders that have no value, each with its text.
     #[serde(skip)]
-    unfilled: Vec<Remark>,
+    unfilled: Vec<(Remark, String)>,
 }
 
 #[derive(Serialize)]
@@ -147,7 +152,7 @@ impl Migrations {
                     )
                     .advise(format!("Give it one with --var {}=VALUE.", placeholder.name));
                     let (file, line) = (Some(script.file.clone()), section.line + lines_down);
-                    account.unfilled.push(Remark { file, line, concern });
+                    account.unfilled.push((Remark { file, line, concern }, placeholder.text));
                 }
                 pieces.push(Piece {
                     file: script.file.clone(),
@@ -162,25 +167,20 @@ impl Migrations {
 
 impl Account {
     /// A statement with a placeholder in it is not the one that will be sent.
-    pub fn doubt_unfilled(&self, predictions: &mut [Prediction]) {
-        if self.unfilled.is_empty() {
-            return;
+    pub fn doubt_unfilled(&self, lines: &[Line], predictions: &mut [Prediction]) {
+        let mut by_place = BTreeMap::<_, Vec<_>>::new();
+        for (remark, text) in &self.unfilled {
+            by_place.entry((remark.file.as_deref(), remark.line)).or_default().push((remark, text));
         }
-        let mut starts = BTreeMap::new();
-        for (index, prediction) in predictions.iter().enumerate() {
-            starts.insert((Some(prediction.file.clone()), prediction.line), index);
-        }
-        for Remark { file, line, concern } in &self.unfilled {
-            let Some((_, &index)) =
-                starts.range((file.clone(), 0)..=(file.clone(), *line)).next_back()
-            else {
-                continue;
-            };
-            let prediction = &mut predictions[index];
-            if !prediction.concerns.contains(concern) {
-                prediction.concerns.push(concern.clone());
+        for (line, prediction) in lines.iter().zip(predictions) {
+            let file = Some(line.file.as_str());
+            let on_its_lines = by_place.range((file, line.number)..=(file, line.last_number()));
+            for (remark, text) in on_its_lines.flat_map(|(_, all)| all) {
+                if line.text.contains(*text) {
+                    prediction.has_placeholder = true;
+                    prediction.add(remark.concern.clone());
+                }
             }
-            prediction.outlook = Some(outlook(&prediction.concerns));
         }
     }
 }

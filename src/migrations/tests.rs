@@ -153,7 +153,7 @@ fn placeholders_are_filled_and_what_is_the_servers_is_left_alone() {
             .1
             .unfilled
             .iter()
-            .map(|one| one.line)
+            .map(|(one, _)| one.line)
             .collect();
         assert_eq!(lines, [2], "{placeholder}");
     }

@@ -1,9 +1,11 @@
 //! The server's error codes that change what chtriage does.
 
 pub const ATTEMPT_TO_READ_AFTER_EOF: u32 = 32;
+pub const UNKNOWN_IDENTIFIER: u32 = 47;
 pub const UNKNOWN_TABLE: u32 = 60;
 pub const SYNTAX_ERROR: u32 = 62;
 pub const UNKNOWN_DATABASE: u32 = 81;
+pub const INCORRECT_RESULT_OF_SCALAR_SUBQUERY: u32 = 125;
 pub const NO_ELEMENTS_IN_CONFIG: u32 = 139;
 pub const TOO_MANY_ROWS: u32 = 158;
 pub const TIMEOUT_EXCEEDED: u32 = 159;
@@ -20,6 +22,7 @@ pub const OUT_OF_MEMORY: u32 = 241;
 pub const TABLE_IS_READ_ONLY: u32 = 242;
 pub const NOT_ENOUGH_SPACE: u32 = 243;
 pub const TOO_MANY_PARTS: u32 = 252;
+pub const REPLICA_ALREADY_EXISTS: u32 = 253;
 pub const ALL_CONNECTION_TRIES_FAILED: u32 = 279;
 pub const INDEX_NOT_USED: u32 = 277;
 pub const TOO_MANY_BYTES: u32 = 307;
@@ -28,6 +31,7 @@ pub const SESSION_NOT_FOUND: u32 = 372;
 pub const SESSION_IS_LOCKED: u32 = 373;
 pub const INSERT_WAS_DEDUPLICATED: u32 = 389;
 pub const CANNOT_GET_CREATE_TABLE_QUERY: u32 = 390;
+pub const FUNCTION_THROW_IF_VALUE_IS_NON_ZERO: u32 = 395;
 pub const SETTING_CONSTRAINT: u32 = 452;
 pub const ACCESS_DENIED: u32 = 497;
 pub const AUTHENTICATION_FAILED: u32 = 516;

@@ -110,7 +110,7 @@ fn half_applied(at: At<'_>, mutation: &Mutation) -> Vec<Danger> {
     let mut dangers = Vec::new();
     for command in commands {
         match command.change {
-            Change::RenameColumn(column) => dangers.push(
+            Change::RenameColumn { from: column, .. } => dangers.push(
                 Danger::new(format!(
                     "Mutation {id} of {table} is halfway through renaming column {column}. Once it is killed, the column's values \
                      are lost in every part that it has not reached. Let the rename finish instead."

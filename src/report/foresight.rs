@@ -4,7 +4,11 @@ use serde_json::{Value, json};
 
 use super::{Doc, Role};
 use crate::{
-    foresight::{Concern, Outlook, outlook, preflight::Prediction, settling::Progress},
+    foresight::{
+        Concern, Outlook, outlook,
+        preflight::{Checked, Prediction},
+        settling::Progress,
+    },
     migrations::Account,
     model::{
         NodeId,
@@ -48,7 +52,7 @@ pub fn preflight(predictions: &[Prediction], account: &Account, overall: Outlook
         doc.text(format!("{place}: {}", verdict(Some(remark.concern.outlook))));
         explain(&mut doc, std::slice::from_ref(&remark.concern));
     }
-    for Prediction { file, line, sql, outlook, concerns, cost } in predictions {
+    for Prediction { file, line, sql, outlook, concerns, cost, .. } in predictions {
         doc.text(format!("{file}:{line}: {}: {sql}", verdict(*outlook)));
         explain(&mut doc, concerns);
         if let Some(cost) = cost {
@@ -76,7 +80,34 @@ pub(super) fn preflight_summary(
         0 => String::new(),
         files => format!(", {} skipped", count(files, "applied file")),
     };
-    format!("{meaning}. {}, {unjudged} not judged{skipped}.", count(predictions.len(), "statement"))
+    let statements = count(predictions.len(), "statement");
+    format!(
+        "{meaning}. {statements}, {unjudged} not judged{skipped}.{}",
+        depth(predictions, account)
+    )
+}
+
+/// How far a server has checked the statements.
+fn depth(predictions: &[Prediction], account: &Account) -> String {
+    let with = |checked| predictions.iter().filter(|one| one.checked == Some(checked)).count();
+    let (all, parsed, rehearsed) =
+        (predictions.len(), with(Checked::Parsed), with(Checked::Rehearsed));
+    match &account.rehearsed_on {
+        _ if all == 0 => String::new(),
+        Some(version) if rehearsed == all => {
+            format!(" Each was rehearsed on ClickHouse {version}.")
+        }
+        Some(version) => format!(
+            " {rehearsed} rehearsed on ClickHouse {version}; columns and types were not checked in the other {}.",
+            all - rehearsed
+        ),
+        None if parsed == 0 => {
+            " Syntax, columns and types were not checked: add --rehearse.".into()
+        }
+        None => format!(
+            " The server parsed {parsed}; columns and types were not checked: add --rehearse."
+        ),
+    }
 }
 
 pub fn preflight_json(predictions: &[Prediction], account: &Account, overall: Outlook) -> String {

@@ -11,10 +11,11 @@ pub fn write_all(
     layout: &Layout,
     servers: &[Server],
     keeper_ports: (u16, u16),
+    identity: impl Fn(&Server, &[Server]) -> String,
 ) -> io::Result<()> {
     write(keeper_folder, &keeper(&escape(keeper_folder.to_string_lossy()), keeper_ports))?;
     for own in servers {
-        write(&own.folder, &server(layout, own, servers, keeper_ports.0))?;
+        write(&own.folder, &server(layout, own, &identity(own, servers), keeper_ports.0))?;
     }
     Ok(())
 }
@@ -41,7 +42,7 @@ fn keeper(folder: &str, (port, raft_port): (u16, u16)) -> String {
     )
 }
 
-fn server(layout: &Layout, own: &Server, all: &[Server], keeper_port: u16) -> String {
+pub fn identity(own: &Server, all: &[Server]) -> String {
     let replica = |server: &Server| {
         format!("<replica><host>{}</host><port>{}</port></replica>", server.host, server.native)
     };
@@ -49,7 +50,15 @@ fn server(layout: &Layout, own: &Server, all: &[Server], keeper_port: u16) -> St
         format!("<shard>{}</shard>", servers.iter().map(replica).collect::<String>())
     };
     let shards: String = all.chunk_by(|a, b| a.shard == b.shard).map(shard).collect();
-    let Server { name, shard, host, http, native, interserver, .. } = own;
+    let Server { name, shard, .. } = own;
+    format!(
+        "<macros><shard>{shard}</shard><replica>{name}</replica></macros>
+        <remote_servers><sandbox>{shards}</sandbox></remote_servers>"
+    )
+}
+
+fn server(layout: &Layout, own: &Server, identity: &str, keeper_port: u16) -> String {
+    let Server { host, http, native, interserver, .. } = own;
     let Layout { users, profiles, merge_tree, config, .. } = layout;
     let data = escape(own.data_folder().display().to_string());
     format!(
@@ -60,8 +69,7 @@ fn server(layout: &Layout, own: &Server, all: &[Server], keeper_port: u16) -> St
         <tcp_port>{native}</tcp_port>
         <interserver_http_host>{host}</interserver_http_host>
         <interserver_http_port>{interserver}</interserver_http_port>
-        <macros><shard>{shard}</shard><replica>{name}</replica></macros>
-        <remote_servers><sandbox>{shards}</sandbox></remote_servers>
+        {identity}
         <zookeeper>
             <session_timeout_ms>10000</session_timeout_ms>
             <node><host>127.0.0.1</host><port>{keeper_port}</port></node>

@@ -43,6 +43,14 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub async fn start(layout: &Layout) -> Result<Self> {
+        Self::start_as(layout, config::identity).await
+    }
+
+    /// `identity` gives a server's macros and clusters as XML, from itself and all the servers.
+    pub async fn start_as(
+        layout: &Layout,
+        identity: impl Fn(&Server, &[Server]) -> String,
+    ) -> Result<Self> {
         let binary = find_binary()?;
         let folder = tempfile::Builder::new()
             .prefix("chtriage-sandbox-")
@@ -73,7 +81,7 @@ impl Sandbox {
             }
         }
         let keeper_folder = folder.path().join("keeper");
-        config::write_all(&keeper_folder, layout, &servers, (ports[0], ports[1]))?;
+        config::write_all(&keeper_folder, layout, &servers, (ports[0], ports[1]), identity)?;
 
         let mut keeper = Process::spawn(&binary, "keeper", keeper_folder)?;
         keeper.until(async || keeper_serves(ports[0]).unwrap_or(false)).await?;

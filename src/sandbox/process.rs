@@ -40,11 +40,19 @@ pub fn find_binary() -> Result<PathBuf> {
     };
     let missing = || {
         eyre!(
-            "there is no ClickHouse binary `{}`: put `clickhouse` on PATH, or set CLICKHOUSE_BIN. `chtriage demo` without --real needs none",
+            "there is no ClickHouse binary `{}`: put `clickhouse` on PATH, or set CLICKHOUSE_BIN. \
+             `curl https://clickhouse.com/ | sh` fetches the newest, and https://packages.clickhouse.com has each version",
             name.display()
         )
     };
     Ok(std::path::absolute(found.ok_or_else(missing)?)?)
+}
+
+/// Logins and proxies, which a server would pick up by itself.
+fn leads_outside(variable: &str) -> bool {
+    let name = variable.to_uppercase();
+    ["AWS_", "AZURE_", "GOOGLE_"].iter().any(|cloud| name.starts_with(cloud))
+        || ["PASSWORD", "SECRET", "TOKEN", "PROXY"].iter().any(|word| name.contains(word))
 }
 
 impl Process {
@@ -56,7 +64,10 @@ impl Process {
             .arg(binary)
             .args([mode, "--config-file"])
             .arg(folder.join("config.xml"))
+            .env_clear()
+            .envs(env::vars_os().filter(|(name, _)| !leads_outside(&name.to_string_lossy())))
             .env("CLICKHOUSE_WATCHDOG_ENABLE", "0")
+            .env("AWS_EC2_METADATA_DISABLED", "true")
             .current_dir(&folder)
             .stdin(Stdio::piped())
             .stdout(log.try_clone()?)

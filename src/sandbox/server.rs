@@ -46,12 +46,20 @@ impl Server {
 
     /// With no deadline but what the settings give it.
     pub async fn sql_with(&self, statement: &str, settings: &[(&str, &str)]) -> Result<String> {
+        let reply = self.request(statement, settings).await;
+        reply.map_err(|error| eyre!("{} refused `{statement}`: {error}", self.name))
+    }
+
+    /// Like `sql_with`, with the server's error as it came.
+    pub async fn request(
+        &self,
+        statement: &str,
+        settings: &[(&str, &str)],
+    ) -> clickhouse::error::Result<String> {
         let query = clickhouse::Client::default().with_url(self.url()).query_raw(statement);
         let query =
             settings.iter().fold(query, |query, &(name, value)| query.with_setting(name, value));
-        let reply = async { query.fetch_bytes("TabSeparatedRaw")?.collect().await };
-        let bytes =
-            reply.await.map_err(|error| eyre!("{} refused `{statement}`: {error}", self.name))?;
+        let bytes = query.fetch_bytes("TabSeparatedRaw")?.collect().await?;
         Ok(String::from_utf8_lossy(&bytes).trim_end().into())
     }
 

@@ -15,7 +15,7 @@ const PLAIN: &[(&[&str], Alteration, Impact)] = &[
         Alteration::Rewrite, Impact::Harmless),
     (&["MATERIALIZE INDEX", "MATERIALIZE PROJECTION", "MATERIALIZE STATISTICS"], Alteration::Mutation, Impact::Harmless),
     (&["UPDATE _row_exists", "MATERIALIZE TTL", "APPLY DELETED MASK", "APPLY PATCHES"], Alteration::Mutation, Impact::Removes),
-    (&["UPDATE", "MATERIALIZE COLUMN", "REWRITE PARTS"], Alteration::Mutation, Impact::Changes),
+    (&["UPDATE", "REWRITE PARTS"], Alteration::Mutation, Impact::Changes),
     (&["ADD INDEX", "ADD PROJECTION", "ADD CONSTRAINT", "ADD STATISTICS", "DROP CONSTRAINT", "COMMENT COLUMN",
         "REMOVE TTL", "REMOVE SAMPLE BY", "MODIFY COMMENT", "MODIFY ORDER BY", "MODIFY SAMPLE BY", "MODIFY QUERY",
         "MODIFY REFRESH", "MODIFY STATISTICS", "MODIFY SQL SECURITY", "MODIFY DEFINER"],
@@ -24,6 +24,12 @@ const PLAIN: &[(&[&str], Alteration, Impact)] = &[
         Alteration::Partition, Impact::Harmless),
     (&["DETACH PARTITION", "DETACH PART", "MOVE PARTITION", "MOVE PART", "DROP DETACHED", "UNFREEZE", "FORGET PARTITION"],
         Alteration::Partition, Impact::Removes),
+];
+
+#[rustfmt::skip]
+const OF_PARTS: [&str; 9] = [
+    "ATTACH PART", "DETACH PART", "MOVE PART", "MOVE PARTITION", "FETCH", "EXPORT", "DROP DETACHED", "UNFREEZE",
+    "FORGET PARTITION",
 ];
 
 /// What may follow a column's type, or stand in its place.
@@ -78,7 +84,8 @@ fn takes_a_list(command: Cursor<'_>) -> bool {
 fn command(piece: Cursor<'_>) -> Option<Command> {
     let mut at = piece.unwrapped();
     if let Some(&(_, waits_as, impact)) = PLAIN.iter().find(|(words, ..)| at.is_at_any(words)) {
-        return Some(Command { waits_as, impact, change: Change::Other });
+        let change = if at.is_at_any(&OF_PARTS) { Change::OfParts } else { Change::Other };
+        return Some(Command { waits_as, impact, change });
     }
     let (waits_as, impact, change) = if at.accept("ADD COLUMN") {
         (Alteration::Metadata, Impact::Harmless, column(at, true)?)
@@ -91,7 +98,11 @@ fn command(piece: Cursor<'_>) -> Option<Command> {
             (Alteration::Metadata, Impact::Harmless, change)
         }
     } else if at.accept("RENAME COLUMN") {
-        (Alteration::Rewrite, Impact::Changes, Change::RenameColumn(column_name(&mut at)?))
+        let from = column_name(&mut at)?;
+        let to = column_name(&mut at.after("TO")?)?;
+        (Alteration::Rewrite, Impact::Changes, Change::RenameColumn { from, to })
+    } else if at.accept("MATERIALIZE COLUMN") {
+        (Alteration::Mutation, Impact::Changes, Change::MaterializeColumn(column_name(&mut at)?))
     } else if at.accept_any(&["DROP COLUMN", "CLEAR COLUMN"]) {
         (Alteration::Rewrite, Impact::Removes, Change::EmptyColumn(column_name(&mut at)?))
     } else if at.accept("MODIFY TTL") {
@@ -135,7 +146,24 @@ fn column(mut at: Cursor<'_>, is_new: bool) -> Option<Change> {
         if text.is_empty() { None } else { Some(text.to_string()) }
     };
     let default = at.after("DEFAULT").or(at.after("MATERIALIZED")).and_then(up_to_a_clause);
-    Some(Change::Column { name, is_new, new_type: up_to_a_clause(at), default })
+    let expiry = at.after("TTL").and_then(up_to_a_clause).map(|due| format!("({due}) < now()"));
+    Some(Change::Column { name, is_new, new_type: up_to_a_clause(at), default, expiry })
+}
+
+/// The name and type of each column that a CREATE TABLE lists with a type.
+pub fn declared_columns(text: &str) -> Vec<(String, String)> {
+    let tokens: Vec<_> = spanned_tokens(text).collect();
+    let head = Cursor { text, rest: &tokens }.until(|at| at.is_at_any(&["ENGINE", "AS"]));
+    let Some((list, _)) = head.outermost().find_map(Cursor::bracket) else { return Vec::new() };
+    let mut columns = Vec::new();
+    for item in list.split() {
+        if !item.is_at_any(&["INDEX", "PROJECTION", "CONSTRAINT", "PRIMARY KEY"])
+            && let Some(Change::Column { name, new_type: Some(kind), .. }) = column(item, true)
+        {
+            columns.push((name, kind));
+        }
+    }
+    columns
 }
 
 /// For each rule of a TTL clause that does more than move or recompress, what a row that is due meets.
@@ -165,4 +193,45 @@ pub fn deleting_rules(clause: Cursor<'_>) -> Vec<String> {
         }
     }
     conditions
+}
+
+/// A condition on `system.parts`, from the `PARTITION …` or `PART …` of a command.
+pub fn parts_condition(which: &str) -> Option<String> {
+    let tokens: Vec<_> = spanned_tokens(which).collect();
+    let mut at = Cursor { text: which, rest: &tokens };
+    // The column has the value as text, with quotes and brackets that differ between versions.
+    let bare = |value: &str| format!("replaceRegexpAll(toString({value}), '[\\'() ]', '')");
+    Some(if at.accept("PARTITION ALL") {
+        "1".into()
+    } else if at.accept("PARTITION ID") {
+        format!("partition_id = {}", at.written())
+    } else if at.accept("PART") {
+        format!("name = {}", at.written())
+    } else if at.is_at("PARTITION tuple") && at.rest.len() == 4 {
+        "partition_id = 'all'".into()
+    } else if at.accept("PARTITION") {
+        let value = bare(at.written());
+        format!("({} = {value} OR partition_id = {value})", bare("partition"))
+    } else {
+        return None;
+    })
+}
+
+/// The first function in an expression that gives another value each time.
+pub fn unstable_function(expression: &str) -> Option<String> {
+    let openings = ["rand", "generateuuid", "generateulid", "generatesnowflake", "nowinblock"];
+    let clocks = ["now", "now64", "today", "yesterday", "curdate", "utctimestamp", "utc_timestamp"];
+    let tokens: Vec<_> = spanned_tokens(expression).collect();
+    for at in (Cursor { text: expression, rest: &tokens }).everywhere() {
+        let Some(Token::Word(word)) = at.peek() else { continue };
+        let name = word.to_lowercase();
+        let is_unstable =
+            clocks.contains(&&*name) || openings.iter().any(|opening| name.starts_with(opening));
+        if (is_unstable && at.skip(1).accept_symbol('('))
+            || at.is_at_any(&["current_timestamp", "current_date"])
+        {
+            return Some(word.to_string());
+        }
+    }
+    None
 }

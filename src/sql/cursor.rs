@@ -1,5 +1,7 @@
 //! A place among a statement's tokens, and the small pieces that every statement is made of.
 
+use std::ops::Range;
+
 use super::lexer::{Spanned, Token};
 use crate::model::TableName;
 
@@ -85,6 +87,39 @@ impl<'a> Cursor<'a> {
             depth += token.nesting();
         }
         places.into_iter()
+    }
+
+    /// A cursor at each token, however deep.
+    pub fn everywhere(self) -> impl Iterator<Item = Self> {
+        (0..self.rest.len()).map(move |count| self.skip(count))
+    }
+
+    pub fn skip(self, count: usize) -> Self {
+        Self { rest: self.rest.get(count..).unwrap_or_default(), ..self }
+    }
+
+    /// What the round bracket that opens here holds, and the span from it to its closing one.
+    pub fn bracket(self) -> Option<(Self, Range<usize>)> {
+        if self.peek() != Some(&Token::Symbol('(')) {
+            return None;
+        }
+        let mut depth = 0;
+        for (index, (token, span)) in self.rest.iter().enumerate() {
+            depth += token.nesting();
+            if depth == 0 {
+                return Some((
+                    Self { rest: &self.rest[1..index], ..self },
+                    self.offset()..span.end,
+                ));
+            }
+        }
+        None
+    }
+
+    /// At the AS that brings in the query of a view or a table.
+    pub fn is_at_a_query(mut self) -> bool {
+        self.accept("AS")
+            && (self.is_at_any(&["SELECT", "WITH", "FROM"]) || self.accept_symbol('('))
     }
 
     /// Just past these keywords, where they stand outside all brackets.

@@ -44,6 +44,17 @@ pub fn distributed_target(engine_full: &str, own_database: &str) -> Option<Table
     Some(TableName::new(if database.is_empty() { own_database } else { database }, table))
 }
 
+/// The name in a CREATE DATABASE.
+pub fn created_database(text: &str) -> Option<String> {
+    let tokens: Vec<_> = spanned_tokens(text).take(6).collect();
+    let mut at = Cursor { text, rest: &tokens };
+    if !at.accept("CREATE DATABASE") {
+        return None;
+    }
+    at.accept("IF NOT EXISTS");
+    at.name()
+}
+
 /// The TTL rules that destroy data. Those that move or recompress it are left out.
 #[derive(Debug, Default, PartialEq)]
 pub struct TtlRules {

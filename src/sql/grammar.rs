@@ -203,7 +203,11 @@ impl<'a> Parser<'a> {
     }
 
     fn truncate(&mut self) -> Option<Deed> {
-        if self.at.accept_any(&["DATABASE", "ALL TABLES FROM", "TABLES FROM"]) {
+        let keeps_tables = self.at.accept_any(&["ALL TABLES FROM", "TABLES FROM"]);
+        if keeps_tables {
+            self.only(Alteration::Partition, Impact::Removes, Change::EmptyPartition(None));
+        }
+        if keeps_tables || self.at.accept("DATABASE") {
             self.at.accept("IF EXISTS");
             return Some(Deed::EmptyDatabase(self.at.name()?));
         }

@@ -33,7 +33,7 @@ pub enum Deed {
         is_synchronous: bool,
         keeps_data: bool,
     },
-    /// DROP DATABASE, or TRUNCATE of one.
+    /// DROP DATABASE, or TRUNCATE of one. Where its tables stay, it has their TRUNCATE as a command.
     EmptyDatabase(String),
     /// Each name before, and after.
     Rename(Vec<(TableName, TableName)>),
@@ -86,8 +86,16 @@ pub enum Change {
         is_new: bool,
         new_type: Option<String>,
         default: Option<String>,
+        /// What a row meets whose value a new TTL clears.
+        expiry: Option<String>,
     },
-    RenameColumn(String),
+    RenameColumn {
+        from: String,
+        to: String,
+    },
+    MaterializeColumn(String),
+    /// It names a part, or needs a partition's parts to be there.
+    OfParts,
     /// DROP or CLEAR.
     EmptyColumn(String),
     /// With the condition of each rule that deletes rows.
@@ -141,10 +149,16 @@ pub struct NotUnderstood {
     /// How many lines of the statement come before the place.
     pub lines_in: usize,
     pub why: String,
+    /// A runner may fill it, so that a server gets another text.
+    pub is_placeholder: bool,
 }
 
 impl NotUnderstood {
     pub(super) fn at(text: &str, offset: usize, why: impl Into<String>) -> Self {
-        Self { lines_in: text[..offset].matches('\n').count(), why: why.into() }
+        Self {
+            lines_in: text[..offset].matches('\n').count(),
+            why: why.into(),
+            is_placeholder: false,
+        }
     }
 }

@@ -36,6 +36,19 @@ pub fn statements(file: &str) -> Vec<(usize, String)> {
     found
 }
 
+/// Each line that lies between tokens, or the part of it that does, with its number.
+pub fn comments(file: &str) -> Vec<(usize, &str)> {
+    let (mut line, mut done, mut found) = (1, 0, Vec::new());
+    let spans = spanned_tokens(file).map(|(_, span)| span);
+    for span in spans.chain(std::iter::once(file.len()..file.len())) {
+        let between = (line..).zip(file[done..span.start].split('\n'));
+        found.extend(between.filter(|(_, text)| !text.trim().is_empty()));
+        line += file[done..span.end].matches('\n').count();
+        done = span.end;
+    }
+    found
+}
+
 /// An INSERT's data ends at a semicolon that ends a line, or at a statement after one or after a blank line.
 fn data_length(data: &str) -> usize {
     let ends_at = |&(at, mark): &(usize, &str)| {

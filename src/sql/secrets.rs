@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::lexer::{Token, spanned_tokens};
+use super::{
+    edits::Edits,
+    lexer::{Token, spanned_tokens},
+};
 
 pub const HIDDEN: &str = "[HIDDEN]";
 
@@ -63,6 +66,20 @@ pub fn mask_secrets(text: &str) -> String {
         text = pattern.replace_all(&text, hide_first_group).into_owned();
     }
     text
+}
+
+/// Hides only whole strings, so that a statement still parses as it did.
+pub fn without_secrets(text: &str) -> String {
+    let (masked, mut edits) = (mask_secrets(text), Edits::default());
+    if masked == text {
+        return masked;
+    }
+    for (token, span) in spanned_tokens(text) {
+        if matches!(token, Token::Literal(_)) && !masked.contains(&text[span.clone()]) {
+            edits.replace(span, format!("'{HIDDEN}'"));
+        }
+    }
+    edits.apply(text)
 }
 
 fn hide_first_group(found: &Captures) -> String {

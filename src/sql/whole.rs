@@ -33,7 +33,8 @@ pub fn parse(text: &str) -> Result<Intent, NotUnderstood> {
     let all = Cursor { text, rest: &tokens };
     if let Some(offset) = placeholder(all) {
         let name = text[offset..].split_inclusive('}').next().unwrap_or_default();
-        return fail(offset, &format!("the placeholder {} has no value", brief(name, 30)));
+        let why = format!("the placeholder {} has no value", brief(name, 30));
+        return Err(NotUnderstood { is_placeholder: true, ..NotUnderstood::at(text, offset, why) });
     }
     if tokens.iter().map(|(token, _)| token.nesting()).sum::<i32>() != 0 {
         return fail(0, "its brackets do not match");
@@ -51,6 +52,32 @@ pub fn parse(text: &str) -> Result<Intent, NotUnderstood> {
         "" => fail(text.len(), "it ends too early"),
         rest => fail(parser.at.offset(), &format!("chtriage does not know `{}`", brief(rest, 40))),
     }
+}
+
+/// An INSERT up to its rows, or else the whole text.
+pub fn without_data(text: &str) -> &str {
+    if !spanned_tokens(text).next().is_some_and(|(first, _)| first.is_keyword("INSERT")) {
+        return text;
+    }
+    let (mut depth, mut before) = (0, Token::Symbol(';'));
+    let mut tokens = spanned_tokens(text);
+    while let Some((token, span)) = tokens.next() {
+        // A column or a table may be called `values` too.
+        let is_a_name = depth > 0
+            || before.is_symbol('.')
+            || ["INTO", "TABLE", "FUNCTION"].iter().any(|word| before.is_keyword(word));
+        if !is_a_name {
+            if token.is_keyword("SELECT") || token.is_keyword("WITH") {
+                break;
+            } else if token.is_keyword("VALUES") {
+                return &text[..span.end];
+            } else if token.is_keyword("FORMAT") {
+                return tokens.next().map_or(text, |(_, name)| &text[..name.end]);
+            }
+        }
+        (depth, before) = (depth + token.nesting(), token);
+    }
+    text
 }
 
 /// The tokens, and where the data of an INSERT begins, which is no SQL.
@@ -222,6 +249,17 @@ mod tests {
             "SELECT 1;\n\u{feff}SELECT 2",
         ] {
             assert_eq!(doubt(file), (0, String::new()), "{file}");
+        }
+    }
+
+    #[test]
+    fn an_insert_is_cut_before_its_rows() {
+        for (head, rows) in [
+            ("INSERT INTO a.values (values, format) VALUES", " (1, 2)"),
+            ("insert into format format CSV", "\n1,O'B"),
+            ("INSERT INTO t SELECT format FROM values('a Int8', 1)", ""),
+        ] {
+            assert_eq!(without_data(&format!("{head}{rows}")), head);
         }
     }
 

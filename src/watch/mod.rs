@@ -20,7 +20,7 @@ use self::{
     scheduler::{Command, Scheduler},
 };
 use crate::{
-    cluster::Cluster,
+    cluster::{Cluster, Queries},
     diagnosis::{DEBOUNCE, DEFAULT_STUCK_AFTER, Finding, Snapshot},
     history::{Event, History},
     model::{Moment, NodeId, Run},
@@ -81,6 +81,10 @@ impl Watch {
 
     pub fn now(&self) -> Moment {
         self.cluster.now()
+    }
+
+    pub fn queries(&self) -> Option<&dyn Queries> {
+        self.cluster.queries()
     }
 
     pub fn snapshots(&self) -> watch::Receiver<Arc<Snapshot>> {

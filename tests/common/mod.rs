@@ -34,6 +34,43 @@ impl Home {
         Self { folder, variables }
     }
 
+    /// One in which chtriage can start throwaway clusters. It keeps them in `scratch`.
+    pub fn with_clickhouse() -> Self {
+        let mut home = Self::new();
+        let scratch = home.path("scratch").display().to_string();
+        std::fs::create_dir(&scratch).unwrap();
+        let binary = chtriage::harness::find_binary().unwrap().display().to_string();
+        // The binary may keep files of its own in the real home.
+        home.variables = ["HOME", "PATH"].map(|name| (name, std::env::var(name).unwrap())).into();
+        home.variables.extend([
+            ("CLICKHOUSE_BIN", binary),
+            ("TMPDIR", scratch.clone()),
+            ("XDG_CONFIG_HOME", scratch),
+        ]);
+        home
+    }
+
+    /// The folder of each throwaway cluster that there is now.
+    pub fn sandboxes(&self) -> Vec<PathBuf> {
+        let all = std::fs::read_dir(self.path("scratch")).unwrap().map(|entry| entry.unwrap());
+        let ours =
+            all.filter(|entry| entry.file_name().to_string_lossy().starts_with("chtriage-sandbox"));
+        ours.map(|entry| entry.path()).collect()
+    }
+
+    /// Whether no process and no file of a throwaway cluster is left.
+    pub fn is_clean(&self) -> Result<(), String> {
+        let processes = std::fs::read_dir("/proc").unwrap();
+        let mut folders = processes
+            .filter_map(|process| std::fs::read_link(process.unwrap().path().join("cwd")).ok());
+        if folders.any(|folder| folder.starts_with(self.path("scratch")))
+            || !self.sandboxes().is_empty()
+        {
+            return Err("something is left".into());
+        }
+        Ok(())
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

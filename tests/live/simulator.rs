@@ -92,38 +92,9 @@ async fn it_conforms_after_a_restart_and_in_health() {
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
 async fn a_real_demo_leaves_nothing_behind_however_it_ends() {
-    let mut home = Home::new();
-    let scratch = home.path("scratch");
-    std::fs::create_dir(&scratch).unwrap();
-    let binary = find_binary().unwrap().display().to_string();
-    // The binary may keep files of its own in the real home.
-    home.variables = ["HOME", "PATH"].map(|name| (name, std::env::var(name).unwrap())).into();
-    home.variables.extend([
-        ("CLICKHOUSE_BIN", binary),
-        ("TMPDIR", scratch.display().to_string()),
-        ("XDG_CONFIG_HOME", scratch.display().to_string()),
-    ]);
-    let folders = || {
-        std::fs::read_dir(&scratch)
-            .unwrap()
-            .filter(|entry| {
-                entry
-                    .as_ref()
-                    .unwrap()
-                    .file_name()
-                    .to_string_lossy()
-                    .starts_with("chtriage-sandbox")
-            })
-            .count()
-    };
-    let is_clean = async || {
-        let processes = std::fs::read_dir("/proc")
-            .unwrap()
-            .filter_map(|process| std::fs::read_link(process.unwrap().path().join("cwd")).ok());
-        (processes.filter(|folder| folder.starts_with(&scratch)).count() + folders() == 0)
-            .then_some(())
-            .ok_or("something is left".to_string())
-    };
+    let home = Home::with_clickhouse();
+    let folders = || home.sandboxes().len();
+    let is_clean = async || home.is_clean();
 
     let mut terminal = Terminal::open(&home, "demo fetches-stopped --real", (80, 24));
     terminal.shows("STOP FETCHES is in force").await;

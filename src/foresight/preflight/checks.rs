@@ -6,6 +6,7 @@ use crate::{
     foresight::{Concern, Outlook},
     history::NodeHistory,
     model::{TableName, text::list},
+    sources::Source,
     sql::Deed,
 };
 
@@ -102,8 +103,11 @@ impl Forecast<'_> {
                     replica.state().map(drop),
                 ]);
             }
-            // Without the log, a STOP that holds nothing yet cannot be seen.
-            let log = || Concern::of_log(&node.id, node.query_log().map(drop));
+            // Without the log, a STOP that holds nothing yet cannot be seen. Its absence has a note.
+            let log = || match node.absence(&Source::QueryLog) {
+                Some(_) => None,
+                None => Concern::of_log(&node.id, node.query_log().map(drop)),
+            };
             concerns.extend(Concern::first_unread(&node.id, states).or_else(log));
         }
         concerns

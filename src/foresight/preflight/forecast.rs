@@ -47,13 +47,13 @@ impl<'a> Forecast<'a> {
     }
 
     fn predict(&mut self, line: &Line) -> Prediction {
-        if let Some(NotUnderstood { lines_in, why }) = &line.doubt {
+        if let Some(NotUnderstood { lines_in, why, .. }) = &line.doubt {
             let reason = format!("line {}: {why}", line.number + lines_in);
             return Prediction::new(line, Some(vec![Concern::new(Outlook::Unknown, reason)]), None);
         }
         let mut concerns = self.form(line);
         concerns.extend(self.ddl_queue(line));
-        if matches!(line.intent.deed, Deed::Other | Deed::EmptyDatabase(_)) {
+        if line.intent.deed == Deed::Other {
             return Prediction::new(line, Some(concerns).filter(|all| !all.is_empty()), None);
         }
         concerns.extend(self.snapshot.and_then(unseen_nodes));
@@ -64,7 +64,9 @@ impl<'a> Forecast<'a> {
             concerns.extend(self.names(line, table));
             concerns.extend(self.waits(line, table));
         }
-        let prediction = Prediction::new(line, Some(concerns), self.cost(line));
+        let mut prediction = Prediction::new(line, Some(concerns), self.cost(line));
+        prediction.holders = self.holders(line);
+        prediction.is_awaited = self.wait_level(line, "alter_sync", 1) > 0;
         self.apply(line, prediction.outlook != Some(Outlook::Clear));
         prediction
     }
@@ -189,6 +191,14 @@ impl<'a> Forecast<'a> {
                     .filter(|site| node.is_none_or(|node| node == site.node))
                     .for_each(|site| change(site, &line.intent, line.number));
                 self.server_wide.push((line.intent.clone(), node, line.number));
+            } else if let Deed::EmptyDatabase(database) = deed
+                && line.intent.commands.is_empty()
+            {
+                for name in self.tables_in(database) {
+                    self.load(&name, line);
+                    let sites = self.tables.entry(name).or_default();
+                    sites.retain(|site| !runners.contains(&site.node));
+                }
             }
             return;
         };

@@ -2,68 +2,27 @@
 
 mod checks;
 mod forecast;
+mod holders;
+mod line;
 mod obstacles;
+mod prediction;
 mod site;
 mod waits;
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+pub use holders::Holder;
+pub use line::{Line, read};
+pub use prediction::{Checked, Prediction};
 
 use self::forecast::Forecast;
-use super::{Concern, Outlook, outlook};
 use crate::{
     diagnosis::Snapshot,
     history::History,
-    migrations::Piece,
-    model::{NodeId, TableName, text::brief},
+    model::{NodeId, text::list},
     sources::Source,
-    sql::{Deed, Intent, NotUnderstood, mask_secrets, parse, statements},
+    sql::Deed,
 };
-
-pub struct Line {
-    file: String,
-    number: usize,
-    text: String,
-    intent: Intent,
-    /// The table that it names, in the database that is current there.
-    table: Option<TableName>,
-    is_unqualified: bool,
-    doubt: Option<NotUnderstood>,
-}
-
-#[derive(Serialize)]
-pub struct Prediction {
-    pub file: String,
-    pub line: usize,
-    pub sql: String,
-    /// `None` for a statement that is not judged.
-    #[serde(skip)]
-    pub outlook: Option<Outlook>,
-    pub concerns: Vec<Concern>,
-    /// What a heavy statement rewrites.
-    pub cost: Option<String>,
-}
-
-pub fn read(pieces: &[Piece], database: &str) -> Vec<Line> {
-    let (mut database, mut lines) = (database.to_string(), Vec::new());
-    for Piece { file, line: first, text } in pieces {
-        for (number, text) in statements(text) {
-            let number = first + number - 1;
-            let parsed = parse(&text);
-            let (doubt, written) = (parsed.clone().err(), parsed.unwrap_or_default());
-            let is_unqualified =
-                written.table.as_ref().is_some_and(|name| name.database.is_empty());
-            let intent = written.qualified(&database);
-            if let Deed::Use(name) = &intent.deed {
-                database.clone_from(name);
-            }
-            let (file, table) = (file.clone(), intent.table.clone());
-            lines.push(Line { file, number, text, intent, doubt, table, is_unqualified });
-        }
-    }
-    lines
-}
 
 /// What has to be read beside the standing sources.
 pub fn wanted(lines: &[Line], history: &History) -> Vec<(NodeId, Source)> {
@@ -110,29 +69,13 @@ pub fn online(lines: &[Line], snapshot: &Snapshot, entry: Option<&NodeId>) -> Ve
     merged
 }
 
-impl Prediction {
-    fn new(line: &Line, concerns: Option<Vec<Concern>>, cost: Option<String>) -> Self {
-        let sql =
-            brief(&mask_secrets(&line.text).split_whitespace().collect::<Vec<_>>().join(" "), 200);
-        let outlook = concerns.as_deref().map(outlook);
-        let concerns = super::without_repeats(concerns.unwrap_or_default());
-        Self { file: line.file.clone(), line: line.number, sql, outlook, concerns, cost }
-    }
-
-    fn merge(&mut self, other: Self) {
-        if self.outlook == other.outlook {
-            return;
-        }
-        for concern in other.concerns {
-            if !self.concerns.contains(&concern) {
-                self.concerns.push(concern);
-            }
-        }
-        for concern in
-            self.concerns.iter_mut().filter(|concern| concern.outlook == Outlook::Blocked)
-        {
-            *concern = concern.clone().because(Outlook::Risk, "if it is sent to the wrong node");
-        }
-        self.outlook = Some(outlook(&self.concerns));
+/// A STOP that holds nothing yet shows only in the `query_log`.
+pub fn note_on_missing_logs(history: &History) -> Option<String> {
+    let lacking = history.nodes().filter(|node| node.absence(&Source::QueryLog).is_some());
+    match list(lacking.map(|node| &node.id)).as_str() {
+        "" => None,
+        nodes => Some(format!(
+            "there is no query_log on {nodes}, or none yet, so a STOP that holds nothing yet was not looked for"
+        )),
     }
 }
