@@ -108,7 +108,7 @@ fn no_recording_names_a_home_folder_or_this_checkout() {
     }
 }
 
-/// The live test has both servers on one host, so it cannot show this.
+/// This recording lacks the native ports, so its nodes are told apart by their hosts.
 #[tokio::test]
 async fn a_partly_failed_task_names_only_the_host_that_failed() {
     const KIND: &str = "ddl-partly-failed";

@@ -327,7 +327,9 @@ impl<'a> Case<'a> {
     fn has_met(&self, code: u32) -> bool {
         let label = format!("Code: {code}.");
         let in_cause = self.facts.sites.iter().take(MOST_SHOWN).any(|site| match &site.detail {
-            Detail::Error(_, error) => error.code == code || error.message.contains(&label),
+            Detail::Error(_, error) | Detail::Part(_, error) => {
+                error.code == code || error.message.contains(&label)
+            }
             Detail::Text(text) => text.contains(&label),
             Detail::Export(export) => {
                 export.task.exceptions.iter().any(|error| error.message.contains(&label))

@@ -1,6 +1,9 @@
 //! What the errors that operators meet most often mean, and what to do next.
 
-use crate::model::{ServerError, text::brief};
+use crate::model::{
+    ServerError, TableName, code,
+    text::{brief, error_code},
+};
 
 const CHECK_THE_PART: &str = "Run CHECK TABLE with PART and the part's name, on this replica only. A replicated table then sets \
     the damaged copy aside and fetches a peer's. Never detach it: that removes it from every replica.";
@@ -42,7 +45,7 @@ pub const KNOWN_ERRORS: &[(u32, &str, &str, &str)] = &[
         "Compare the types in the statement, the table and its views."),
     (57, "TABLE_ALREADY_EXISTS", "the table exists already",
         "Add IF NOT EXISTS, or drop what an earlier attempt left."),
-    (60, "UNKNOWN_TABLE", "a table does not exist on this node",
+    (60, "UNKNOWN_TABLE", "a table does not exist",
         "If it is detached or did not load, ATTACH it and read that error. Otherwise create it, or update what names it."),
     (70, "CANNOT_CONVERT_TYPE", "a value cannot be converted to its column's type",
         "Compare the types in the statement, the table and its views."),
@@ -132,9 +135,50 @@ fn known(code: u32) -> Option<&'static (u32, &'static str, &'static str, &'stati
     KNOWN_ERRORS.iter().find(|known| known.0 == code)
 }
 
+/// The code of the error at the bottom of one that wraps others.
+pub fn innermost(error: &ServerError) -> u32 {
+    // A Distributed table takes a server that lacks its table for one that it cannot reach.
+    if error.code == code::ALL_CONNECTION_TRIES_FAILED
+        && error.message.contains("There is no table")
+    {
+        return code::UNKNOWN_TABLE;
+    }
+    let codes = error.message.rmatch_indices("Code: ");
+    let mut codes = codes.filter_map(|(at, _)| error_code(&error.message[at..]));
+    codes.find(|&code| known(code).is_some()).unwrap_or(error.code)
+}
+
+/// Whether it comes of a disk, a store, another server or a bug, and so of no client's mistake.
+pub fn is_of_the_surroundings(error: &ServerError) -> bool {
+    const CODES: [u32; 22] = [
+        49, 74, 75, 76, 94, 198, 209, 241, 243, 252, 279, 285, 425, 439, 499, 500, 519, 530, 614,
+        665, 999, 1001,
+    ];
+    CODES.contains(&innermost(error)) || is_damage(error)
+}
+
+/// Whether bytes that were read are not those that were written. Only a part that it names makes that sure.
+pub fn is_damage(error: &ServerError) -> bool {
+    const CODES: [u32; 13] = [32, 33, 39, 40, 74, 107, 128, 131, 226, 246, 271, 432, 740];
+    CODES.contains(&error.code) || CODES.contains(&innermost(error))
+}
+
+/// Whether its message has this name as a whole word.
+pub fn names(error: &ServerError, table: &TableName) -> bool {
+    if !error.message.contains(&*table.table) {
+        return false;
+    }
+    let (text, name) =
+        (error.message.replace('`', ""), format!("{}.{}", table.database, table.table));
+    let is_in_a_name = |c: char| c.is_alphanumeric() || c == '_';
+    text.match_indices(&name).any(|(at, _)| {
+        !text[..at].ends_with(is_in_a_name) && !text[at + name.len()..].starts_with(is_in_a_name)
+    })
+}
+
 /// In plain words, or else in the server's own.
 pub fn meaning(error: &ServerError) -> String {
-    known(error.code).map_or_else(
+    known(innermost(error)).map_or_else(
         || brief(&error.message, 100),
         |(_, name, meaning, _)| format!("{meaning} ({name})"),
     )
@@ -144,4 +188,32 @@ pub fn next_step(code: u32) -> String {
     known(code)
         .map_or("Fix what the error names. The server's log has its stack trace.", |known| known.3)
         .into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn error(code: u32, message: &str) -> ServerError {
+        ServerError { code, message: message.into(), ..ServerError::default() }
+    }
+
+    #[test]
+    fn a_wrapped_error_is_explained_by_its_innermost_cause() {
+        let tries = |log| {
+            meaning(&error(279, &format!("Code: 279. All connection tries failed. Log: {log}")))
+        };
+        assert!(tries("There is no table `a`.`t` on server: b:9000").contains("UNKNOWN_TABLE"));
+        assert!(
+            tries("Code: 516. default: Authentication failed").contains("AUTHENTICATION_FAILED")
+        );
+        assert!(tries("").contains("ALL_CONNECTION_TRIES_FAILED"));
+    }
+
+    #[test]
+    fn a_name_counts_only_as_a_whole() {
+        let table = TableName::new("a", "t");
+        assert!(names(&error(60, "There is no table `a`.`t`."), &table));
+        assert!(!names(&error(60, "Table a.t_all and data.t do not exist"), &table));
+    }
 }

@@ -4,7 +4,8 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use super::exports::ExportReport;
 use crate::model::{
-    Entry, Failure, Hop, Lock, Mutation, NodeId, Process, ReplicaName, ServerError, TableName,
+    Entry, Failure, Hop, Lock, Mutation, NodeId, PartName, Process, ReplicaName, ServerError,
+    TableName,
     text::{brief, count, span},
 };
 
@@ -36,6 +37,8 @@ pub enum Detail {
     AbsentReplica(ReplicaName),
     /// What fails, and how.
     Error(Arc<str>, Arc<ServerError>),
+    /// A part that cannot be read, and the error.
+    Part(PartName, Arc<ServerError>),
     /// The statement that holds what others wait for.
     Holder(Arc<Process>),
     Export(Arc<ExportReport>),
@@ -121,6 +124,12 @@ impl Detail {
                     String::new()
                 };
                 format!("{what} has failed{times} on {node}{since}: {}", brief(&error.message, 600))
+            }
+            Self::Part(part, error) => {
+                format!(
+                    "{node} cannot read its copy of part {part}: {}",
+                    brief(&error.message, 600)
+                )
             }
             Self::Holder(process) => format!(
                 "query {} of {} on {node}, running for {}: {}",

@@ -1,7 +1,12 @@
 //! A finding: typed facts, and the history that they were drawn from. Its rule words it only
 //! when somebody asks.
 
-use std::{collections::HashSet, fmt, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashSet},
+    fmt,
+    sync::Arc,
+    time::Duration,
+};
 
 use super::{
     docket::MOST_SHOWN,
@@ -14,8 +19,8 @@ use super::{
 use crate::{
     history::{History, NodeHistory, Replica},
     model::{
-        ChainLink, Entry, FindingId, Hop, NodeId, Process, ReplicaName, Run, ServerError, Severity,
-        Step, TableName, text::count,
+        ChainLink, Entry, FindingId, Hop, NodeId, PartName, Process, ReplicaName, Run, ServerError,
+        Severity, Step, TableName, text::count,
     },
     sources::Source,
 };
@@ -185,6 +190,17 @@ impl Finding {
         })
     }
 
+    /// Each copy of a part that cannot be read, with the node that holds it. Its table is `table`.
+    pub fn damaged_parts(&self) -> impl Iterator<Item = (NodeId, PartName)> {
+        let mut all = BTreeSet::new();
+        for (node, detail) in self.sites() {
+            if let Detail::Part(part, _) = detail {
+                all.insert((node.id.clone(), part.clone()));
+            }
+        }
+        all.into_iter()
+    }
+
     /// The statements that hold what its victims wait for.
     pub fn holders(&self) -> Vec<(&NodeHistory, &Process)> {
         let mut all: Vec<_> = self
@@ -233,7 +249,7 @@ impl Finding {
     }
 
     pub(super) fn next_step(&self) -> String {
-        error_codes::next_step(self.failure().map_or(0, |(_, error)| error.code))
+        error_codes::next_step(self.failure().map_or(0, |(_, error)| error_codes::innermost(error)))
     }
 
     /// How bad it is for its victims.

@@ -86,7 +86,7 @@ fn unseen_sources<'a>(
 pub fn notes(history: &History) -> BTreeSet<String> {
     let absences = history.nodes().flat_map(|node| {
         node.sources()
-            .filter(|source| !source.is_detail())
+            .filter(|source| !source.is_detail() || matches!(source, Source::Ledger(_)))
             .filter_map(|source| node.absence(source))
     });
     let mut notes: BTreeSet<_> = absences.collect();

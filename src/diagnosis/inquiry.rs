@@ -1,11 +1,15 @@
 //! What every rule works with: the history, the measure of patience, and a way to ask for more.
 
-use std::{cell::RefCell, collections::BTreeSet, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeSet,
+    time::Duration,
+};
 
 use super::{exports::ExportReport, inventory::Inventory, trace::WaitReport};
 use crate::{
     history::{History, NodeHistory, Replica},
-    model::{NodeId, PartitionId, Process, QueryKind, ReplicaName, TableName, Trend},
+    model::{NodeId, PartitionId, Process, QueryKind, ReplicaName, ServerTime, TableName, Trend},
     sources::Source,
 };
 
@@ -24,6 +28,7 @@ pub struct Inquiry<'a> {
     pub exports: Vec<ExportReport>,
     pub freezes: Vec<TableName>,
     pub waits: Vec<WaitReport>,
+    pub is_unsure: Cell<bool>,
     wanted: RefCell<BTreeSet<(NodeId, Source)>>,
     undecided: RefCell<BTreeSet<&'a NodeId>>,
 }
@@ -37,6 +42,7 @@ impl<'a> Inquiry<'a> {
             exports: Vec::new(),
             freezes: Vec::new(),
             waits: Vec::new(),
+            is_unsure: Cell::default(),
             wanted: RefCell::default(),
             undecided: RefCell::default(),
         }
@@ -72,6 +78,17 @@ impl<'a> Inquiry<'a> {
 
     pub fn undecided(&self) -> Vec<NodeId> {
         self.undecided.borrow().iter().map(|&id| id.clone()).collect()
+    }
+
+    /// Notes that a verdict would be surer after a longer watch.
+    pub fn watch_longer(&self) {
+        self.is_unsure.set(true);
+    }
+
+    /// How old something was when the source last told of it. It may have changed since.
+    pub fn age_when_read(&self, node: &NodeHistory, source: &Source, of: ServerTime) -> Duration {
+        let staleness = node.read_at(source).map_or(Duration::MAX, |at| self.history.now.since(at));
+        node.age(of).saturating_sub(staleness)
     }
 
     pub fn grace(&self) -> Duration {

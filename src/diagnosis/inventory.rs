@@ -36,6 +36,11 @@ impl<'a> Inventory<'a> {
     pub fn holders(&self, name: &TableName) -> Vec<Replica<'a>> {
         self.nodes.iter().filter_map(|node| node.replica(name)).collect()
     }
+
+    /// Whether no node lists it.
+    pub fn is_gone(&self, node: &NodeHistory, name: &TableName) -> bool {
+        node.replica(name).is_none() && !is_local(name) && !self.uneven.contains(name)
+    }
 }
 
 /// The server's logs, and what it makes for a view or for a moment.

@@ -112,6 +112,8 @@ pub struct Diagnosis {
     pub notes: BTreeSet<String>,
     /// Whether any node could be read.
     pub sees_a_node: bool,
+    /// Whether a few more seconds of watching may change it.
+    pub is_unsure: bool,
     pub entries: Vec<EntryReport>,
     pub mutations: Vec<MutationReport>,
     pub waits: Vec<WaitReport>,
@@ -171,6 +173,7 @@ pub fn diagnose(history: &History, stuck_after: Duration) -> Diagnosis {
         gaps,
         notes: gaps::notes(history),
         sees_a_node: history.nodes().any(|node| node.is_up()),
+        is_unsure: inquiry.is_unsure.get(),
         entries: traced.entries,
         mutations: traced.mutations,
         waits: inquiry.waits,

@@ -7,7 +7,7 @@ use std::{
 
 use super::{Concern, Outlook, unseen_nodes, without_repeats};
 use crate::{
-    diagnosis::{Activity, Ends, Finding, Snapshot, Verdict},
+    diagnosis::{Activity, Ends, Finding, Snapshot, Verdict, hosts},
     history::{NodeHistory, Replica},
     model::{
         DdlHead, NodeId, ServerTime, TableName, code,
@@ -191,7 +191,7 @@ impl Settling {
         let heads = snapshot.history.nodes().flat_map(|reader| reader.ddl_queue().fresh_rows());
         // A task for a chosen table may be behind the head, whose own table says nothing then.
         let is_awaited = |head: &&DdlHead| {
-            head.host == node.id.host()
+            hosts::workers(&snapshot.history, head).iter().any(|worker| worker.id == node.id)
                 && head.created <= cutoff
                 && (head.behind > 0
                     || head.query.table.as_ref().is_none_or(|table| self.covers(table)))

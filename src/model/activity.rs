@@ -194,6 +194,8 @@ pub struct Mutation {
 /// The first unfinished `ON CLUSTER` task of one host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DdlHead {
+    #[serde(default)]
+    pub cluster: String,
     pub host: String,
     pub port: u16,
     pub task: TaskName,

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ServerTime;
+
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumIter,
 )]
@@ -23,6 +25,9 @@ pub struct Ledger {
     pub runner: Runner,
     /// The last word on each migration.
     pub records: Vec<Record>,
+    /// When its latest row was written. It is read only for a dirty ledger, and not every runner notes it.
+    #[serde(default)]
+    pub written: ServerTime,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -170,10 +170,32 @@ pub struct Links {
     /// Where a materialized view or a Buffer table puts its rows.
     pub writes: Option<TableName>,
     pub is_refreshable: bool,
+    /// No table lists this materialized view among those that its inserts go to.
+    pub is_unhooked: bool,
     /// A Distributed table's cluster, which may be a macro.
     pub cluster: Option<String>,
     /// The longest that a Buffer table holds a row, in seconds.
     pub max_time: u32,
+}
+
+impl Links {
+    /// The tables of these databases are not listed, so nothing can be said of them.
+    pub fn forget_those_in(&mut self, databases: &[String]) {
+        let is_in_one = |name: &TableName| databases.iter().any(|own| **own == *name.database);
+        if self.reads.first().is_some_and(is_in_one) {
+            self.reads.clear();
+        }
+        self.reads.retain(|name| !is_in_one(name));
+        self.writes.take_if(|name| is_in_one(name));
+    }
+
+    /// Notes which table, if any, the server has hooked this materialized view to.
+    pub fn set_trigger(&mut self, trigger: Option<&TableName>) {
+        self.is_unhooked = trigger.is_none() && !self.is_refreshable;
+        if let Some(position) = self.reads.iter().position(|name| Some(name) == trigger) {
+            self.reads[..=position].rotate_right(1);
+        }
+    }
 }
 
 /// What a table is known by on one node, through every RENAME and EXCHANGE.

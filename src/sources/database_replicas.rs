@@ -21,7 +21,7 @@ pub const SOURCE: Declaration<Output> = Declaration::list("system.database_repli
     })
     .gauges(|all, note| {
         all.iter()
-            .filter(|replica| replica.behind > 0)
+            .filter(|replica| replica.behind > 0 || replica.read_only)
             .for_each(|replica| note(position(replica), replica.position))
     });
 
@@ -32,9 +32,11 @@ pub struct DatabaseReplica {
     /// Entries of the log that it has yet to run.
     pub behind: u64,
     pub exception: String,
+    #[serde(default)]
+    pub read_only: bool,
 }
 
-/// Followed only while the replica is behind.
+/// Followed only while the replica is behind or read-only.
 pub fn position(replica: &DatabaseReplica) -> Gauge {
     Gauge::new(&Source::DatabaseReplicas, &replica.database).without_rate()
 }
@@ -42,7 +44,8 @@ pub fn position(replica: &DatabaseReplica) -> Gauge {
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     server.require("database_replicas").await?;
     let sql = format!(
-        "SELECT database, toUInt32(log_ptr) AS position, toUInt32(greatest(max_log_ptr - log_ptr, 0)) AS behind, {} AS exception
+        "SELECT database, toUInt32(log_ptr) AS position, toUInt32(greatest(max_log_ptr - log_ptr, 0)) AS behind, {} AS exception,
+            toBool(is_readonly) AS read_only
         FROM system.database_replicas",
         exception_of("zookeeper_exception"),
     );

@@ -19,6 +19,7 @@ pub const SOURCE: Declaration<Output> = Declaration::list("system.distributed_dd
 
 #[derive(Deserialize)]
 struct Row {
+    in_cluster: String,
     worker: String,
     worker_port: u16,
     task: TaskName,
@@ -32,9 +33,9 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     // A host that has finished a later task has skipped an Inactive one, and will never run it.
     let sql = "SELECT worker, worker_port, argMin(entry, place) AS task, toBool(max(running)) AS started,
             toUInt32(argMin(query_create_time, place)) AS created, toFloat64(count() - 1) AS behind,
-            argMin(substring(query, 1, 4000), place) AS text
+            argMin(substring(query, 1, 4000), place) AS text, argMin(cluster, place) AS in_cluster
         FROM (
-            SELECT ifNull(host, '') AS worker, ifNull(port, 0) AS worker_port, entry, query, query_create_time,
+            SELECT ifNull(host, '') AS worker, ifNull(port, 0) AS worker_port, entry, query, query_create_time, cluster,
                 ifNull(toString(status), '') AS state, state = 'Active' AS running, (NOT running, entry) AS place,
                 maxIf(entry, state = 'Finished') OVER (PARTITION BY worker, worker_port) AS last_finished
             FROM system.distributed_ddl_queue
@@ -43,6 +44,7 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     let rows = tasks::<Row>(server, "status IN ('Active', 'Inactive')", sql).await?;
     let heads = rows.into_iter().map(|row| DdlHead {
         query: parse_query(&row.text, "default"),
+        cluster: row.in_cluster,
         host: row.worker,
         port: row.worker_port,
         task: row.task,

@@ -23,13 +23,30 @@ pub struct CountedError {
     pub name: String,
     /// Another server raised it.
     pub is_remote: bool,
-    /// The latest came from background work, and not from a query. Older servers do not say.
+    /// The latest came from no query: from background work, or from a request that failed before
+    /// its query began. Older servers do not say.
     pub is_background: bool,
+    /// The latest came from a client's query. Older servers do not say.
+    #[serde(default)]
+    pub is_of_a_query: bool,
     /// The latest came from a query of chtriage's own.
     pub is_ours: bool,
     /// Its `count` is since the server started.
     #[serde(flatten)]
     pub error: ServerError,
+}
+
+/// Raised in the normal course of replication, or by clients whose query never began.
+const ROUTINE: [u32; 33] = [
+    3, 24, 32, 33, 62, 86, 95, 101, 102, 107, 192, 194, 198, 202, 209, 210, 216, 232, 234, 235,
+    236, 242, 279, 354, 384, 388, 389, 394, 439, 516, 517, 999, 1000,
+];
+
+impl CountedError {
+    /// Whether it may tell of background work that fails.
+    pub fn may_be_background(&self) -> bool {
+        !self.is_of_a_query && !self.is_ours && !ROUTINE.contains(&self.error.code)
+    }
 }
 
 pub fn occurrences(row: &CountedError) -> Gauge {
@@ -57,10 +74,13 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     );
     let counted = |Row { name, remote, query_id, code, mut message, count, last }| {
         tidy(&mut message);
+        let is_background =
+            query_id.as_ref().map(|id| id.is_empty() || id.starts_with("BgSchPool::"));
         CountedError {
             name,
             is_remote: remote != 0,
-            is_background: query_id.as_deref() == Some(""),
+            is_background: is_background == Some(true),
+            is_of_a_query: is_background == Some(false),
             is_ours: query_id.is_some_and(|id| id.starts_with(TAG)),
             error: ServerError { code, message, count, first: ServerTime::default(), last },
         }

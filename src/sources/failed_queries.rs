@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     model::{Query, ServerError, ServerTime, TableName, text::error_code},
-    sql::{mask_secrets, parse_query, parse_table_name},
+    sql::{mask_secrets, parse_query, parse_table_name, tables_used},
 };
 
 pub type Output = Vec<FailedQuery>;
@@ -35,7 +35,7 @@ pub struct FailedQuery {
     pub user: String,
     /// The latest that failed.
     pub query: Query,
-    /// What it used. Empty if it failed before it started.
+    /// What it used, or if it failed before it started, what its text names.
     pub tables: Vec<TableName>,
     /// The materialized views that it went through.
     pub views: Vec<String>,
@@ -85,7 +85,7 @@ fn failed_query(group: &Group<About>) -> Option<FailedQuery> {
         shape: shape.clone(),
         user: sender.clone(),
         query: parse_query(text, &shape.in_database),
-        tables: touched.iter().filter_map(|name| parse_table_name(name)).collect(),
+        tables: tables_of(touched, text, &shape.in_database),
         views: through.clone(),
         clients: clients.iter().map(|client| client.trim_start_matches("::ffff:").into()).collect(),
         error: ServerError { message: both_ends(message), ..all },
@@ -96,7 +96,14 @@ fn failed_query(group: &Group<About>) -> Option<FailedQuery> {
     })
 }
 
-fn both_ends(message: &str) -> String {
+pub(super) fn tables_of(touched: &[String], text: &str, database: &str) -> Vec<TableName> {
+    if touched.is_empty() {
+        return tables_used(text, database);
+    }
+    touched.iter().filter_map(|name| parse_table_name(name)).collect()
+}
+
+pub(super) fn both_ends(message: &str) -> String {
     let letters: Vec<_> = mask_secrets(message).chars().collect();
     let mut kept = String::from_iter(&letters);
     if letters.len() > 2 * KEPT_AT_EACH_END {

@@ -7,7 +7,7 @@ use super::support::{
     server::{Read, Server, absent},
 };
 use crate::{
-    model::{Ledger, Runner, TableName, code},
+    model::{Ledger, Runner, ServerTime, TableName, code},
     sql::quote,
 };
 
@@ -43,11 +43,23 @@ pub async fn read(server: &Server<'_>, table: &TableName) -> Read<Output> {
     if engine.iter().any(|engine| engine.contains("Replacing")) {
         from.push_str(" FINAL");
     }
-    match server.select_at_most(MOST_RECORDS, &records(runner, &from)).await {
-        Ok(records) => Ok(Ledger { runner, records }),
-        Err(error) if error.code() == Some(code::ACCESS_DENIED) => absent(&no_grant),
-        Err(error) => Err(error.into()),
+    let mut ledger = match server.select_at_most(MOST_RECORDS, &records(runner, &from)).await {
+        Ok(records) => Ledger { runner, records, written: ServerTime::default() },
+        Err(error) if error.code() == Some(code::ACCESS_DENIED) => return absent(&no_grant),
+        Err(error) => return Err(error.into()),
+    };
+    let time = match runner {
+        Runner::GolangMigrate => Some("intDiv(sequence, 1000000000)"),
+        Runner::Atlas if columns.iter().any(|name| name == "executed_at") => Some("executed_at"),
+        _ => None,
+    };
+    if let Some(time) = time
+        && ledger.dirty().next().is_some()
+    {
+        let sql = format!("SELECT ifNull(toUInt32(max({time})), 0) AS value FROM {from}");
+        ledger.written = server.values(&sql).await?.pop().unwrap_or_default();
     }
+    Ok(ledger)
 }
 
 fn telling_columns(runner: Runner) -> &'static [&'static str] {

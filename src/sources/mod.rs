@@ -15,7 +15,9 @@ pub use support::{
     skim::Depth,
 };
 
-use crate::model::{Comparison, ExportKey, PartName, PartitionId, Privilege, TableName};
+use crate::model::{
+    Comparison, ExportKey, PartName, PartitionId, Privilege, ServerTime, TableName,
+};
 
 support::registry::sources! {
     Pulse => pulse,
@@ -59,6 +61,9 @@ support::registry::sources! {
     KeeperRole => keeper_role,
     InsertQuorums => insert_quorums,
     Refreshes => refreshes,
+    Feeds => feeds,
+    Sessions => sessions,
+    Overdue => overdue,
     Clusters => clusters,
     SafetyCopies => safety_copies,
     Databases => databases,
@@ -78,6 +83,11 @@ support::registry::sources! {
     ExpiredParts(table: TableName) => expired_parts,
     PartReads(table: TableName) => part_reads,
     LastSuccess(shape: Box<Shape>) => last_success,
+    FailuresAround(at: ServerTime) => failures_around,
+    Partitions(table: TableName) => partitions,
+    PartWritten(table: TableName, part: PartName) => part_written,
+    Removals(table: TableName) => removals,
+    Enrolment(table: TableName) => enrolment,
     Intake(table: TableName) => intake,
     LastLoss(table: TableName) => last_loss,
     Ledger(table: TableName) => ledger,

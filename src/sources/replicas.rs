@@ -5,16 +5,29 @@ use std::time::Duration;
 use serde::Deserialize;
 use tokio::time::Instant;
 
+use super::Source;
 use super::support::{
     catalog::Catalog,
-    declaration::{Declaration, by_tables},
+    declaration::{Declaration, Gauge, by_tables},
     server::{Read, Server, exception_of, tidy},
 };
 use crate::model::{ReplicaState, ServerTime, TableName};
 
 pub type Output = Vec<ReplicaState>;
-pub const SOURCE: Declaration<Output> =
-    Declaration::list("system.replicas").stretched(|node| by_tables(node, 150, 6));
+pub const SOURCE: Declaration<Output> = Declaration::list("system.replicas")
+    .stretched(|node| by_tables(node, 150, 6))
+    .gauges(|all, note| {
+        note(read_only(None), 0);
+        all.iter()
+            .filter(|state| state.read_only)
+            .for_each(|state| note(read_only(Some(&state.table)), 0));
+    });
+
+/// It never moves, and tells for how long a table has been seen read-only; with no table, for how
+/// long the replicas have been watched.
+pub fn read_only(table: Option<&TableName>) -> Gauge {
+    Gauge::new(&Source::Replicas, table).without_rate()
+}
 
 /// However quiet a node is, its replicas are read this often.
 const LONGEST_UNREAD: Duration = Duration::from_secs(60);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Deserialize;
 
 use super::{
-    defaults,
+    Reading, Source, defaults,
     support::{
         declaration::{Declaration, by_tables},
         server::{Read, Server},
@@ -40,6 +40,8 @@ struct Row {
     family: String,
     definition: String,
     digest: u32,
+    /// The materialized views that its inserts go to.
+    views: Vec<TableName>,
     mark: u64,
     /// Its file has a date, and one that a change in the same second could not share.
     is_dated: bool,
@@ -63,6 +65,14 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     Ok(tables)
 }
 
+/// The list that is kept, or else a new one.
+pub async fn known(server: &Server<'_>) -> Read<Vec<Table>> {
+    match server.kept(&Source::Tables).as_deref() {
+        Some(Reading::Tables(tables)) => Ok(tables.clone()),
+        _ => Ok(list(server).await?.0),
+    }
+}
+
 fn listed() -> String {
     format!(
         "FROM system.tables WHERE {LOCAL_DATABASES} AND (database != 'system' OR endsWith(engine, 'MergeTree'))"
@@ -73,6 +83,7 @@ fn listed() -> String {
 pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
     let tables = format!(
         "SELECT database, name AS table, uuid, engine AS family, {MARK} AS mark,
+            arrayZip(dependencies_database, dependencies_table) AS views,
             toBool(database = 'system' OR metadata_modification_time BETWEEN 1 AND now() - 2) AS is_dated,
             multiIf(engine IN ('View', 'MaterializedView'), create_table_query,
                 engine IN ('Distributed', 'Buffer') OR multiSearchAny(engine_full, [' TTL ', {}]), engine_full, '') AS definition,
@@ -96,9 +107,13 @@ pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
             None => server.select::<Replica>(replicas).await,
         }
     };
-    let (rows, replicas, replicated_databases, _) = tokio::try_join!(
+    let unlisted = format!(
+        "SELECT database AS value FROM (SELECT name AS database FROM system.databases) WHERE NOT ({LOCAL_DATABASES})"
+    );
+    let (rows, replicas, unlisted, replicated_databases, _) = tokio::try_join!(
         server.select::<Row>(&tables),
         replicas,
+        server.values::<String>(&unlisted),
         server.values::<String>(
             "SELECT name AS value FROM system.databases WHERE engine = 'Replicated'"
         ),
@@ -115,7 +130,18 @@ pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
         Engine::Other => row.is_dated || row.definition.is_empty(),
     };
     let stamp = rows.iter().all(is_settled).then(|| rows.iter().map(|row| row.mark).sum());
+    let triggers: HashMap<_, _> = rows
+        .iter()
+        .flat_map(|row| row.views.iter().map(|view| (view.clone(), row.name.clone())))
+        .collect();
     let table = |row: Row| {
+        let mut links = links(&row.family, &row.definition, &row.name.database).map(Box::new);
+        if let Some(links) = &mut links {
+            if row.family == "MaterializedView" {
+                links.set_trigger(triggers.get(&row.name));
+            }
+            links.forget_those_in(&unlisted);
+        }
         let engine = Engine::of_family(&row.family);
         let definition = if engine == Engine::Other { "" } else { &row.definition };
         Table {
@@ -127,7 +153,7 @@ pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
             overrides: table_settings(definition),
             expires: engine.is_merge_tree()
                 && ttl_rules(&format!("ENGINE {definition}")).removes_rows,
-            links: links(&row.family, &row.definition, &row.name.database).map(Box::new),
+            links,
             digest: row.digest,
             engine,
             family: intern(&row.family),

@@ -30,6 +30,9 @@ use crate::{
 /// One detail can lead to the next, but never far.
 const MOST_ROUNDS_OF_DETAILS: usize = 4;
 
+/// A verdict that is not sure of itself waits this much longer at most, in steps of `DEBOUNCE`.
+const MOST_FURTHER_LOOKS: usize = 12;
+
 pub struct Options {
     pub refresh: Duration,
     pub stuck_after: Duration,
@@ -186,6 +189,13 @@ impl Watch {
         let (_, _) =
             tokio::join!(sleep(span), async { histories.wait_for(has_everything).await.map(drop) });
         let mut snapshot = self.examine_all().await;
+        for _ in 0..MOST_FURTHER_LOOKS {
+            if span.is_zero() || !snapshot.diagnosis.is_unsure {
+                break;
+            }
+            sleep(DEBOUNCE).await;
+            snapshot = self.examine_all().await;
+        }
         let timeline = self.latest().timeline.clone();
         let is_new =
             |finding: &Finding| finding.is_alarm() && !timeline.has_lasted(&finding.id, self.now());

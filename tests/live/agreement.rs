@@ -116,3 +116,85 @@ async fn definitions_may_differ_in_paths_settings_and_comments_and_not_in_what_t
         report.about(KIND, table).mentions(KIND, &[words]);
     }
 }
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_distributed_table_is_held_against_its_target_and_its_own_cluster() {
+    const KIND: &str = "distributed-mismatch";
+    let mut lab = Lab::start(Layout::on_one_host(1, 2)).await;
+    let shard = |server: &Server| {
+        format!(
+            "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>",
+            server.native
+        )
+    };
+    let wide = format!(
+        "<wide>{}</wide></remote_servers>",
+        lab.servers.iter().map(shard).collect::<String>()
+    );
+    for server in &lab.servers {
+        server.edit_config("</remote_servers>", &wide).unwrap();
+    }
+    lab.sandbox.revive(0..2).await.unwrap();
+    lab.create("t", "").await.unwrap();
+    lab.everywhere("CREATE TABLE app.all AS app.t ENGINE = Distributed(sandbox, app, t)")
+        .await
+        .unwrap();
+    lab.sql(0, "ALTER TABLE app.t ADD COLUMN note String SETTINGS alter_sync = 2").await;
+    lab.servers[0].refuses("SELECT typo FROM app.all", 47).await.unwrap();
+    lab.flush_logs().await;
+    let check = async |alarms: &[&str]| {
+        let holds = |report: &Report| {
+            report.has_only(&vec![KIND; alarms.len()]) && report.alarms_on_tables() == alarms
+        };
+        lab.checks_until("--observe 0s --cluster sandbox", KIND, holds).await
+    };
+    check(&[]).await.mentions(KIND, &["lacks column note"]);
+
+    lab.servers[0].refuses("SELECT note FROM app.all", 47).await.unwrap();
+    lab.everywhere("CREATE TABLE app.twice AS app.t ENGINE = Distributed(wide, app, t)")
+        .await
+        .unwrap();
+    let report = check(&["distributed-mismatch all", "distributed-mismatch twice"]).await;
+    report.about(KIND, "twice").mentions(KIND, &["counts rows twice"]);
+    lab.everywhere("ALTER TABLE app.all ADD COLUMN note String").await.unwrap();
+    lab.everywhere("DROP TABLE app.twice").await.unwrap();
+    check(&[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_replica_that_serves_a_part_which_keeper_does_not_list_has_diverged() {
+    const KIND: &str = "replica-diverged";
+    let mut lab = Lab::pair().await;
+    lab.create("t", "PARTITION BY id > 9").await.unwrap();
+    lab.sql(0, "INSERT INTO app.t (id) SELECT number % 9 FROM numbers(100)").await;
+    lab.sql(1, "SYSTEM SYNC REPLICA app.t").await;
+    let second = lab.servers[1].clone();
+    second.create_plain("donor", Sandbox::COLUMNS, "PARTITION BY id > 9").await.unwrap();
+    second.insert("donor", [10]).await.unwrap();
+    lab.sees(&[]).await;
+
+    let path = async |table| {
+        second.data_folder().join(
+            second
+                .sql(&format!("SELECT path FROM system.parts WHERE table = '{table}'"))
+                .await
+                .unwrap(),
+        )
+    };
+    let (stray, neighbour) = (path("donor").await, path("t").await);
+    lab.sandbox.kill(1);
+    std::fs::rename(&stray, neighbour.with_file_name(stray.file_name().unwrap())).unwrap();
+    let flags = second.data_folder().join("flags");
+    std::fs::create_dir_all(&flags).unwrap();
+    std::fs::write(flags.join("force_restore_data"), "").unwrap();
+    lab.sandbox.revive(1..2).await.unwrap();
+    assert_eq!(lab.rows(1, "app.t").await, 101);
+    let report = lab.sees_on_tables(&["replica-diverged t"]).await;
+    report.mentions(KIND, &["partition 1 has 0 rows", "Keeper does not list: 1_1_1_0"]);
+
+    lab.sql(1, &report.advised(KIND, "SYSTEM RESTART")).await;
+    second.until("SELECT count() = 100 FROM app.t").await.unwrap();
+    lab.sees(&[]).await;
+}

@@ -10,6 +10,7 @@ mod advice;
 mod agreement;
 mod antalya;
 mod brakes;
+mod changes;
 mod cloud;
 #[path = "../common/mod.rs"]
 mod common;
@@ -33,6 +34,7 @@ mod logins;
 mod logs;
 mod lookalikes;
 mod looking;
+mod mistakes;
 mod older;
 mod on_duty;
 mod parser;
@@ -51,6 +53,7 @@ mod room;
 mod simulator;
 mod skims;
 mod swaps;
+mod sweep;
 mod symptoms;
 mod tape;
 

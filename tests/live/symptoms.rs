@@ -47,9 +47,7 @@ async fn a_migration_that_fails_on_one_shard_is_named_until_it_is_sent_again() {
     lab.servers[0].create_plain("t", Sandbox::COLUMNS, "").await.unwrap();
     assert!(lab.servers[0].sql(ALTER).await.is_err());
     let report = lab.sees(&[KIND]).await;
-    // A failure is matched to nodes by its host alone, so the neighbour on that host is named too.
-    let nodes = report.finding(KIND)["nodes"].as_array().unwrap();
-    assert!(nodes.contains(&lab.id(1).into()), "{nodes:?}");
+    assert_eq!(report.finding(KIND)["nodes"], serde_json::json!([lab.id(1)]));
     report.mentions(KIND, &["UNKNOWN_DATABASE", "ADD COLUMN"]);
 
     lab.servers[1].create_plain("t", Sandbox::COLUMNS, "").await.unwrap();
@@ -96,27 +94,6 @@ async fn a_part_that_is_found_broken_is_named() {
     std::fs::write(lab.servers[0].data_folder().join(part).join("checksums.txt"), "torn").unwrap();
     lab.sandbox.revive(0..1).await.unwrap();
     lab.sees(&[KIND]).await.mentions(KIND, &["all_1_1_0"]);
-}
-
-#[tokio::test]
-#[ignore = "needs a clickhouse binary"]
-async fn a_buffer_that_cannot_flush_is_a_symptom_with_no_rule_of_its_own() {
-    const KIND: &str = "background-failing";
-    let lab = Lab::start(Layout::new(1, 1)).await;
-    lab.servers[0]
-        .create_plain("t", "id UInt64, CONSTRAINT is_small CHECK id < 10", "")
-        .await
-        .unwrap();
-    lab.sql(
-        0,
-        "CREATE TABLE app.buffer (id UInt64) ENGINE = Buffer(app, t, 1, 0, 1, 0, 100, 0, 100000)",
-    )
-    .await;
-    lab.sql(0, "INSERT INTO app.buffer VALUES (1)").await;
-    lab.servers[0].until("SELECT count() = 1 FROM app.t").await.unwrap();
-    lab.sees(&[]).await;
-    lab.sql(0, "INSERT INTO app.buffer VALUES (11)").await;
-    lab.sees_with("--observe 4s", &[KIND]).await.mentions(KIND, &["is_small"]);
 }
 
 #[tokio::test]

@@ -1,9 +1,10 @@
-//! Every kind of finding. A doc comment is that kind's entry in the manual and in `chtriage explain`.
+//! The kinds of finding, with those in `promises.rs`. A doc comment is that kind's entry in the manual and in `chtriage explain`.
 
+use super::promises::with_promises;
 use super::traits::{Activity::*, Ends::*, Scope::*, Traits, Trouble::*, kinds};
 use crate::model::{Lock, Severity::*};
 
-kinds! {
+with_promises! {
     "Disabled merges and other STOPs" {
         /// A queued merge can never run, so default and strict syncs hang.
         /// Evidence: the entry is postponed by STOP MERGES, or every replica has
@@ -265,10 +266,11 @@ kinds! {
             blocks: [], explains: [] }
 
         /// One user's writes or DDL on a table failed three times in five minutes, and have not
-        /// succeeded since. Critical while they keep coming.
+        /// succeeded since. Critical while they keep coming. Info for a mistake that nobody is still
+        /// repeating, and for a CREATE of what exists.
         /// Evidence: `query_log`, with the views that they went through.
         /// What to do: fix what the error names.
-        WritesRefused { scope: Table, least: Warning, ends: Mended,
+        WritesRefused { scope: Table, least: Info, ends: Mended,
             blocks: [Inserts], explains: [] }
 
         /// STOP DISTRIBUTED SENDS. Info while no file waits.
@@ -302,18 +304,20 @@ kinds! {
         BackupFailed { scope: Node, least: Info, ends: Mended,
             blocks: [], explains: [] }
 
-        /// Other background work keeps raising one error, such as a Buffer table's flush.
+        /// One error keeps coming from no query. A warning if it names a table, or comes of a disk
+        /// or another server; otherwise it may be a client with a bad setting in its URL.
         /// Evidence: `system.errors`, on servers where it has `query_id`; the count must rise while
         /// it is watched.
         /// What to do: the server's log names the table.
-        BackgroundFailing { scope: Node, least: Warning, ends: Mended,
+        BackgroundFailing { scope: Node, least: Info, ends: Mended,
             blocks: [], explains: [] }
     }
 
     "Migrations" {
-        /// One task holds a host's only DDL thread, for no other cause.
-        /// Evidence: the head task and those behind it.
-        /// What to do: bring the host back, or end that task.
+        /// A host does not get past an `ON CLUSTER` task: it is down, does not find itself in the
+        /// cluster, or waits for a mutation.
+        /// Evidence: the head task and those behind it; `is_local` in `system.clusters`.
+        /// What to do: bring the host back, correct `remote_servers`, or end that task.
         DdlQueueBlocked { scope: Node, least: Warning, ends: NodeReturns,
             blocks: [Alters, ClusterDdl], explains: [] }
 
@@ -343,44 +347,10 @@ kinds! {
             blocks: [], explains: [] }
 
         /// The row counts of a plain table differ by over a tenth within a shard. Info, or a
-        /// warning if a Distributed table reads it.
+        /// warning if a Distributed table reads it, or its database is `Replicated`.
         /// Evidence: `total_rows`.
         /// What to do: replicate the table.
         RowsDiffer { scope: Table, least: Info, ends: Mended,
-            blocks: [], explains: [] }
-    }
-
-    "Writes land" {
-        /// A refreshable view does not refresh, after STOP VIEW or PAUSE VIEW. A warning once a
-        /// refresh is due.
-        /// Evidence: `system.view_refreshes`.
-        /// What to do: `start-view`.
-        ViewStopped { scope: Table, least: Info, ends: Mended,
-            blocks: [], explains: [] }
-    }
-
-    "Reads answer" {
-        /// No replica had a part, and the server put an empty one in its place. A warning for a
-        /// week.
-        /// Evidence: `lost_part_count`, and its time in Keeper.
-        /// What to do: look in `detached` and in backups.
-        RowsLost { scope: Table, least: Info, ends: Mended,
-            blocks: [], explains: [] }
-    }
-
-    "Nodes agree" {
-        /// A node lacks a table, view or dictionary that others have. A warning if that costs a
-        /// copy, rows or queries. A plain table on a single node does not count.
-        /// Evidence: `system.tables`; SHOW CREATE tells detached from missing.
-        /// What to do: attach it, or `create-missing-table`.
-        TableMissing { scope: Table, least: Info, ends: Mended,
-            blocks: [], explains: [] }
-
-        /// Nodes define a table, view or dictionary in different ways. A warning if the engines
-        /// differ, or rows pass through it.
-        /// Evidence: the words that differ. Keeper paths, MergeTree settings and comments may.
-        /// What to do: send the missing migration.
-        DefinitionsDiffer { scope: Table, least: Info, ends: Mended,
             blocks: [], explains: [] }
     }
 

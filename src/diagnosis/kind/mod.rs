@@ -1,6 +1,7 @@
 //! The kinds of finding, as plain data. Whoever needs to know what a finding means asks here.
 
 mod catalog;
+mod promises;
 mod traits;
 
 pub use catalog::Kind;

@@ -14,7 +14,7 @@ use crate::{
         locks::stop_on,
     },
     history::NodeHistory,
-    model::{Failure, Lock, Severity},
+    model::{Failure, Lock, ServerError, Severity, text::brief},
     sources::{errors, errors::CountedError},
     sql::quote,
 };
@@ -126,7 +126,24 @@ impl Rule for DictionaryFailing {
 
 impl Wording for DictionaryFailing {
     fn summary(&self, finding: &Finding) -> String {
-        finding.failure_summary()
+        let why = finding.failure().map(|(_, error)| error_codes::meaning(error));
+        format!("its latest load failed: {}", why.unwrap_or_default())
+    }
+
+    fn evidence(&self, finding: &Finding) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (node, detail) in finding.sites() {
+            let Detail::Error(_, error) = detail else { continue };
+            lines.push(format!("its load failed on {}: {}", node.id, brief(&error.message, 600)));
+            if error.first.is_set() {
+                lines.push(format!(
+                    "{} last loaded it at {}",
+                    node.id,
+                    error.first.date_and_time()
+                ));
+            }
+        }
+        lines
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
@@ -204,15 +221,9 @@ impl Wording for BackupFailed {
     }
 }
 
-/// Any other error that background work keeps raising: a Buffer table's flush, a queue's consumer,
-/// a dictionary's reload. No system table ties it to a table, but its message often does.
+/// Any other error that keeps coming from no query. No system table ties it to a table.
 pub struct Unexplained;
 
-/// Raised in the normal course of replication, or by clients whose query never began.
-const ROUTINE_ERRORS: [u32; 33] = [
-    3, 24, 32, 33, 62, 86, 95, 101, 102, 107, 192, 194, 198, 202, 209, 210, 216, 232, 234, 235,
-    236, 242, 279, 354, 384, 388, 389, 394, 439, 516, 517, 999, 1000,
-];
 const OFTEN: u64 = 4;
 const STILL_FAILING: Duration = Duration::from_secs(20);
 
@@ -220,32 +231,66 @@ impl Rule for Unexplained {
     fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
         for node in inquiry.history.nodes() {
             for row in node.errors().fresh_rows() {
-                let is_suspect = row.is_background && !ROUTINE_ERRORS.contains(&row.error.code);
-                let is_told =
-                    || docket.cause_of(&row.error, node, None).is_some_and(Case::is_alarm);
-                if is_suspect && is_recurring(node, row) && !is_told() {
-                    let cause = Cause::on_node(
-                        Kind::BackgroundFailing,
-                        node,
-                        Detail::error("background work", &row.error),
+                let is_suspect = row.is_background
+                    && row.may_be_background()
+                    && row.error.count >= OFTEN
+                    && node.age(row.error.last) <= STILL_FAILING;
+                if !is_suspect
+                    || docket.cause_of(&row.error, node, None).is_some_and(Case::is_alarm)
+                {
+                    continue;
+                }
+                if is_recurring(node, row) {
+                    let detail = Detail::error("work outside any query", &row.error);
+                    docket.file(
+                        &Cause::on_node(Kind::BackgroundFailing, node, detail)
+                            .about(row.name.as_str()),
                     );
-                    docket.file(&cause.about(row.name.as_str()));
+                } else if is_the_servers(node, &row.error)
+                    && node
+                        .trend(errors::occurrences(row))
+                        .is_some_and(|trend| trend.watched() < STILL_FAILING)
+                {
+                    inquiry.watch_longer();
                 }
             }
         }
     }
 }
 
+/// A request that fails before its query begins, as for a bad setting in its URL, has no query id
+/// either. It cannot name a table, and meets no disk and no other server.
+fn is_the_servers(node: &NodeHistory, error: &ServerError) -> bool {
+    error_codes::is_of_the_surroundings(error)
+        || error.message.to_lowercase().contains("while executing")
+        || node.user_tables().any(|own| error_codes::names(error, own.name()))
+}
+
 impl Wording for Unexplained {
+    fn severity(&self, finding: &Finding) -> Severity {
+        let is_fault = |(node, detail): (&NodeHistory, &Detail)| matches!(detail, Detail::Error(_, error) if is_the_servers(node, error));
+        if finding.sites().any(is_fault) { Severity::Warning } else { Severity::Info }
+    }
+
     fn summary(&self, finding: &Finding) -> String {
-        finding.failure_summary()
+        match finding.failure() {
+            Some((_, error)) if finding.is_alarm() => {
+                format!("background work keeps failing: {}", error_codes::meaning(error))
+            }
+            failure => format!(
+                "a client's request, or else background work, keeps failing: {}",
+                brief(failure.map_or("", |(_, error)| &error.message), 100)
+            ),
+        }
     }
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
-        vec![format!(
-            "{} The server's log names the table or task beside this error.",
-            finding.next_step()
-        )]
+        let look = "The server's log names the client, table or task beside this error.";
+        vec![if finding.is_alarm() {
+            format!("{} {look}", finding.next_step())
+        } else {
+            look.into()
+        }]
     }
 }
 

@@ -10,13 +10,14 @@ use crate::{
         error_codes,
         facts::{Detail, Victim},
         finding::Finding,
+        hosts,
         inquiry::{Inquiry, RATE_WINDOW},
         kind::Activity,
-        trace::WaitReport,
+        trace::{WaitReport, awaited_mutation},
     },
-    history::NodeHistory,
+    history::{History, NodeHistory, Replica},
     model::{
-        ServerError,
+        DdlHead, Query, QueryKind, ServerError,
         text::{brief, count, spelt},
     },
     sources::{database_replicas, ddl_failures},
@@ -38,9 +39,40 @@ impl Wording for QueueBlocked {
         finding.victims().iter().map(in_a_line).collect()
     }
 
-    fn advice(&self, _: &Finding) -> Vec<String> {
-        vec!["A host runs its ON CLUSTER tasks one at a time. Bring the host back, or end the first task's \
-          query there. Until then, send urgent statements to each node without ON CLUSTER.".into()]
+    fn advice(&self, finding: &Finding) -> Vec<String> {
+        let history = finding.history();
+        let heads = history.nodes().flat_map(|reader| reader.ddl_queue().fresh_rows());
+        let mut advice = Vec::new();
+        for head in heads.filter(|head| *head.task == *finding.facts.subject) {
+            for worker in hosts::workers(history, head) {
+                let line = way_out(worker, head);
+                if finding.nodes.contains(&worker.id) && !advice.contains(&line) {
+                    advice.push(line);
+                }
+            }
+        }
+        advice.push("A host runs its ON CLUSTER tasks one at a time. Until then, send urgent statements to each node without ON CLUSTER.".into());
+        advice
+    }
+}
+
+fn way_out(worker: &NodeHistory, head: &DdlHead) -> String {
+    if !worker.is_up() {
+        return "Bring the host back.".into();
+    }
+    if hosts::is_stranger(worker, head) {
+        return "In remote_servers, list the host by a name that resolves to its own address there, and by its own tcp_port. \
+            Then send the statements that it has skipped again.".into();
+    }
+    match awaited_mutation(worker, head) {
+        Some((replica, mutation)) if mutation.command.contains("MATERIALIZE TTL") => format!(
+            "Wait, or end it, and the new TTL stays for new parts: chtriage act kill-mutation {}/{}. Next time send MODIFY TTL with materialize_ttl_after_modify = 0.",
+            replica.name(),
+            mutation.id
+        ),
+        Some(_) => "Wait for the mutation. With alter_sync = 0 and mutations_sync = 0, an ALTER does not hold the queue.".into(),
+        None if head.started => "End the first task's query on that host.".into(),
+        None => "The host is up, so its log says why its DDLWorker takes no task. It needs distributed_ddl in its config, with the same path as its peers.".into(),
     }
 }
 
@@ -69,7 +101,8 @@ impl Rule for DatabaseQueueStuck {
                     .iter()
                     .any(|process| process.query.task.is_some());
                 let patience = if is_running { inquiry.stuck_after } else { STANDING };
-                if trend.quiet() >= patience
+                if !replica.read_only
+                    && trend.quiet() >= patience
                     && !inquiry.waits.iter().any(is_told)
                     && docket
                         .blocker(Activity::Writes, node, None)
@@ -121,10 +154,13 @@ impl Rule for PartlyFailed {
     fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
         for reader in inquiry.history.nodes() {
             for failure in reader.ddl_failures().fresh_rows() {
-                let has_failed = |node: &&NodeHistory| {
-                    failure.failed_on.iter().any(|(host, _)| node.id.host() == host)
-                };
-                for node in inquiry.history.nodes().filter(has_failed) {
+                let at =
+                    |(host, port): &(String, u16)| hosts::nodes_at(inquiry.history, host, *port);
+                let failed: Vec<_> = failure.failed_on.iter().flat_map(at).collect();
+                if has_changed_nothing(inquiry.history, &failure.query, &failed) {
+                    continue;
+                }
+                for node in failed {
                     let what = format!("{} ({})", failure.task, brief(&failure.query.text, 200));
                     let cause = Cause::on_node(
                         Kind::DdlPartlyFailed,
@@ -140,6 +176,18 @@ impl Rule for PartlyFailed {
             }
         }
     }
+}
+
+/// One replica runs an ALTER for all that share its Keeper path. The others note a success, whatever came of it.
+fn has_changed_nothing(history: &History, query: &Query, failed: &[&NodeHistory]) -> bool {
+    let is_for_the_shard = query.kind == QueryKind::Alter && !query.text.contains(" SETTING ");
+    let Some(table) = &query.table else { return false };
+    let has_failed = |replica: &Replica<'_>| failed.iter().any(|node| node.id == *replica.id());
+    let holders = history.tables_named(table);
+    is_for_the_shard
+        && !holders.is_empty()
+        && failed.iter().all(|node| node.replica(table).is_some())
+        && holders.into_iter().all(|holder| history.replica_set(holder).iter().any(has_failed))
 }
 
 impl Wording for PartlyFailed {

@@ -200,7 +200,14 @@ impl Rule for RowsDiffer {
 
 impl Wording for RowsDiffer {
     fn severity(&self, finding: &Finding) -> Severity {
-        if reader(finding).is_some() { Severity::Warning } else { Severity::Info }
+        // A Replicated database copies definitions, and is easily taken to copy rows too.
+        let seems_replicated =
+            finding.replicas().iter().any(|own| own.table.in_replicated_database);
+        if reader(finding).is_some() || seems_replicated {
+            Severity::Warning
+        } else {
+            Severity::Info
+        }
     }
 
     fn summary(&self, finding: &Finding) -> String {

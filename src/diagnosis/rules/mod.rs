@@ -5,21 +5,31 @@ mod backlog;
 mod blocked;
 mod broken_parts;
 mod crowding;
+mod damaged_part;
 mod ddl;
 mod deadlock;
 mod definitions;
+mod dirty_ledger;
 mod disk;
 mod distributed;
+mod diverged;
 mod divergence;
+mod dropped_inserts;
 mod entry;
 mod export;
+mod failing_reads;
 mod failpoint;
+mod feed;
+mod forwarding;
 mod frozen;
 mod hung;
+mod keeper_history;
+mod lasting_refusal;
 mod lost_rows;
 mod missing_part;
 mod missing_table;
 mod mutation;
+mod overdue_rows;
 mod overload;
 mod read_only;
 mod refused;
@@ -51,6 +61,7 @@ pub const RULES: &[&dyn Rule] = &[
     &frozen::Frozen,
     &entry::LogPullingFailing,
     &disk::Full,
+    &damaged_part::Damaged,
     &background::PartWorkFailing,
     &crowding::TooManyParts,
     &overload::Overloaded,
@@ -61,6 +72,8 @@ pub const RULES: &[&dyn Rule] = &[
     &background::DictionaryFailing,
     &background::RefreshFailing,
     &background::BackupFailed,
+    &keeper_history::SessionsExpiring,
+    &keeper_history::DatabaseReadOnly,
     &ddl::DatabaseQueueStuck,
     &ddl::PartlyFailed,
     &missing_table::Missing,
@@ -69,12 +82,20 @@ pub const RULES: &[&dyn Rule] = &[
     &definitions::DefinitionsDiffer,
     &divergence::Unlinked,
     &divergence::RowsDiffer,
+    &forwarding::Misfit,
+    &diverged::Diverged,
+    &overdue_rows::Overdue,
+    &dropped_inserts::Deduplicated,
+    &dirty_ledger::Dirty,
+    &lasting_refusal::ChangeRefused,
     &failpoint::Enabled,
     &unfinished::Unfinished,
     &unfinished::SafetyCopies,
     &unreadable_column::Unreadable,
     &blocked::Stuck,
+    &feed::Stalled,
     &refused::Refused,
+    &failing_reads::ReadsFailing,
     &background::Unexplained,
 ];
 
@@ -126,6 +147,17 @@ pub fn wording(kind: Kind) -> &'static dyn Wording {
         Kind::ReplicasUnlinked => &divergence::Unlinked,
         Kind::TableMissing => &missing_table::Missing,
         Kind::DefinitionsDiffer => &definitions::DefinitionsDiffer,
+        Kind::FeedStalled => &feed::Stalled,
+        Kind::PartDamaged => &damaged_part::Damaged,
+        Kind::ReadsFailing => &failing_reads::ReadsFailing,
+        Kind::InsertDeduplicated => &dropped_inserts::Deduplicated,
+        Kind::DistributedMismatch => &forwarding::Misfit,
+        Kind::ReplicaDiverged => &diverged::Diverged,
+        Kind::ChangeRefused => &lasting_refusal::ChangeRefused,
+        Kind::MigrationDirty => &dirty_ledger::Dirty,
+        Kind::TtlOverdue => &overdue_rows::Overdue,
+        Kind::KeeperSessionsExpiring => &keeper_history::SessionsExpiring,
+        Kind::DatabaseReadOnly => &keeper_history::DatabaseReadOnly,
         Kind::RowsLost => &lost_rows::RowsLost,
         Kind::ViewStopped => &stopped_view::ViewStopped,
         Kind::RowsDiffer => &divergence::RowsDiffer,

@@ -1,12 +1,13 @@
 //! A replica that is read-only while its node still has Keeper.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, time::Duration};
 
 use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
         Kind,
         docket::{Docket, MOST_SHOWN},
+        error_codes,
         facts::Detail,
         finding::Finding,
         inquiry::Inquiry,
@@ -14,10 +15,10 @@ use crate::{
     },
     history::{History, NodeHistory, Replica},
     model::{
-        NodeId, Process, QueryKind,
+        NodeId, Process, QueryKind, Trend,
         text::{brief, count},
     },
-    sources::Source,
+    sources::{Source, replicas},
     sql::quote,
 };
 
@@ -39,7 +40,10 @@ impl Rule for ReadOnly {
                     && node.pulse().fresh().is_some_and(|pulse| pulse.uptime < STARTING_SECONDS);
                 if is_starting {
                     inquiry.defer(node);
-                } else if !cause.replica.is_some_and(|replica| is_being_changed(inquiry, replica)) {
+                } else if !cause.replica.is_some_and(|replica| {
+                    is_being_changed(inquiry, replica)
+                        || (cause.kind == Kind::ReplicaReadOnly && is_seen_only_once(replica))
+                }) {
                     docket.file(&cause);
                 }
             }
@@ -84,6 +88,9 @@ impl Wording for ReadOnly {
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
         if !has_lost_metadata(finding) {
+            if let Some(error) = finding.replicas().into_iter().flat_map(start_errors).next() {
+                return vec![error_codes::next_step(error_codes::innermost(error))];
+            }
             return vec![
                 "A replica is read-only while it starts. If this lasts, the server's log says why."
                     .into(),
@@ -139,6 +146,12 @@ fn errors_naming_it(finding: &Finding) -> Vec<String> {
         own.collect::<Vec<_>>()
     };
     finding.replicas().into_iter().take(MOST_SHOWN).flat_map(errors).collect()
+}
+
+/// Whether it has turned read-only during the watch, and no second reading has shown it yet.
+fn is_seen_only_once(replica: Replica<'_>) -> bool {
+    let watched = |table| replica.node.trend(replicas::read_only(table)).map(Trend::watched);
+    watched(Some(replica.name())) == Some(Duration::ZERO) && watched(None) > Some(Duration::ZERO)
 }
 
 fn is_being_changed(inquiry: &Inquiry<'_>, replica: Replica<'_>) -> bool {

@@ -117,6 +117,7 @@ fn an_alter_behind_one_that_exists_nowhere_needs_a_restart_16953() {
 #[test]
 fn the_head_ddl_task_is_followed_to_what_it_waits_for_27178_39928() {
     let head = |text| DdlHead {
+        cluster: String::new(),
         host: "r2".into(),
         port: 9000,
         task: "query-0000000042".into(),

@@ -139,3 +139,28 @@ fn neither_a_blip_nor_a_dropout_is_shown() {
         timeline.changes().iter().map(|change| (change.at.0, change.severity)).collect();
     assert_eq!(changes, [(14_000, Some(Severity::Warning)), (20_000, None)]);
 }
+
+#[test]
+fn a_table_that_turns_read_only_counts_from_its_second_reading() {
+    let read_only_from = |first_look| {
+        judge(move |look| {
+            let state = ReplicaState { table: table(), read_only: true, ..ReplicaState::default() };
+            let states = if look >= first_look { vec![state] } else { Vec::new() };
+            let more = vec![(Source::Replicas, Reading::Replicas(states))];
+            [Rows::default(), Rows { more, ..Rows::default() }]
+        })
+    };
+    assert_eq!(read_only_from(2).status(), Status::Ok);
+    sole(&read_only_from(1), Kind::ReplicaReadOnly);
+}
+
+#[test]
+fn a_merge_that_has_stood_for_seconds_is_neither_hung_nor_fine() {
+    let merging = |bytes| Rows {
+        work: vec![work(WorkKind::Merge, "all_0_9_1", bytes)],
+        ..queued([entry(1, EntryType::MergeParts, "all_0_9_1").running()])
+    };
+    let diagnosis = judge_r2(merging(5));
+    assert_eq!((diagnosis.status(), diagnosis.is_unsure), (Status::Unknown, true));
+    sole(&judge_r2(merging(0)), Kind::MergeHung);
+}

@@ -171,6 +171,7 @@ impl Rows {
                 }]),
             ),
         ];
+        readings.retain(|(usual, _)| self.more.iter().all(|(own, _)| own != usual));
         readings.extend(self.more);
         readings
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::{
     diagnosis::{
         docket::Cause,
+        error_codes,
         facts::Detail,
         inquiry::{Absentee, Inquiry},
         kind::Kind,
@@ -143,12 +144,10 @@ pub fn replica_subject(peer: Replica<'_>, name: &ReplicaName) -> String {
 
 /// The errors of background work that name this table. `system.replicas` does not keep them.
 pub fn start_errors(replica: Replica<'_>) -> impl Iterator<Item = &ServerError> {
-    let name = replica.name().to_string();
     let names_it = move |error: &&ServerError| {
-        error
-            .message
-            .split([' ', '(', ')', ',', ':'])
-            .any(|word| word.replace('`', "").trim_end_matches('.') == name)
+        // The first quotes two lists of columns, and no table.
+        (error.code == code::INCOMPATIBLE_COLUMNS && replica.is_seen_read_only())
+            || error_codes::names(error, replica.name())
     };
     let own =
         replica.node.errors().fresh_rows().iter().filter(|row| !row.is_remote && !row.is_ours);

@@ -10,11 +10,15 @@ use crate::{
     diagnosis::{
         docket::{Cause, Docket},
         facts::Harm,
+        hosts,
         inquiry::Inquiry,
         kind::Kind,
     },
-    history::NodeHistory,
-    model::{DdlHead, Hop, text::count},
+    history::{NodeHistory, Replica},
+    model::{
+        DdlHead, Hop, Mutation, QueryKind, Work,
+        text::{count, span},
+    },
     sources::Source,
 };
 
@@ -29,16 +33,15 @@ pub(super) fn trace_task<'a>(
     reader: &'a NodeHistory,
     head: &'a DdlHead,
 ) {
-    let on_host = || inquiry.history.nodes().filter(|node| node.id.host() == head.host);
+    let workers = hosts::workers(inquiry.history, head);
     let running = |node: &'a NodeHistory| {
         node.processes()
             .fresh_rows()
             .iter()
             .find(|process| process.query.task.as_ref() == Some(&head.task))
     };
-    let worker = on_host().find(|&node| running(node).is_some()).or_else(|| on_host().next());
-    // A host that is no member belongs to another cluster that shares the queue, or has left.
-    let Some(worker) = worker else { return };
+    let worker = workers.iter().find(|node| running(node).is_some()).or(workers.first());
+    let Some(&worker) = worker else { return };
     let (age, process) = (reader.age(head.created), running(worker));
     let query = process.map_or(&head.query, |process| &process.query);
     let traces = Waiter { query, node: worker, age }.traces(inquiry, blockers);
@@ -63,15 +66,29 @@ pub(super) fn trace_task<'a>(
         .as_ref()
         .and_then(|table| worker.replica(table))
         .is_some_and(|replica| replica.fresh_work().next().is_some());
-    let age_when_read = age.saturating_sub(
-        reader.read_at(&Source::DdlQueue).map_or(age, |at| inquiry.history.now.since(at)),
-    );
-    if traces.is_empty()
-        && age_when_read >= TASK_TIMEOUT.min(inquiry.stuck_after)
-        && (head.behind > 0 || !is_working)
-    {
+    let has_waited = inquiry.age_when_read(reader, &Source::DdlQueue, head.created)
+        >= TASK_TIMEOUT.min(inquiry.stuck_after);
+    let is_stranger = hosts::is_stranger(worker, head);
+    if traces.is_empty() && (is_stranger || (has_waited && (head.behind > 0 || !is_working))) {
         let detail = if !worker.is_up() {
             format!("{} is down", worker.id)
+        } else if is_stranger {
+            let port =
+                worker.clusters().fresh_rows().first().map_or(0, |cluster| cluster.native_port);
+            format!(
+                "{} does not find itself in cluster {}, which lists {}:{}; its own tcp_port is {port}",
+                worker.id, head.cluster, head.host, head.port
+            )
+        } else if let Some((replica, mutation)) = awaited_mutation(worker, head) {
+            let left = replica.fresh_work().filter_map(Work::time_left).max();
+            format!(
+                "it waits for mutation {} ({}), with {} to do{}",
+                mutation.id,
+                mutation.command_in_brief(60),
+                count(mutation.parts_to_do, "part"),
+                left.map(|left| format!(", and about {} left on those that run", span(left)))
+                    .unwrap_or_default()
+            )
         } else if is_working {
             "its table is merging or fetching".into()
         } else if head.started {
@@ -83,4 +100,16 @@ pub(super) fn trace_task<'a>(
         file(&Trace::stuck("", cause.about(&*head.task)));
     }
     traces.iter().for_each(file);
+}
+
+/// Mutations run in order, so an ALTER that has started waits for the first that is unfinished.
+pub fn awaited_mutation<'a>(
+    worker: &'a NodeHistory,
+    head: &DdlHead,
+) -> Option<(Replica<'a>, &'a Mutation)> {
+    if !head.started || head.query.kind != QueryKind::Alter {
+        return None;
+    }
+    let replica = worker.replica(head.query.table.as_ref()?)?;
+    Some((replica, replica.mutations().fresh_rows().first()?))
 }

@@ -9,12 +9,25 @@ use crate::{
     model::{Hop, Setting, Trend, Work, WorkKind, seconds, text::span},
 };
 
+/// A merge counts its bytes a block at a time, and a healthy block can take this long.
+const SLOWEST_BLOCK: Duration = Duration::from_secs(30);
+
 pub fn hung<'a>(inquiry: &Inquiry<'a>, node: &'a NodeHistory, work: &Work) -> Option<Cause<'a>> {
     let progress = node.trend(crate::sources::work::progress(work));
     let quiet = progress.map(Trend::quiet)?;
-    (quiet >= throttled_pause(node, work)
-        && inquiry.is_stalled(node, seconds(work.elapsed), progress))
-    .then_some(())?;
+    if quiet < throttled_pause(node, work)
+        || !inquiry.is_stalled(node, seconds(work.elapsed), progress)
+    {
+        return None;
+    }
+    let has_stood = if work.bytes == 0 { seconds(work.elapsed) } else { quiet };
+    if work.kind != WorkKind::Fetch && has_stood < SLOWEST_BLOCK {
+        if progress.and_then(Trend::since_change).is_none() {
+            inquiry.defer(node);
+            inquiry.watch_longer();
+        }
+        return None;
+    }
     let kind = if work.kind == WorkKind::Fetch { Kind::FetchHung } else { Kind::MergeHung };
     let from =
         if work.sender.is_empty() { String::new() } else { format!(" from {}", work.sender) };

@@ -3,6 +3,7 @@
 //! To learn more from a log, add a column or a condition to its digest here, and no second scan.
 
 pub mod cursor;
+pub mod deliveries;
 pub mod failures;
 pub mod orders;
 pub mod parts;

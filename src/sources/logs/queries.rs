@@ -166,7 +166,7 @@ impl Shape {
 }
 
 /// A statement that fails before it starts has no `tables`, so the target comes from its text.
-fn target() -> String {
+pub fn target() -> String {
     let pattern = quote::literal(
         r"(?i)\b(?:INTO\s+(?:TABLE\s+)?|(?:TABLES?|VIEW|DATABASE|DICTIONARY|FROM|UPDATE)\s+(?:IF\s+(?:NOT\s+)?EXISTS\s+)?)((?:`[^`]*`|[^\s(;`])+)",
     );

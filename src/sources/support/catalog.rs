@@ -20,6 +20,13 @@ use crate::{
 const ALSO_PROBED: &[&str] = &[
     "dropped_tables_parts",
     "filesystem_cache_settings",
+    "asynchronous_insert_log",
+    "kafka_consumers",
+    "query_views_log",
+    "s3queue",
+    "s3queue_metadata_cache",
+    "zookeeper_connection",
+    "zookeeper_connection_log",
     "metrics",
     "part_log",
     "parts_columns",

@@ -28,6 +28,7 @@ pub struct Child {
 #[derive(Default, Deserialize)]
 pub struct Stat {
     pub changed: ServerTime,
+    pub version: u32,
 }
 
 impl Place {
@@ -72,11 +73,16 @@ impl Place {
     pub async fn stat(&self, server: &Server<'_>, name: &str) -> Read<Stat> {
         server.require("zookeeper").await?;
         let sql = format!(
-            "SELECT toUInt32(mtime) AS changed FROM {} AND name = {}",
+            "SELECT toUInt32(mtime) AS changed, version FROM {} AND name = {}",
             self.under(self.table_path.trim_end_matches('/')),
             quote::literal(name)
         );
         Ok(server.select(&sql).await?.pop().unwrap_or_default())
+    }
+
+    /// What follows FROM, to list the parts that Keeper has for the replica.
+    pub fn parts(&self) -> String {
+        self.under(&format!("{}/parts", self.replica_path.trim_end_matches('/')))
     }
 
     async fn children(
