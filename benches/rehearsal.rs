@@ -1,4 +1,5 @@
 //! What a rehearsal costs: `cargo bench --bench rehearsal`. It needs a clickhouse binary.
+//! `-- files` or `-- tables` runs one half.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark fails by panicking")]
 
 #[path = "../tests/common/mod.rs"]
@@ -8,12 +9,23 @@ use std::time::Instant;
 
 use chtriage::harness::{Layout, Sandbox};
 use common::Home;
+use futures_util::{StreamExt, stream};
 
 const ROUNDS: usize = 5;
 
 #[tokio::main]
 async fn main() {
     let home = Home::with_clickhouse();
+    let half = std::env::args().skip(1).find(|argument| !argument.starts_with("--"));
+    if half.as_deref().is_none_or(|half| half == "files") {
+        many_files(&home).await;
+    }
+    if half.as_deref().is_none_or(|half| half == "tables") {
+        many_tables(&home).await;
+    }
+}
+
+async fn many_files(home: &Home) {
     let files = migration();
     for (number, statement) in files.iter().enumerate() {
         home.write(&format!("db/{number:03}_step.up.sql"), statement);
@@ -28,7 +40,9 @@ async fn main() {
         _ = home.run("preflight db --offline --rehearse").await.exits(0).says("Each was rehearsed")
     };
     compare("50 files: started and applied", apply, "rehearsed", rehearse).await;
+}
 
+async fn many_tables(home: &Home) {
     let (small, large) = (server_with(10).await, server_with(1000).await);
     home.write("one.sql", "ALTER TABLE app.t0 ADD COLUMN note String");
     let against = async |sandbox: &Sandbox| {
@@ -89,9 +103,8 @@ fn migration() -> Vec<String> {
 async fn server_with(tables: usize) -> Sandbox {
     let sandbox = Sandbox::start(&Layout::new(1, 1)).await.unwrap();
     let views = tables / 10;
-    for number in 0..tables - views {
-        sandbox.create(&format!("t{number}"), "").await.unwrap();
-    }
+    let create = async |number| sandbox.create(&format!("t{number}"), "").await.unwrap();
+    stream::iter(0..tables - views).for_each_concurrent(8, create).await;
     for number in 0..views {
         let target = number + views;
         let view = format!(
