@@ -19,6 +19,7 @@ mod inquiry;
 mod inventory;
 mod kind;
 mod locks;
+mod promises;
 mod room;
 mod rules;
 mod snapshot;
@@ -33,6 +34,7 @@ pub use filter::{Filter, Ignore};
 pub use finding::Finding;
 pub use kind::{Activity, Ends, Kind, Scope};
 pub use locks::{LockState, merge_lock, stop_on, stopped_locks};
+pub use promises::{Account, PromiseState, promises};
 #[cfg(feature = "harness")]
 pub use snapshot::diagnose;
 pub use snapshot::{DEFAULT_STUCK_AFTER, Diagnosis, Snapshot};

@@ -37,6 +37,11 @@ pub struct Access {
     pub readonly: u8,
     /// Without `SHOW TABLES`, system tables drop rows and report no error.
     pub sees_all_tables: bool,
+    /// So it is without `SHOW COLUMNS` and `SHOW DICTIONARIES`.
+    #[serde(default)]
+    pub hides_columns: bool,
+    #[serde(default)]
+    pub hides_dictionaries: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

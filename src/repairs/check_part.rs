@@ -1,11 +1,13 @@
 //! Replacing one replica's damaged copy of a part with a peer's.
 
+use itertools::Itertools;
+
 use super::{
     About, Fit, Job, Repair, Takes, Target,
     support::{repair::whole, steps::step},
 };
 use crate::{
-    diagnosis::Finding,
+    diagnosis::{Finding, Kind},
     history::Replica,
     model::{Engine, NodeId, PartName, Remedy, Statement},
     sources::Source,
@@ -26,8 +28,20 @@ impl Repair for CheckPart {
         Fit::new(replica.table.engine == Engine::Replicated, false)
     }
 
-    fn aim<'a>(&self, _: &'a Finding) -> Option<Target<'a>> {
-        None
+    fn aim<'a>(&self, finding: &'a Finding) -> Option<Target<'a>> {
+        let (target, table) =
+            (Target::of_kind(Kind::PartDamaged, finding)?, finding.table.as_ref()?);
+        let (_, part) = finding.damaged_parts().next()?;
+        let damaged = finding
+            .damaged_parts()
+            .filter(|(_, own)| *own == part)
+            .filter_map(|(node, _)| finding.history().node(&node)?.replica(table));
+        let damaged = damaged.collect_vec();
+        // Only a peer's copy can take its place.
+        let has_a_sound_peer = |replica: &Replica<'_>| {
+            finding.history().replica_set(*replica).iter().any(|peer| !damaged.contains(peer))
+        };
+        target.about(&part).on(damaged.iter().copied().filter(has_a_sound_peer).collect())
     }
 
     fn reads(&self, job: &Job<'_>) -> Vec<(NodeId, Source)> {

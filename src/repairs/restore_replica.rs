@@ -5,11 +5,10 @@
 
 use std::cmp::Reverse;
 
-use itertools::Itertools;
-
 use super::{
     About, CopyWhen, Fit, Job, Repair, Takes, Target,
     support::{
+        comparison::{comparison, why_incomparable},
         repair::whole,
         steps::{step, sync},
     },
@@ -18,12 +17,10 @@ use crate::{
     diagnosis::{Finding, Kind, start_errors, stopped_locks},
     history::{History, NodeHistory, Replica},
     model::{
-        Comparison, CopyName, Danger, Engine, NodeId, Part, Remedy, Statement, Step, SyncMode,
-        code, text::count,
+        CopyName, Danger, Engine, NodeId, Remedy, Statement, Step, SyncMode, code, text::count,
     },
     repairs::safety_copy,
     sources::{Source, presence::Presence},
-    sql::quote,
 };
 
 pub struct RestoreReplica;
@@ -212,6 +209,10 @@ impl<'a> Shard<'a> {
         copy: CopyName,
     ) -> Result<Vec<Step>, String> {
         let (table, id) = (replica.name(), replica.id());
+        // Its own parts come back with it, and merges may fold them at once.
+        if replica == model && replica.table.folds_rows() {
+            return Ok(Vec::new());
+        }
         if let Some(why) = why_incomparable(replica, model)? {
             self.remedy.shortfalls.push(format!(
                 "Rows that only {id} has stay in {} there, because {why}.",
@@ -225,7 +226,7 @@ impl<'a> Shard<'a> {
             &lacking,
             "create a table for the rows that its peers lack",
         )?);
-        if replica.table.folds_rows() && replica != model {
+        if replica.table.folds_rows() {
             self.remedy.shortfalls.push(format!(
                 "{table} folds rows by their key, so only those with a new key are returned. Other versions from {id} stay in {} there.",
                 copy.table()
@@ -293,78 +294,4 @@ fn without_the_table<'a>(
 fn has_other_parts(replica: Replica<'_>) -> bool {
     replica.is_seen_read_only()
         && start_errors(replica).any(|error| error.code == code::TOO_MANY_UNEXPECTED_DATA_PARTS)
-}
-
-/// Why a row of this replica that the model lacks may be one that the model has in another form.
-fn why_incomparable(
-    replica: Replica<'_>,
-    model: Replica<'_>,
-) -> Result<Option<&'static str>, String> {
-    if replica == model {
-        return Ok(None);
-    }
-    let declared = |own: Replica<'_>| {
-        let columns = whole(own.id(), own.node.columns(own.name().clone()))?
-            .iter()
-            .filter(|column| !column.declared_type.is_empty());
-        Ok::<Vec<_>, String>(
-            columns.map(|column| (column.name.clone(), column.declared_type.clone())).collect(),
-        )
-    };
-    let (own, theirs) =
-        (whole(replica.id(), replica.parts(None))?, whole(model.id(), model.parts(None))?);
-    let is_ahead = |parts: &[Part], others: &[Part]| {
-        parts.iter().any(|part| others.iter().any(|other| part.name.is_mutated_past(&other.name)))
-    };
-    // The parts that Keeper does not list have not been loaded, so their names are not known.
-    let may_be_behind =
-        !replica.is_seen_unregistered() && theirs.iter().any(|part| part.name.is_mutated());
-    Ok(if declared(replica)? != declared(model)? {
-        Some("its columns differ from those of its peers")
-    } else if is_ahead(theirs, own)
-        || is_ahead(own, theirs)
-        || may_be_behind
-        || theirs.iter().any(|part| part.name.is_patch())
-    {
-        Some(
-            "a mutation has not reached every replica, and the rows that it changed or deleted would come back",
-        )
-    } else if replica.table.family.contains("Collapsing") {
-        Some("rows that its peers have cancelled would come back")
-    } else {
-        None
-    })
-}
-
-fn comparison(
-    replica: Replica<'_>,
-    model: Replica<'_>,
-    copy: CopyName,
-) -> Result<Comparison, String> {
-    let table = replica.name();
-    let mut columns = Vec::new();
-    for own in [replica, model] {
-        let stored = whole(own.id(), own.node.columns(table.clone()))?
-            .iter()
-            .filter(|column| column.parts > 0 && !column.declared_type.is_empty());
-        columns.extend(stored.map(|column| column.name.clone()));
-    }
-    if columns.is_empty() {
-        columns.extend(
-            whole(replica.id(), replica.node.columns(table.clone()))?
-                .iter()
-                .map(|column| column.name.clone()),
-        );
-    }
-    let columns: Vec<_> = columns.into_iter().unique().collect();
-    let counts_repeats = !replica.table.folds_rows() || replica == model;
-    let key = whole(replica.id(), replica.node.definition(table.clone()))?
-        .iter()
-        .map(|own| own.sorting_key.clone());
-    let identity = if replica.table.folds_rows() {
-        key.filter(|key| !key.is_empty()).chain(["_partition_id".into()]).join(", ")
-    } else {
-        columns.iter().map(|column| quote::identifier(column)).join(", ")
-    };
-    Ok(Comparison { table: table.clone(), copy, columns, identity, counts_repeats })
 }

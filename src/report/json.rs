@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::topics;
 use crate::{
-    diagnosis::{ExportReport, Finding, Snapshot},
+    diagnosis::{ExportReport, Finding, Snapshot, promises},
     history::{History, NodeHistory},
     model::{ExportTask, Remedy, Step, text::is_unsafe},
     operations::sql,
@@ -14,7 +14,8 @@ use crate::{
 
 const SCHEMA: u32 = 1;
 
-pub fn json(Snapshot { history, diagnosis, .. }: &Snapshot) -> String {
+pub fn json(snapshot: &Snapshot) -> String {
+    let Snapshot { history, diagnosis, .. } = snapshot;
     let report = json!({
         "schema": SCHEMA,
         "status": diagnosis.status(),
@@ -24,6 +25,7 @@ pub fn json(Snapshot { history, diagnosis, .. }: &Snapshot) -> String {
         "findings": diagnosis.findings.iter().map(finding).collect::<Value>(),
         "ignored": diagnosis.ignored.iter().map(finding).collect::<Value>(),
         "gaps": diagnosis.gaps,
+        "promises": promises(snapshot),
         "exports": diagnosis.exports.iter().map(export).collect::<Value>(),
         "notes": diagnosis.notes,
     });

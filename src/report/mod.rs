@@ -17,7 +17,7 @@ pub use json::json;
 pub use markdown::{markdown, markdown_redacted};
 
 use crate::{
-    diagnosis::{Finding, Snapshot},
+    diagnosis::{Finding, Snapshot, promises},
     history::History,
     model::{
         Status,
@@ -32,6 +32,9 @@ pub fn text(snapshot: &Snapshot) -> String {
     let mut doc = Doc::default();
     doc.text(format!("{}: {}", diagnosis.status().to_string().to_uppercase(), headline(snapshot)));
     if diagnosis.status() == Status::Ok {
+        for account in promises(snapshot) {
+            doc.text(format!("{}: {}.", account.promise, account.in_words()));
+        }
         doc.text(coverage(&snapshot.history));
     }
     for finding in &diagnosis.findings {
@@ -74,7 +77,7 @@ fn headline(Snapshot { history, diagnosis, .. }: &Snapshot) -> String {
     )
 }
 
-/// What an OK rests on, in one line.
+/// The tables that those checks read.
 fn coverage(history: &History) -> String {
     let (mut checked, mut lacking) = (BTreeSet::new(), BTreeSet::new());
     for node in history.nodes() {

@@ -31,6 +31,8 @@ pub enum Incident {
     QueueStopped,
     /// A replica is read-only, because its Keeper metadata is gone
     ReplicaReadOnly,
+    /// Keeper has lost a replica that alone has a row, and its peer has merged since
+    RestoreReplica,
     /// The only replica that has a part is down
     PartOnAbsentReplica,
     /// An entry goes on failing after its failpoint has disarmed itself
@@ -96,6 +98,7 @@ impl Incident {
             Self::DropWaitsForSelect
             | Self::QuerySlotsExhausted
             | Self::LocalPartsDiffer
+            | Self::RestoreReplica
             | Self::DeadlockBehind300Queues => Layout::new(1, 2),
             Self::DistributedBatchRejected | Self::DistributedSendsStopped => Layout::new(2, 1),
             Self::DiskFull
@@ -129,6 +132,7 @@ impl Incident {
             Self::FetchesStopped => replication::fetches_stopped(sandbox, name).await?,
             Self::QueueStopped => replication::queue_stopped(sandbox, name).await?,
             Self::ReplicaReadOnly => replication::metadata_gone(sandbox, name).await?,
+            Self::RestoreReplica => sandbox.strand_behind_a_merge(name).await?,
             Self::PartOnAbsentReplica => replication::part_on_absent_replica(sandbox, name).await?,
             Self::EntryFailing => replication::entry_failing(sandbox, name).await?,
             Self::KeeperLost => replication::keeper_lost(sandbox, name).await?,

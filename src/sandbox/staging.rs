@@ -60,6 +60,28 @@ impl Sandbox {
         self.everywhere(&format!("ALTER TABLE app.{name} {}", Self::FREEZE)).await
     }
 
+    /// Keeper loses the second replica, which alone has the rows of this INSERT.
+    pub async fn strand(&self, name: &str, rows: &str) -> Result<()> {
+        let (first, second) = (&self.servers[0], &self.servers[1]);
+        second.sql(&format!("SYSTEM SYNC REPLICA app.{name}")).await?;
+        first.sql(&format!("SYSTEM STOP FETCHES app.{name}")).await?;
+        second.sql(&format!("INSERT INTO app.{name} {rows}")).await?;
+        second.sql(&format!("DETACH TABLE app.{name} SYNC")).await?;
+        first.sql(&format!("SYSTEM DROP REPLICA '{}' FROM TABLE app.{name}", second.name)).await?;
+        first.sql(&format!("SYSTEM START FETCHES app.{name}")).await?;
+        second.sql(&format!("ATTACH TABLE app.{name}")).await?;
+        first.until_listed("replicas", name, "queue_size = 0").await
+    }
+
+    /// Of rows 1 to 5, only the lost replica has 4. The other has merged, so names do not tell which it lacks.
+    pub async fn strand_behind_a_merge(&self, name: &str) -> Result<()> {
+        self.create(name, &format!("SETTINGS {}", Self::MERGES_ON_REQUEST)).await?;
+        self.servers[0].insert(name, 1..=3).await?;
+        self.strand(name, "(id) VALUES (4)").await?;
+        self.servers[0].insert(name, [5]).await?;
+        self.servers[0].sql(&format!("OPTIMIZE TABLE app.{name} FINAL")).await.map(drop)
+    }
+
     /// Some evidence is only in the logs. A server that is down or full cannot flush them.
     pub async fn flush_logs(&self) {
         for server in &self.servers {

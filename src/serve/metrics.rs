@@ -9,7 +9,7 @@ use prometheus_client::{
 };
 
 use crate::{
-    diagnosis::{ExportReport, Finding, Snapshot},
+    diagnosis::{Account, ExportReport, Finding, PromiseState, Snapshot, promises},
     history::{History, NodeHistory},
     model::{ExportStatus, Status, TableName, text::spelt},
     repairs,
@@ -34,7 +34,8 @@ pub struct Vitals {
 /// It is made anew for each page, so a series ends with what it measured.
 struct Sheet(Registry);
 
-pub fn metrics(Snapshot { history, diagnosis, .. }: &Snapshot, vitals: Vitals) -> String {
+pub fn metrics(snapshot: &Snapshot, vitals: Vitals) -> String {
+    let Snapshot { history, diagnosis, .. } = snapshot;
     let mut sheet = Sheet(Registry::with_prefix("chtriage"));
     let status = match diagnosis.status() {
         Status::Ok => 0,
@@ -53,6 +54,7 @@ pub fn metrics(Snapshot { history, diagnosis, .. }: &Snapshot, vitals: Vitals) -
     // Findings stay through a stall, so that it resolves no alert. Nodes must not pass for up.
     sheet.findings(&diagnosis.findings);
     if !vitals.is_stalled {
+        sheet.promises(&promises(snapshot));
         sheet.nodes(history);
         sheet.exports(&diagnosis.exports);
     }
@@ -86,6 +88,24 @@ impl Sheet {
             (labels, 1)
         });
         self.family("finding_info", "A finding's id, and its recommended remedy", identified);
+    }
+
+    fn promises(&mut self, accounts: &[Account]) {
+        let mut family = |name, help, holds: fn(&Account) -> bool| {
+            let series = |account: &Account| {
+                (
+                    vec![("promise", account.promise.to_string().to_lowercase().replace(' ', "-"))],
+                    holds(account).into(),
+                )
+            };
+            self.family(name, help, accounts.iter().map(series));
+        };
+        family("promise_checked", "1 when all of the promise was checked", |account| {
+            account.not_checked.is_empty()
+        });
+        family("promise_broken", "1 while a warning or a critical finding breaks it", |account| {
+            account.state == PromiseState::Broken
+        });
     }
 
     fn nodes(&mut self, history: &History) {

@@ -55,6 +55,8 @@ impl View<'_> {
                     user: "operator".into(),
                     readonly: 0,
                     sees_all_tables: true,
+                    hides_columns: false,
+                    hides_dictionaries: false,
                 })
             }),
             (Source::Tables, &|| {

@@ -17,7 +17,7 @@ pub const SOURCE: Declaration<Output> =
 
 /// Only a table that was altered after one of its parts was written can be one. The latest so many are looked at.
 const MOST_ALTERED: usize = 20;
-/// Two types of one of these families differ only in their metadata.
+/// These often change in their metadata alone.
 const SAME_BYTES: &str = "Enum|DateTime|JSON|AggregateFunction";
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
@@ -40,11 +40,15 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
         quote::literals(tables.iter().map(|name| &*name.database)),
         quote::literals(tables.iter().map(|name| &*name.table))
     );
+    // By the table's definition, since system.columns would wait for its lock.
     let sql = format!(
-        "SELECT DISTINCT database, table
-        FROM (SELECT DISTINCT database, table, column, type AS held FROM system.parts_columns WHERE active AND {is_altered}) AS stored
-        JOIN (SELECT database, table, name AS column, type AS declared FROM system.columns WHERE {is_altered}) AS listed USING (database, table, column)
-        WHERE held != declared AND (extract(held, '{SAME_BYTES}') = '' OR extract(held, '{SAME_BYTES}') != extract(declared, '{SAME_BYTES}'))
+        "SELECT DISTINCT database, table FROM (
+            SELECT DISTINCT database, table, concat('`', column, '` ') AS named, concat(named, type) AS held
+            FROM system.parts_columns WHERE active AND {is_altered} AND NOT match(type, '{SAME_BYTES}')
+        ) AS stored JOIN (
+            SELECT database, table, create_table_query AS text FROM system.tables WHERE {is_altered}
+        ) AS defined USING (database, table)
+        WHERE position(text, named) > 0 AND NOT arrayExists(next -> position(text, concat(held, next)) > 0, [',', ' ', ')'])
         ORDER BY database, table"
     );
     Ok(server.select(&sql).await?)

@@ -43,7 +43,15 @@ const SILENT: Lesson = Lesson {
     is_the_reason: |run, _| run.state == RunState::Succeeded,
 };
 
-const LESSONS: [Lesson; 10] = [
+const LESSONS: [Lesson; 11] = [
+    Lesson {
+        remedy: "restore-replica",
+        running: Some(
+            "Its rows are copied first. After the restore, those that the table lacks return.",
+        ),
+        cured: Some("The replica is back, and the table has every row that either had, once."),
+        ..SILENT
+    },
     Lesson {
         remedy: "drain-keep-freeze",
         running: Some("Merges are enabled just long enough for the queued one to run."),
@@ -114,7 +122,11 @@ const LESSONS: [Lesson; 10] = [
     },
 ];
 
-const FAULTS: [(Kind, &str); 6] = [
+const FAULTS: [(Kind, &str); 7] = [
+    (
+        Kind::ReplicaReadOnly,
+        "Keeper has lost this replica. Restored by hand, it would detach its own rows.",
+    ),
     (Kind::TableFrozen, "Merges are disabled here, and nothing waits for one. That is no fault."),
     (
         Kind::ExportPartsGone,

@@ -31,7 +31,7 @@ impl Lab {
 
 /// The statement that begins with these words in a finding's advice, up to the end of its sentence.
 #[track_caller]
-fn advised(report: &Report, kind: &str, opening: &str) -> String {
+pub fn advised(report: &Report, kind: &str, opening: &str) -> String {
     let advice = report.finding(kind)["advice"].as_array().unwrap();
     let mut lines = advice.iter().map(|line| line.as_str().unwrap());
     let from = lines.find_map(|line| Some(&line[line.find(opening)?..]));
@@ -102,4 +102,60 @@ async fn a_create_that_is_sent_again_keeps_its_uuid() {
     lab.sql(1, &advised(&report, KIND, "CREATE TABLE")).await;
     lab.servers[0].until("SELECT count() = 1 FROM shop.u").await.unwrap();
     lab.sees(&[]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn what_an_error_code_advises_mends_the_statement() {
+    let lab = Lab::start(Layout::new(1, 1)).await;
+    lab.create("t", "").await.unwrap();
+    lab.servers[0].create_plain("e", "id UInt64, mood Enum8('calm' = 1)", "").await.unwrap();
+    lab.servers[0].insert("e", [1]).await.unwrap();
+    let basic = "INSERT INTO app.t SETTINGS date_time_input_format = 'basic' FORMAT TSV 1\tTue, 1 Dec 2026 10:00:00";
+    for (code, refused, words, mended) in [
+        (6, "SELECT toInt8('x')", "OrNull", "SELECT toInt8OrNull('x')"),
+        (20, "INSERT INTO app.t SELECT 1", "Name the columns", "INSERT INTO app.t (id) SELECT 1"),
+        (
+            27,
+            "INSERT INTO app.t (id) FORMAT CSV 1x\n2",
+            "input_format_allow_errors_num",
+            "INSERT INTO app.t (id) SETTINGS input_format_allow_errors_num = 1 FORMAT CSV 1x\n2",
+        ),
+        (41, basic, "'best_effort'", &basic.replace("basic", "best_effort")),
+        (153, "SELECT intDiv(1, 0)", "intDivOrZero", "SELECT intDivOrZero(1, 0)"),
+        (
+            285,
+            "INSERT INTO app.t (id) SETTINGS insert_quorum = 2, async_insert = 0 VALUES (5)",
+            "lower insert_quorum",
+            "INSERT INTO app.t (id) SETTINGS insert_quorum = 1 VALUES (5)",
+        ),
+        (
+            349,
+            "INSERT INTO app.t (id) SETTINGS insert_null_as_default = 0 SELECT CAST(NULL, 'Nullable(UInt8)')",
+            "ifNull",
+            "INSERT INTO app.t (id) SELECT ifNull(NULL, 0)",
+        ),
+        (
+            691,
+            "INSERT INTO app.e SELECT 2, 'glad'",
+            "Add it to the Enum",
+            "ALTER TABLE app.e MODIFY COLUMN mood Enum8('calm' = 1, 'glad' = 2); INSERT INTO app.e SELECT 2, 'glad'",
+        ),
+        (
+            359,
+            "DROP TABLE app.e SETTINGS max_table_size_to_drop = 1",
+            "max_table_size_to_drop",
+            "DROP TABLE app.e SETTINGS max_table_size_to_drop = 0",
+        ),
+    ] {
+        let (.., advice) = chtriage::harness::KNOWN_ERRORS
+            .iter()
+            .find(|known| known.0 == u32::from(code))
+            .unwrap();
+        assert!(advice.contains(words), "{advice}");
+        lab.servers[0].refuses(refused, code).await.unwrap();
+        for statement in mended.split("; ") {
+            lab.sql(0, statement).await;
+        }
+    }
 }

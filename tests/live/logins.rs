@@ -13,7 +13,7 @@ pub fn user(name: &str, profile: &str, grants: &[String]) -> String {
 }
 
 /// The grants that the manual gives to this role.
-fn documented(role: &str) -> Vec<String> {
+pub fn documented(role: &str) -> Vec<String> {
     let (manual, ending) = (include_str!("../../docs/connecting.md"), format!(" TO {role};"));
     manual.lines().filter_map(|line| line.strip_suffix(&ending)).map(Into::into).collect()
 }

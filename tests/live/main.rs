@@ -39,6 +39,7 @@ mod older;
 mod on_duty;
 mod parser;
 mod preflight;
+mod promises;
 mod questions;
 mod quiet;
 mod random_brakes;

@@ -10,7 +10,7 @@ async fn every_read_runs_on_older_servers() {
         // Embedded engines keep no query_log. This one has the columns that are read.
         for statement in [
             "CREATE DATABASE IF NOT EXISTS older ENGINE = Atomic",
-            "CREATE OR REPLACE TABLE older.t (id UInt64) ENGINE = MergeTree ORDER BY id TTL toDate(id) + INTERVAL 100 YEAR SETTINGS parts_to_throw_insert = 3",
+            "CREATE OR REPLACE TABLE older.t (id UInt64, INDEX by_id id TYPE minmax, PROJECTION newest (SELECT id ORDER BY -id)) ENGINE = MergeTree ORDER BY id TTL toDate(id) + INTERVAL 100 YEAR SETTINGS parts_to_throw_insert = 3",
             "CREATE OR REPLACE TABLE older.buffer (id UInt64) ENGINE = Buffer(older, t, 1, 10, 100, 1, 9, 1, 9)",
             "SYSTEM STOP MERGES older.t",
             "INSERT INTO older.t SELECT * FROM numbers(3) SETTINGS max_block_size = 1, min_insert_block_size_rows = 1",
@@ -71,6 +71,10 @@ async fn every_read_runs_on_older_servers() {
             Source::Distribution,
             Source::DdlQueue,
             Source::DdlTasks,
+            Source::Databases,
+            Source::Macros,
+            Source::TrialRead(table(), None),
+            Source::TrialRead(table(), Some("all_1_1_0".into())),
             Source::DetachedParts(table()),
             Source::Uploads,
             Source::Peers(table()),
@@ -99,5 +103,23 @@ async fn every_read_runs_on_older_servers() {
         for source in Source::standing().chain(Source::standing()) {
             skimmer.skim(&source).await;
         }
+
+        // A forced step leaves a safety copy, from which the rows can be put back.
+        let home = common::Home::new();
+        let output = home
+            .run(&format!("act start-merges older.t --url {url} --allow-actions --yes --force"))
+            .await;
+        let output = output.exits(0).says("3 before, 2 after").says("has 3 rows");
+        let way_back =
+            output.out.lines().rfind(|line| line.contains("REPLACE PARTITION ID")).unwrap();
+        client.query_raw(way_back).execute().await.unwrap();
+        let rows = client
+            .query_raw("SELECT count() FROM older.t")
+            .fetch_bytes("TSV")
+            .unwrap()
+            .collect()
+            .await
+            .unwrap();
+        assert_eq!(&rows[..], b"3\n", "{url}");
     }
 }

@@ -1,37 +1,26 @@
 //! `restore-replica`, and its traps.
 
-use chtriage::harness::Incident;
+use chtriage::harness::{Incident, Layout};
 
-use crate::Lab;
+use crate::{Lab, logins};
 
 const READ_ONLY: &str = "replica-read-only";
-
-impl Lab {
-    /// Keeper loses the second replica, which alone has this row.
-    async fn strand(&self, name: &str, insert: &str) {
-        self.sql(0, &format!("SYSTEM STOP FETCHES app.{name}")).await;
-        self.sql(1, &format!("INSERT INTO app.{name} {insert}")).await;
-        self.sql(1, &format!("DETACH TABLE app.{name} SYNC")).await;
-        self.sql(0, &format!("SYSTEM DROP REPLICA 's1r2' FROM TABLE app.{name}")).await;
-        self.sql(0, &format!("SYSTEM START FETCHES app.{name}")).await;
-        self.sql(1, &format!("ATTACH TABLE app.{name}")).await;
-        self.servers[0].until_listed("replicas", name, "queue_size = 0").await.unwrap();
-    }
-
-    /// The first replica then takes row 5, and merges, so that names no longer tell which rows it has.
-    async fn stranded_behind_a_merge(&self, name: &str) {
-        self.synced(name, [1, 2, 3]).await;
-        self.strand(name, "(id) VALUES (4)").await;
-        self.servers[0].insert(name, [5]).await.unwrap();
-        self.sql(0, &format!("OPTIMIZE TABLE app.{name} FINAL")).await;
-    }
-}
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
 async fn a_restored_replica_gives_back_the_rows_that_only_it_had() {
-    let lab = Lab::pair().await;
-    lab.stranded_behind_a_merge("t").await;
+    let grants =
+        ["chtriage_look", "chtriage_act", "chtriage_repair"].map(logins::documented).concat();
+    let mut lab = Lab::start(Layout {
+        users: logins::user("mender", "default", &grants),
+        ..Layout::new(1, 2)
+    })
+    .await;
+    lab.home.variables.extend([
+        ("CLICKHOUSE_USER", "mender".into()),
+        ("CLICKHOUSE_PASSWORD", logins::PASSWORD.into()),
+    ]);
+    lab.strand_behind_a_merge("t").await.unwrap();
     let report = lab.sees_among_others("--observe 0s", READ_ONLY).await;
     assert_eq!(report.remedies(READ_ONLY), ["restore-replica"]);
     report.mentions(READ_ONLY, &["ATTACH PARTITION ALL FROM"]);
@@ -60,10 +49,21 @@ async fn a_restored_replica_gives_back_the_rows_that_only_it_had() {
     lab.act(&format!("drop-safety-copy {run}")).await.exits(0);
     assert_eq!(lab.rows(1, "system.tables WHERE database = 'chtriage_safety'").await, 0);
 
+    // A column whose default differs at each read must not make every row look new.
+    lab.synced("later", [1]).await;
+    lab.sql(
+        0,
+        "ALTER TABLE app.later ADD COLUMN noise UInt64 DEFAULT rand64() SETTINGS alter_sync = 2",
+    )
+    .await;
+    lab.strand("later", "(id) VALUES (2)").await.unwrap();
+    lab.act("restore-replica app.later").await.exits(0);
+    lab.holds("later", &[1, 2]).await;
+
     // Equal rows are counted, and not merely looked for.
     lab.synced("twins", [7]).await;
     let at = lab.sql(0, "SELECT at FROM app.twins").await;
-    lab.strand("twins", &format!("VALUES (7, '{at}'), (7, '{at}')")).await;
+    lab.strand("twins", &format!("VALUES (7, '{at}'), (7, '{at}')")).await.unwrap();
     lab.act("restore-replica app.twins").await.exits(0);
     lab.holds("twins", &[7, 7, 7]).await;
 }
@@ -73,7 +73,7 @@ async fn a_restored_replica_gives_back_the_rows_that_only_it_had() {
 async fn rows_that_cannot_be_compared_stay_in_the_copy() {
     let lab = Lab::pair().await;
     lab.synced("t", [1, 2]).await;
-    lab.strand("t", "(id) VALUES (4)").await;
+    lab.strand("t", "(id) VALUES (4)").await.unwrap();
     lab.sql(0, "ALTER TABLE app.t DELETE WHERE id = 1 SETTINGS mutations_sync = 1").await;
     lab.act("restore-replica app.t")
         .await
@@ -89,7 +89,7 @@ async fn rows_that_cannot_be_compared_stay_in_the_copy() {
     lab.everywhere("CREATE TABLE app.versions (id UInt64, note String) ENGINE = ReplicatedReplacingMergeTree('/versions', '{replica}') ORDER BY id").await.unwrap();
     lab.sql(1, "INSERT INTO app.versions VALUES (1, 'old')").await;
     lab.sql(0, "SYSTEM SYNC REPLICA app.versions").await;
-    lab.strand("versions", "VALUES (2, 'only here')").await;
+    lab.strand("versions", "VALUES (2, 'only here')").await.unwrap();
     lab.sql(0, "INSERT INTO app.versions VALUES (1, 'new')").await;
     lab.sql(0, "OPTIMIZE TABLE app.versions FINAL").await;
     lab.act("restore-replica app.versions").await.exits(0).says("only those with a new key");
@@ -133,7 +133,7 @@ async fn a_replica_with_other_parts_than_keepers_is_restored_with_each_row_once(
 async fn a_restore_that_is_killed_after_any_step_ends_the_same() {
     let lab = Lab::pair().await;
     let stage = async |name: &str| {
-        lab.stranded_behind_a_merge(name).await;
+        lab.strand_behind_a_merge(name).await.unwrap();
         format!("restore-replica app.{name}")
     };
     let stranded = lab

@@ -32,6 +32,10 @@ async fn a_refreshable_view_is_named_once_it_fails_and_can_be_ignored() {
     let by_id = check(&format!("--ignore {} --format json", report.id(KIND))).await.exits(0);
     assert_eq!(by_id.report().0["ignored"][0]["kind"], KIND);
     check("--ignore no-such-kind").await.exits(3).says("no kind of finding");
+
+    lab.sql(0, "TRUNCATE TABLE app.t").await;
+    lab.sql(0, &crate::advice::advised(&report, KIND, "SYSTEM REFRESH VIEW")).await;
+    lab.sees(&[]).await;
 }
 
 #[tokio::test]

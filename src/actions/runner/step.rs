@@ -280,10 +280,11 @@ impl<'a> Runner<'a> {
             Pace::Lagging => (self.options.wait, 5 * POLL),
         };
         let deadline = Instant::now() + patience;
-        // Each step of a plan that cannot go back rests on the one before it.
+        // What cannot be taken back rests on each step before it, and on its safety copy.
+        let steps = &self.remedy.steps;
         let needs_proof = self.run.stage == Stage::Committed
-            || self.remedy.steps.len() > 1
-                && self.remedy.steps.iter().all(|step| step.undo.is_none());
+            || operations::point_of_no_return(steps).is_some()
+            || steps.iter().any(|step| matches!(step.statement, Statement::FillCopy(..)));
         loop {
             let so_far = match operation.postcondition(before.at(), now.at(), reply) {
                 Ok(Reached::Final(outcome)) => return outcome,

@@ -5,7 +5,7 @@ mod promises;
 mod traits;
 
 pub use catalog::Kind;
-pub use traits::{Activity, Ends, Scope, Trouble};
+pub use traits::{Activity, Ends, Promise, Scope, Trouble};
 
 use crate::model::{Lock, ServerError};
 

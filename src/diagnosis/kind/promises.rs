@@ -8,44 +8,44 @@ macro_rules! with_promises { ($($others:tt)*) => { kinds! {
         /// Evidence: its last delivery, its backlog and its last error.
         /// What to do: fix what the error names, or attach what is gone.
         FeedStalled { scope: Table, least: Warning, ends: Mended,
-            blocks: [], explains: [] }
+            breaks: WritesLand, blocks: [], explains: [] }
 
         /// A refreshable view does not refresh, after STOP VIEW or PAUSE VIEW. A warning once a
         /// refresh is due.
         /// Evidence: `system.view_refreshes`.
         /// What to do: `start-view`.
         ViewStopped { scope: Table, least: Info, ends: Mended,
-            blocks: [], explains: [] }
+            breaks: WritesLand, blocks: [], explains: [] }
 
         /// An INSERT returned Ok and wrote nothing: it repeats a block from before a DELETE. A
         /// plain retry does not count.
         /// Evidence: error 389 in `part_log`, and `system.mutations`.
         /// What to do: send it again with a new `insert_deduplication_token`.
         InsertDeduplicated { scope: Table, least: Warning, ends: Mended,
-            blocks: [], explains: [] }
+            breaks: WritesLand, blocks: [], explains: [] }
     }
 
     "Reads answer" {
         /// A read, a merge or a mutation fails on one replica's copy of a part. It stands while
         /// that copy does. Critical while reads keep failing.
         /// Evidence: the error in `query_log` or `part_log`, which names the part.
-        /// What to do: CHECK TABLE … PART on that replica; without one, a backup.
+        /// What to do: `check-part`; without a replica, a backup.
         PartDamaged { scope: Table, least: Warning, ends: Mended,
-            blocks: [Merges], explains: [] }
+            breaks: ReadsAnswer, blocks: [Merges], explains: [] }
 
         /// A query keeps failing, and it used to succeed, succeeds on a peer, or fails on a disk or
         /// another server. One that never worked is its author's typo.
         /// Evidence: `query_log`, a day back.
         /// What to do: fix what the error names.
         ReadsFailing { scope: Table, least: Warning, ends: Mended,
-            blocks: [], explains: [] }
+            breaks: ReadsAnswer, blocks: [], explains: [] }
 
         /// No replica had a part, and the server put an empty one in its place. A warning for a
         /// week.
         /// Evidence: `lost_part_count`, and its time in Keeper.
         /// What to do: look in `detached` and in backups.
         RowsLost { scope: Table, least: Info, ends: Mended,
-            blocks: [], explains: [] }
+            breaks: ReadsAnswer, blocks: [], explains: [] }
     }
 
     "Nodes agree" {
@@ -54,14 +54,14 @@ macro_rules! with_promises { ($($others:tt)*) => { kinds! {
         /// Evidence: `system.tables`; SHOW CREATE tells detached from missing.
         /// What to do: attach it, or `create-missing-table`.
         TableMissing { scope: Table, least: Info, ends: Mended,
-            blocks: [], explains: [] }
+            breaks: NodesAgree, blocks: [], explains: [] }
 
         /// Nodes define a table, view or dictionary in different ways. A warning if the engines
         /// differ, or rows pass through it.
         /// Evidence: the words that differ. Keeper paths, MergeTree settings and comments may.
         /// What to do: send the missing migration.
         DefinitionsDiffer { scope: Table, least: Info, ends: Mended,
-            blocks: [], explains: [] }
+            breaks: NodesAgree, blocks: [], explains: [] }
 
         /// A Distributed table's columns differ from its target's, or its target or cluster is
         /// gone. A warning once a statement fails for it, or if its shards are not its target's
@@ -69,7 +69,7 @@ macro_rules! with_promises { ($($others:tt)*) => { kinds! {
         /// Evidence: `system.columns`, `system.clusters` and the Keeper paths.
         /// What to do: send the missing ALTER, or correct `remote_servers`.
         DistributedMismatch { scope: Table, least: Info, ends: Mended,
-            blocks: [], explains: [] }
+            breaks: NodesAgree, blocks: [], explains: [] }
 
         /// Two replicas hold different rows, or one is behind Keeper's metadata, and nothing is
         /// queued.
@@ -77,7 +77,7 @@ macro_rules! with_promises { ($($others:tt)*) => { kinds! {
         /// `metadata_version`.
         /// What to do: copy out what only one has, then SYSTEM RESTART REPLICA.
         ReplicaDiverged { scope: Table, least: Warning, ends: Mended,
-            blocks: [], explains: [] }
+            breaks: NodesAgree, blocks: [], explains: [] }
     }
 
     "Changes finish" {
@@ -86,34 +86,34 @@ macro_rules! with_promises { ($($others:tt)*) => { kinds! {
         /// Evidence: codes 359, 253, 122 and 342 in `query_log`.
         /// What to do: fix what the error names.
         ChangeRefused { scope: Table, least: Warning, ends: Mended,
-            blocks: [], explains: [] }
+            breaks: ChangesFinish, blocks: [], explains: [] }
 
         /// A migration runner's ledger marks a migration as begun, and no DDL runs.
         /// Evidence: the ledger, if the login may read it, and the statement that failed.
         /// What to do: finish or undo it by hand, then clear the mark.
         MigrationDirty { scope: Table, least: Warning, ends: Mended,
-            blocks: [], explains: [] }
+            breaks: ChangesFinish, blocks: [], explains: [] }
 
         /// Whole parts expired over a day ago, and are still there.
         /// Evidence: `delete_ttl_info_max` in `system.parts`; where that was never worked out, the
         /// partition's date.
         /// What to do: MATERIALIZE TTL.
         TtlOverdue { scope: Table, least: Warning, ends: Mended,
-            blocks: [], explains: [] }
+            breaks: ChangesFinish, blocks: [], explains: [] }
 
         /// A node has lost its Keeper session three times in an hour, the last time within 15
         /// minutes.
         /// Evidence: `ZooKeeperInit` in `system.events`, and `zookeeper_connection_log`.
         /// What to do: look at Keeper if it is on every node, and otherwise at the network.
         KeeperSessionsExpiring { scope: Node, least: Warning, ends: Mended,
-            blocks: [], explains: [ReadOnly] }
+            breaks: ChangesFinish, blocks: [], explains: [ReadOnly] }
 
         /// A `Replicated` database is read-only on a node that has Keeper.
         /// Evidence: `system.database_replicas`, which 24.8 and 25.8 lack.
         /// What to do: SYSTEM RESTORE DATABASE REPLICA, on the replica with the newest tables
         /// first.
         DatabaseReadOnly { scope: Node, least: Critical, ends: Mended,
-            blocks: [DatabaseDdl], explains: [] }
+            breaks: ChangesFinish, blocks: [DatabaseDdl], explains: [] }
     }
 
     $($others)*

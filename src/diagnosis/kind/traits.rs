@@ -5,12 +5,29 @@ use crate::model::{Lock, ServerError, Severity, code};
 pub struct Traits {
     pub topic: &'static str,
     pub manual: &'static str,
+    pub breaks: Promise,
     pub scope: Scope,
     /// Its severity while nothing waits for it.
     pub least: Severity,
     pub ends: Ends,
     pub blocks: &'static [Activity],
     pub explains: &'static [Trouble],
+}
+
+/// What an operator expects of a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, strum::Display, strum::EnumIter)]
+#[serde(rename_all = "kebab-case")]
+pub enum Promise {
+    #[strum(to_string = "Writes land")]
+    WritesLand,
+    #[strum(to_string = "Reads answer")]
+    ReadsAnswer,
+    #[strum(to_string = "Nodes agree")]
+    NodesAgree,
+    #[strum(to_string = "Changes finish")]
+    ChangesFinish,
+    #[strum(to_string = "There is room")]
+    ThereIsRoom,
 }
 
 /// How far a cause reaches, whichever table has felt it so far.
@@ -88,7 +105,7 @@ macro_rules! kinds {
         $(#[doc = $doc:literal])+
         $kind:ident {
             scope: $scope:expr, least: $least:expr, ends: $ends:expr,
-            blocks: $blocks:expr, explains: $explains:expr
+            breaks: $breaks:expr, blocks: $blocks:expr, explains: $explains:expr
         }
     )+})+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, strum::Display, strum::EnumString)]
@@ -106,6 +123,7 @@ macro_rules! kinds {
                     $($(Self::$kind => &Traits {
                         topic: $topic,
                         manual: concat!($($doc),+),
+                        breaks: $breaks,
                         scope: $scope,
                         least: $least,
                         ends: $ends,

@@ -70,7 +70,7 @@ impl Wording for PartWorkFailing {
 
     fn advice(&self, finding: &Finding) -> Vec<String> {
         vec![format!(
-            "{} Until then every retry fails. If the error names a part's file, run CHECK TABLE.",
+            "{} Until then every retry fails. If the error names a part's file, that copy is damaged: see check-part.",
             finding.next_step()
         )]
     }

@@ -50,7 +50,6 @@ impl Wording for Lost {
 
     fn advice(&self, _: &Finding) -> Vec<String> {
         vec!["Look for the part in system.detached_parts on every replica, and in backups. The server \
-          replaces a part that it finds lost with an empty one. If it does not, the entry has to be \
-          removed from the replica's queue in Keeper by hand, followed by SYSTEM RESTART REPLICA.".into()]
+          replaces a part that it finds lost with an empty one.".into()]
     }
 }

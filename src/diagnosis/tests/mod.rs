@@ -138,7 +138,13 @@ impl Rows {
             ),
             (
                 Source::Access,
-                Reading::Access(Access { user: "u".into(), readonly: 0, sees_all_tables: true }),
+                Reading::Access(Access {
+                    user: "u".into(),
+                    readonly: 0,
+                    sees_all_tables: true,
+                    hides_columns: false,
+                    hides_dictionaries: false,
+                }),
             ),
             (
                 Source::Defaults,
