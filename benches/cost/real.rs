@@ -19,7 +19,7 @@ use tokio::{
 use crate::{
     CPU_SECONDS, MINUTE,
     common::{Home, rig::connect, terminal::Terminal},
-    cpu_seconds, percentile,
+    cpu_seconds, percentile, target,
 };
 
 const LAUNCHES: u32 = 21;
@@ -82,11 +82,11 @@ async fn idle(sandbox: &Sandbox, home: &Home) {
     let before = used();
     sleep(MINUTE).await;
     let after = used();
-    println!(
-        "idle console, recording: {:.2}% of a core, {:.2} MB an hour",
-        (after.0 - before.0) * 100.0 / 60.0,
-        (after.1 - before.1) * 60.0 / 1e6
-    );
+    let (percent, megabytes) =
+        ((after.0 - before.0) * 100.0 / 60.0, (after.1 - before.1) * 60.0 / 1e6);
+    println!("idle console, recording: {percent:.2}% of a core, {megabytes:.2} MB an hour");
+    target("an idle console, in % of a core", percent, 0.5);
+    target("a quiet recording, in MB an hour", megabytes, 5.0);
 }
 
 async fn traffic() {
@@ -137,6 +137,13 @@ async fn traffic() {
             all / queue,
             all / received
         );
+        if compression == Compression::None {
+            target(
+                "a refresh, as a share of the plain listing",
+                received as f64 / all as f64,
+                0.02,
+            );
+        }
     }
 }
 

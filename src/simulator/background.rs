@@ -1,4 +1,4 @@
-//! What every simulated node has beside its incidents: a disk, and a past of finished DDL.
+//! What every simulated node has beside its incidents: a disk, a Buffer table, and a past of finished DDL.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use super::{
     world::{World, observations},
 };
 use crate::{
-    model::{Disk, Held, Holding, Holdings},
+    model::{Disk, Feed, FeedKind, Held, Holding, Holdings, ServerTime, TableName},
     sources::{
         Reading, Source,
         ddl_tasks::{DdlTask, TaskHost},
@@ -17,6 +17,8 @@ use crate::{
     sql::parse_query,
 };
 
+const FLUSH_SECONDS: u32 = 8;
+const ROWS_A_SECOND: u64 = 120;
 const DISK: &str = "default";
 const DISK_SIZE: u64 = 2 << 30;
 const LOG_BYTES: u64 = 310 << 20;
@@ -52,6 +54,15 @@ pub fn read(world: &World, index: usize, source: &Source) -> Option<Reading> {
                 folder,
                 reason: String::new(),
                 bytes: DETACHED_BYTES,
+            }])
+        }
+        Source::Feeds if index == 0 => {
+            let feed = Feed::new(TableName::new("app", "events_buffer"), FeedKind::Buffer);
+            let delivered = ServerTime(world.now.0 / FLUSH_SECONDS * FLUSH_SECONDS);
+            Reading::Feeds(vec![Feed {
+                delivered,
+                backlog: Some(ROWS_A_SECOND * world.now.since(delivered).as_secs()),
+                ..feed
             }])
         }
         Source::DdlTasks => Reading::DdlTasks(past_ddl(world)),

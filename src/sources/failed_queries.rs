@@ -9,7 +9,7 @@ use super::{
     logs::{
         cursor::{Digest, Microseconds, advance},
         failures::Group,
-        queries::{About, PERIOD_SECONDS, Queries, Shape},
+        queries::{About, PERIOD_SECONDS, Queries, Shape, stretch},
     },
     support::{
         declaration::{Declaration, Lane},
@@ -23,7 +23,7 @@ use crate::{
 
 pub type Output = Vec<FailedQuery>;
 pub const SOURCE: Declaration<Output> =
-    Declaration::list("system.query_log").every(PERIOD_SECONDS).lane(Lane::Slow);
+    Declaration::list("system.query_log").every(PERIOD_SECONDS).stretched(stretch).lane(Lane::Slow);
 
 /// A long message names its part or disk at the end, so its middle is what is left out.
 const KEPT_AT_EACH_END: usize = 480;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{
     logs::{
         cursor::{Covered, Microseconds, ROW_TIME, advance, look_back},
-        queries::{Followed, PERIOD_SECONDS, Queries, Shape},
+        queries::{Followed, PERIOD_SECONDS, Queries, Shape, stretch},
     },
     support::{
         declaration::Declaration,
@@ -17,7 +17,7 @@ use crate::model::ServerTime;
 pub type Output = Option<ServerTime>;
 pub const SOURCE: Declaration<Output> = Declaration {
     nothing: || Some(None),
-    ..Declaration::value("system.query_log").detail(PERIOD_SECONDS)
+    ..Declaration::value("system.query_log").detail(PERIOD_SECONDS).stretched(stretch)
 };
 
 const LOOK_BACK: Duration = Duration::from_secs(86_400);

@@ -6,7 +6,7 @@ use super::{
     logs::{
         cursor::{Covered, SHORTENING, admit_reach, advance, is_too_much, rows_since},
         orders::{self, FAILED_SYNCS_FOR, MOST_ROWS},
-        queries::{PERIOD_SECONDS, Queries},
+        queries::{PERIOD_SECONDS, Queries, stretch},
     },
     pulse,
     support::{
@@ -18,7 +18,7 @@ use crate::model::{Logged, RequestError, ServerTime};
 
 pub type Output = Vec<Logged>;
 pub const SOURCE: Declaration<Output> =
-    Declaration::list("system.query_log").every(PERIOD_SECONDS).lane(Lane::Slow);
+    Declaration::list("system.query_log").every(PERIOD_SECONDS).stretched(stretch).lane(Lane::Slow);
 
 const LONGEST_LOOK_BACK: Duration = Duration::from_secs(30 * 86_400);
 const SHORTEST_WINDOW: Duration = Duration::from_secs(60);

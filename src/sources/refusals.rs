@@ -9,7 +9,7 @@ use super::{
     logs::{
         cursor::Microseconds,
         failures::Group,
-        queries::{About, PERIOD_SECONDS},
+        queries::{About, PERIOD_SECONDS, stretch},
     },
     support::{
         declaration::{Declaration, Lane},
@@ -23,7 +23,7 @@ use crate::{
 
 pub type Output = Vec<Refusal>;
 pub const SOURCE: Declaration<Output> =
-    Declaration::list("system.query_log").every(PERIOD_SECONDS).lane(Lane::Slow);
+    Declaration::list("system.query_log").every(PERIOD_SECONDS).stretched(stretch).lane(Lane::Slow);
 
 /// One bad statement, and its retry, are the client's own affair.
 const REPEATS: u64 = 3;

@@ -11,7 +11,7 @@ use super::support::{
     declaration::{Declaration, Gauge, by_tables},
     server::{Read, Server, exception_of, tidy},
 };
-use crate::model::{ReplicaState, ServerTime, TableName};
+use crate::model::{ReplicaState, ServerTime, TableName, code};
 
 pub type Output = Vec<ReplicaState>;
 pub const SOURCE: Declaration<Output> = Declaration::list("system.replicas")
@@ -31,6 +31,9 @@ pub fn read_only(table: Option<&TableName>) -> Gauge {
 
 /// However quiet a node is, its replicas are read this often.
 const LONGEST_UNREAD: Duration = Duration::from_secs(60);
+
+/// The errors with which a replica fails to pull its log.
+const OF_REPLICAS: [u32; 3] = [code::ABORTED, code::TABLE_IS_READ_ONLY, code::KEEPER_EXCEPTION];
 
 /// When the last read began, if it found every replica idle.
 #[derive(Default)]
@@ -56,8 +59,12 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     {
         // The server runs a task for each row of system.replicas, so that is no cheap sign of itself.
         // A replica leaves idleness with an entry, by turning read-only, or with an error.
-        let errors =
+        let mut errors =
             format!("system.errors WHERE last_error_time >= now() - {}", idle_for.as_secs() + 2);
+        if Catalog::of(server).await?.has("errors", "query_id") {
+            // A client's mistake changes no replica. It can hide an earlier error of the same code, though.
+            errors += &format!(" AND (query_id = '' OR code IN {OF_REPLICAS:?})");
+        }
         let read_only = "system.metrics WHERE metric = 'ReadonlyReplica' AND value != 0";
         server.unless_empty(&["system.replication_queue", read_only, &errors]).await?;
     }

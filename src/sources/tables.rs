@@ -1,8 +1,12 @@
 //! Tables of every engine, with their own settings. Sorted by name.
 
-use std::collections::HashMap;
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
 use serde::Deserialize;
+use tokio::time::Instant;
 
 use super::{
     Reading, Source, defaults,
@@ -32,6 +36,25 @@ const MARK: &str = "toUInt32(cityHash64(database, name, uuid, metadata_modificat
 /// MergeTree's settings, the address of a dictionary's source, and comments.
 pub const MAY_DIFFER: &str = r"(MergeTree\()'[^']*', '[^']*'|(ORDER BY .*) SETTINGS .*index_granularity.*$|HOST '[^']*'|PORT \d+| COMMENT '(?:[^'\\]|\\.)*'";
 
+/// However little changes, every table is read this often.
+const LONGEST_UNLISTED: Duration = Duration::from_secs(300);
+const MOST_RENEWED: usize = 100;
+
+#[derive(Default)]
+struct Listing {
+    tables: Vec<Table>,
+    /// Of the tables whose next change is sure to change their mark.
+    marks: HashMap<TableName, u64>,
+}
+
+/// What goes with the kept list.
+#[derive(Default)]
+struct Known {
+    /// When every table was last read.
+    listed: Option<Instant>,
+    marks: HashMap<TableName, u64>,
+}
+
 #[derive(Deserialize)]
 struct Row {
     #[serde(flatten)]
@@ -60,16 +83,76 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     server
         .unless_unchanged(&format!("SELECT toFloat64(sum({MARK})) AS value {}", listed()))
         .await?;
-    let (tables, stamp) = list(server).await?;
-    server.mark_kept(stamp);
+    let Listing { tables, marks } = match renew_what_changed(server).await? {
+        Some(listing) => listing,
+        None => {
+            let (began, listing) = (Instant::now(), list(server, None).await?);
+            server.remembered(|known: &mut Known| known.listed = Some(began));
+            listing
+        }
+    };
+    let is_settled = marks.len() == tables.len();
+    server.mark_kept(if is_settled { Some(marks.values().sum()) } else { None });
+    server.remembered(|known: &mut Known| known.marks = marks);
     Ok(tables)
+}
+
+/// The kept list, with only the tables read anew whose marks differ. `None` where that will not do.
+async fn renew_what_changed(server: &Server<'_>) -> Read<Option<Listing>> {
+    #[derive(Deserialize)]
+    struct Marked {
+        #[serde(flatten)]
+        name: TableName,
+        mark: u64,
+    }
+    let age = server.remembered(|known: &mut Known| known.listed).map(|at| at.elapsed());
+    let (Some(age), Some(kept)) = (age, server.kept(&Source::Tables)) else { return Ok(None) };
+    let Reading::Tables(kept) = &*kept else { return Ok(None) };
+    if age > LONGEST_UNLISTED || server.avoids_a_database() {
+        return Ok(None);
+    }
+    // A restart can change what no mark covers, such as a macro. Then this has no rows.
+    let sql = format!(
+        "SELECT database, name AS table, {MARK} AS mark {} AND uptime() > {}",
+        listed(),
+        age.as_secs()
+    );
+    let (present, mut marks, mut changed) =
+        (server.select::<Marked>(&sql).await?, HashMap::new(), Vec::new());
+    server.remembered(|known: &mut Known| {
+        for Marked { name, mark } in present {
+            match known.marks.get_key_value(&name) {
+                Some((name, &old)) if old == mark => _ = marks.insert(name.clone(), mark),
+                _ => changed.push(name),
+            }
+        }
+    });
+    if marks.is_empty() || changed.len() > MOST_RENEWED {
+        return Ok(None);
+    }
+    let (same, replaced): (Vec<_>, Vec<_>) =
+        kept.iter().partition(|table| marks.contains_key(&table.name));
+    let new =
+        if changed.is_empty() { Listing::default() } else { list(server, Some(&changed)).await? };
+    // Which table a materialized view follows shows only in that table's row.
+    let views = kept.iter().chain(&new.tables).filter(|table| &*table.family == "MaterializedView");
+    let linked: HashSet<_> =
+        views.flat_map(|view| view.dependencies().chain([&view.name])).collect();
+    if replaced.into_iter().chain(&new.tables).any(|table| linked.contains(&table.name)) {
+        return Ok(None);
+    }
+    marks.extend(new.marks);
+    Ok(Some(Listing {
+        tables: sorted(same.into_iter().cloned().chain(new.tables).collect()),
+        marks,
+    }))
 }
 
 /// The list that is kept, or else a new one.
 pub async fn known(server: &Server<'_>) -> Read<Vec<Table>> {
     match server.kept(&Source::Tables).as_deref() {
         Some(Reading::Tables(tables)) => Ok(tables.clone()),
-        _ => Ok(list(server).await?.0),
+        _ => Ok(list(server, None).await?.tables),
     }
 }
 
@@ -79,8 +162,20 @@ fn listed() -> String {
     )
 }
 
-/// With the sum of their marks, if the next change is sure to change it.
-pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
+/// Every table, or `only` these.
+async fn list(server: &Server<'_>, only: Option<&[TableName]>) -> Read<Listing> {
+    let among = |column: &str| match only {
+        Some(names) => {
+            let pair = |name: &TableName| {
+                format!("({})", quote::literals([&*name.database, &*name.table]))
+            };
+            format!(
+                "(database, {column}) IN ({})",
+                Vec::from_iter(names.iter().map(pair)).join(", ")
+            )
+        }
+        None => "1".into(),
+    };
     let tables = format!(
         "SELECT database, name AS table, uuid, engine AS family, {MARK} AS mark,
             arrayZip(dependencies_database, dependencies_table) AS views,
@@ -88,13 +183,16 @@ pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
             multiIf(engine IN ('View', 'MaterializedView'), create_table_query,
                 engine IN ('Distributed', 'Buffer') OR multiSearchAny(engine_full, [' TTL ', {}]), engine_full, '') AS definition,
             toUInt32(cityHash64(replaceRegexpAll(create_table_query, {}, '\\\\1\\\\2'))) AS digest
-        {}",
+        {} AND {}",
         defaults::setting_names(),
         quote::literal(MAY_DIFFER),
-        listed()
+        listed(),
+        among("name")
     );
-    let replicas =
-        "SELECT database, table, zookeeper_name, zookeeper_path, replica_name FROM system.replicas";
+    let replicas = &format!(
+        "SELECT database, table, zookeeper_name, zookeeper_path, replica_name FROM system.replicas WHERE {}",
+        among("table")
+    );
     // Beside a table that did not load, some servers cannot list any replica. The tables count without them.
     let apart = if server.avoids_a_database() {
         Some(server.select::<Replica>(replicas).await.unwrap_or_default())
@@ -129,7 +227,8 @@ pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
         // A view's definition can change in place too. Some other engines have no file.
         Engine::Other => row.is_dated || row.definition.is_empty(),
     };
-    let stamp = rows.iter().all(is_settled).then(|| rows.iter().map(|row| row.mark).sum());
+    let settled = rows.iter().filter(|row| is_settled(row));
+    let marks = settled.map(|row| (row.name.clone(), row.mark)).collect();
     let triggers: HashMap<_, _> = rows
         .iter()
         .flat_map(|row| row.views.iter().map(|view| (view.clone(), row.name.clone())))
@@ -161,7 +260,7 @@ pub async fn list(server: &Server<'_>) -> Read<(Vec<Table>, Option<u64>)> {
             name: row.name,
         }
     };
-    Ok((sorted(rows.into_iter().map(table).collect()), stamp))
+    Ok(Listing { tables: sorted(rows.into_iter().map(table).collect()), marks })
 }
 
 impl Replica {

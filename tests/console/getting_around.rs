@@ -22,7 +22,7 @@ async fn enter_follows_every_link_of_a_chain_and_esc_comes_back() {
 async fn a_few_letters_find_a_pane_a_table_a_node_or_a_finding() {
     let mut desk = Desk::new(Scenario::Both).await;
     for (letters, arrival) in [
-        ("dist", "Unsent inserts"),
+        ("dist", "Feeds: Kafka"),
         ("obs", "app.observations, on 4 nodes"),
         ("2-1", "Replica name ch-2-1"),
         ("prtsgone", "export-parts-gone, critical"),

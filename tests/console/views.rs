@@ -13,11 +13,11 @@ async fn a_pane_with_nothing_to_show_has_no_tab_and_keeps_its_digit() {
     let mut desk = Desk::new(Scenario::Healthy).await;
     desk.size = (140, 30);
     assert!(tabs(&mut desk).starts_with("1 Overview 2 Queue 5 Statements"));
-    assert!(tabs(&mut desk).ends_with("DDL Storage : 5 more"), "{}", tabs(&mut desk));
+    assert!(tabs(&mut desk).ends_with("DDL Storage : 4 more"), "{}", tabs(&mut desk));
     desk.press("2→").await;
     desk.shows(&["╭ Statements"]).press("4").await;
     desk.shows(&["2 Queue 4 Exports 5 Statements", "No export tasks"]).press("?/:fail\n\n").await;
-    desk.shows(&["╭ Failpoints"]).click(": 4 more").await;
+    desk.shows(&["╭ Failpoints"]).click(": 3 more").await;
     desk.shows(&["pane Exports"]);
 }
 
@@ -55,4 +55,11 @@ async fn a_reason_wraps_and_a_finding_has_its_manual_entry() {
     desk.shows(&["202606_0_153_4 cannot run"]).press("2").await;
     desk.shows(&["532 merges are stopped"]).press("1\nG").await;
     desk.shows(&["From the manual: chtriage explain merge-freeze-deadlock", "Meaning"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_feed_that_delivers_is_in_its_pane_and_not_on_the_overview() {
+    let mut desk = Desk::new(Scenario::Healthy).await;
+    desk.shows(&["✔ ok"]).lacks("events_buffer").press(":feeds\n").await;
+    desk.shows(&["app.events_buffer", "s ago", "Last delivery", "Backlog"]);
 }

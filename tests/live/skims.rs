@@ -144,6 +144,7 @@ async fn an_idle_replica_is_read_again_at_an_entry_a_failed_pull_or_a_lost_keepe
 async fn the_next_skim_has_every_change_to_the_tables() {
     let lab = Lab::start(Layout::new(1, 1)).await;
     lab.create("t", "").await.unwrap();
+    lab.create("still", "").await.unwrap();
     let skimmer = lab.skimmer().await;
     lab.sql(0, "CREATE DATABASE undated ENGINE = Memory").await;
     lab.sql(0, "CREATE TABLE undated.t (id UInt64) ENGINE = Memory").await;
@@ -162,6 +163,9 @@ async fn the_next_skim_has_every_change_to_the_tables() {
         "RENAME TABLE app.t TO app.u",
         "DETACH TABLE app.u SYNC",
         "ATTACH TABLE app.u",
+        "CREATE TABLE app.t (id UInt64) ENGINE = MergeTree ORDER BY id",
+        "CREATE MATERIALIZED VIEW app.v TO app.u AS SELECT id FROM app.t",
+        "DROP TABLE app.t SYNC",
         "CREATE TABLE app.t (id UInt64) ENGINE = MergeTree ORDER BY id",
     ] {
         skimmer.settles(&lab, Source::Tables, "engine_full").await;

@@ -19,7 +19,7 @@ use crate::{
         QueryKind, Severity, code,
         text::{brief, count, list},
     },
-    sources::refusals::Refusal,
+    sources::{Source, refusals::Refusal},
 };
 
 /// After this long without another, a refusal for a state that has passed is history.
@@ -80,7 +80,9 @@ impl Rule for Refused {
 /// Whether the state that it was refused for is seen to be over.
 fn has_passed<'a>(inquiry: &Inquiry<'a>, node: &'a NodeHistory, refusal: &Refusal) -> bool {
     let Refusal { query, error, user, views } = refusal;
-    if Trouble::of(error).is_some() && node.age(error.last) > STILL_TRYING {
+    if Trouble::of(error).is_some()
+        && inquiry.age_when_read(node, &Source::Refusals, error.last) > STILL_TRYING
+    {
         return true;
     }
     let Some(replica) = query.table.as_ref().and_then(|table| node.replica(table)) else {

@@ -17,8 +17,10 @@ use crate::{
 };
 
 /// How far a row may be out of order: while watching, and for a reading that somebody waits for.
-const DISORDER: Duration = Duration::from_secs(10);
+const DISORDER: Duration = Duration::from_secs(4);
 const WORST_DISORDER: Duration = Duration::from_secs(120);
+/// How far a row may be ahead of a clock that was read a moment ago.
+const CLOCK_SLACK: Duration = Duration::from_secs(10);
 /// A stretch that is too much for the server is tried again this many times shorter.
 pub const SHORTENING: u32 = 8;
 const SHORTEST_STRETCH: Duration = Duration::from_secs(5);
@@ -121,7 +123,7 @@ impl Cursor {
         now: ServerTime,
     ) -> Result<Covered, RequestError> {
         // A clock that was set back writes its new rows behind the place.
-        let mut place = self.place.filter(|place| place.newest.time().since(now) <= DISORDER);
+        let mut place = self.place.filter(|place| place.newest.time().since(now) <= CLOCK_SLACK);
         let disorder = if server.is_skim() { DISORDER } else { WORST_DISORDER };
         let mut from = match place {
             Some(place) => place.newest.time().minus(disorder).max(place.start),

@@ -76,7 +76,7 @@ impl<About> Failures<About> {
     /// The query for the groups of a stretch.
     pub fn sql(&self, grouping: &Grouping<'_>, stretch: &Stretch) -> String {
         let Grouping { relevant, code, subject, variant, also, about } = grouping;
-        let rows = format!("{} AND {relevant}", stretch.rows);
+        let (all, rows) = (&stretch.rows, format!("{} AND {relevant}", stretch.rows));
         let known: Vec<_> = self.succeeded.keys().map(String::as_str).chain(["0"]).collect();
         let counted = stretch.counted.unwrap_or_default().0;
         format!(
@@ -86,7 +86,7 @@ impl<About> Failures<About> {
                 toFloat64(countIf(_failed AND _at > {counted})) AS total, minIf(_at, _failed) AS first,
                 toUInt32(argMaxIf({code}, _at, _failed)) AS code, {about}
             FROM {rows} AND (_failed OR {also} OR _subject IN ({})
-                OR _subject IN (SELECT {subject} FROM {rows} AND {code} != 0))
+                OR _subject IN (SELECT {subject} FROM {all} AND {code} != 0))
             GROUP BY _subject, _variant ORDER BY total DESC LIMIT {MOST_READ}",
             known.join(", ")
         )

@@ -15,15 +15,27 @@ use super::{
 };
 use crate::{
     model::{RequestError, ServerTime},
-    sources::support::server::{Server, TAG},
+    sources::{
+        Readings,
+        support::server::{Server, TAG},
+    },
     sql::quote,
 };
 
 /// The period of every source that shares this cursor, so that they are read together.
 pub const PERIOD_SECONDS: u64 = 8;
+/// Where this many queries have failed in five minutes, each pass costs more, and is rarer.
+const CONSTANT_FAILURES: u64 = 100;
+const LONGER_REST: Duration = Duration::from_secs(16);
 const MOST_CLIENTS: usize = 20;
 /// A shape's successes are followed for this long after the last question about them.
 const FOLLOWED_FOR: Duration = Duration::from_secs(60);
+
+/// How much longer than their period those sources wait.
+pub fn stretch(node: &Readings) -> Duration {
+    let failures: u64 = node.failed_queries().last_rows().iter().map(|own| own.error.count).sum();
+    if failures >= CONSTANT_FAILURES { LONGER_REST } else { Duration::ZERO }
+}
 
 /// Queries that differ only in their literals.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

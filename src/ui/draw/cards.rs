@@ -23,7 +23,7 @@ const PANES: [PaneId; 11] = [
     PaneId::Exports,
     PaneId::Statements,
     PaneId::Mutations,
-    PaneId::Distributed,
+    PaneId::Feeds,
     PaneId::Failpoints,
     PaneId::Errors,
     PaneId::Merges,
@@ -78,6 +78,8 @@ impl<'a> Cards<'a> {
             })
         };
         let mut cards: Vec<_> = PANES.into_iter().filter_map(card).collect();
+        // Feeds have rows on a healthy cluster too.
+        cards.retain(|card| card.pane != PaneId::Feeds || card.is_alarming());
         cards.sort_by_key(|card| !card.is_alarming());
         Self {
             scene,

@@ -20,7 +20,7 @@ const SECTIONS: [PaneId; 11] = [
     PaneId::Statements,
     PaneId::Merges,
     PaneId::Exports,
-    PaneId::Distributed,
+    PaneId::Feeds,
     PaneId::Failpoints,
     PaneId::Storage,
     PaneId::Errors,

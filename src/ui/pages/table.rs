@@ -29,7 +29,7 @@ const SECTIONS: [PaneId; 8] = [
     PaneId::Statements,
     PaneId::Merges,
     PaneId::Exports,
-    PaneId::Distributed,
+    PaneId::Feeds,
     PaneId::Journal,
 ];
 

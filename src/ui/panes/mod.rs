@@ -1,10 +1,10 @@
 //! One file for each pane. A pane only says what its rows are; listing and drawing are shared.
 
 mod ddl;
-mod distributed;
 mod errors;
 mod exports;
 mod failpoints;
+mod feeds;
 mod findings;
 mod help;
 mod journal;
@@ -42,7 +42,7 @@ impl PaneId {
             Self::Nodes => &nodes::Nodes,
             Self::Merges => &work::RunningWork,
             Self::Errors => &errors::Errors,
-            Self::Distributed => &distributed::Distributed,
+            Self::Feeds => &feeds::Feeds,
             Self::Replicas => &replicas::Replicas,
             Self::Ddl => &ddl::DdlQueue,
             Self::Storage => &storage::Storage,
