@@ -11,7 +11,7 @@ use self::{
 use crate::*;
 
 /// `CHTRIAGE_SWEEP` names the cases to run by a part of their names, or with `all`, every one.
-const IN_CI: [&str; 3] = ["nothing", "drop to_totals on one node", "rename labels on every node"];
+const IN_CI: [&str; 3] = ["nothing", "drop to_totals on one node", "detach intake on every node"];
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
