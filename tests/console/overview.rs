@@ -7,7 +7,9 @@ use crate::{desk::Desk, fleet::Fleet};
 #[tokio::test(start_paused = true)]
 async fn a_healthy_cluster_gets_trends_and_no_empty_box() {
     let mut desk = Desk::new(Scenario::Healthy).await;
-    desk.shows(&["Nothing is stuck", "Queue entries 0 ▁▁", "Nodes"])
+    desk.shows(&["Nothing is stuck", "What was checked"]);
+    desk.size = (120, 40);
+    desk.shows(&["What was checked", "Queue entries 0 ▁▁", "Nodes"])
         .lacks("Why")
         .lacks("4 Exports ─");
 }

@@ -8,6 +8,7 @@ use super::{
     list::{self, TALL},
 };
 use crate::{
+    diagnosis::{Account, PromiseState, promises},
     model::ChainLink,
     repairs,
     report::{Doc, Role},
@@ -71,6 +72,12 @@ pub fn draw(
     let is_calm = scene.alarms().next().is_none();
     let fitting_trends =
         |room: usize| Some(boxed(trends.len())).filter(|&height| height <= room).unwrap_or(0);
+    let promised = if is_calm && listing.filter.text().is_empty() {
+        promised(scene, inside(area), left.saturating_sub(cards.least()))
+    } else {
+        Vec::new()
+    };
+    left -= boxed(promised.len());
     let mut trends_height =
         if is_calm { fitting_trends(left.saturating_sub(cards.least())) } else { 0 };
     left -= trends_height;
@@ -86,11 +93,38 @@ pub fn draw(
     list::draw(canvas, take(&mut area, findings), scene, listing, false);
     draw_why(canvas, take(&mut area, why_height), why, cards.left_out());
     if is_calm {
+        let inner =
+            canvas.frame(take(&mut area, boxed(promised.len())), "What was checked", &[], false);
+        canvas.put_lines(inner, promised);
         draw_trends(canvas, take(&mut area, trends_height), &trends);
     }
     cards.draw(canvas, &mut area);
     if !is_calm {
         draw_trends(canvas, take(&mut area, trends_height), &trends);
+    }
+}
+
+/// The five promises in full, or in a line each, or not at all, as `room` allows for their box.
+fn promised(scene: &Scene, width: usize, room: usize) -> Vec<Line> {
+    if !scene.diagnosis.sees_a_node {
+        return Vec::new();
+    }
+    let sentence = |account: &Account| {
+        let mark = if account.state == PromiseState::Checked { '✔' } else { '?' };
+        format!("{mark} {}: {}", account.promise, account.in_words())
+    };
+    let sentences: Vec<_> = promises(scene).iter().map(sentence).collect();
+    let lines = |most| -> Vec<Line> {
+        let pieces = sentences.iter().flat_map(|words| text::words_within(words, width, most));
+        pieces.map(|piece| vec![piece.into()]).collect()
+    };
+    let (whole, brief) = (lines(usize::MAX), lines(1));
+    if whole.len() + BOX.1 <= room / 2 {
+        whole
+    } else if brief.len() + BOX.1 <= room {
+        brief
+    } else {
+        Vec::new()
     }
 }
 
