@@ -1,4 +1,4 @@
-//! Files of version 2, from one cure of a deadlock on real servers, have to keep opening.
+//! Files of versions 2 and 3, from cures on real servers, have to keep opening.
 
 use std::{io::Read, path::PathBuf};
 
@@ -39,4 +39,23 @@ fn a_journal_of_version_2_opens_whole() {
     assert_eq!(run.attempts.len(), text.matches("\"intended\"").count());
     assert!(run.attempts.iter().all(|attempt| attempt.outcome.is_some()));
     assert_eq!(run.standing().count(), 0);
+}
+
+#[test]
+fn a_recording_of_version_3_opens_whole() {
+    let recording = Recording::open(&sample("recording-v3.chrec")).unwrap();
+    assert_eq!(recording.ending, Ending::Whole);
+    let diagnosis = recording.judge_end(DEFAULT_STUCK_AFTER).diagnosis;
+    let kinds: Vec<_> = diagnosis.findings.iter().map(|finding| finding.kind).collect();
+    assert_eq!(kinds, [Kind::ReplicaReadOnly, Kind::RowsLost]);
+}
+
+#[test]
+fn a_journal_of_version_3_opens_with_its_plan() {
+    let text = std::fs::read_to_string(sample("journal-v3.jsonl")).unwrap();
+    assert!(text.lines().all(|line| line.starts_with(r#"{"version":3,"#)));
+    let runs = Journal::at(sample("journal-v3.jsonl")).runs().unwrap();
+    let [run] = &runs[..] else { panic!("one run, not {}", runs.len()) };
+    assert_eq!((run.remedy.as_str(), run.state), ("restore-replica", RunState::Succeeded));
+    assert_eq!((run.plan.len(), run.attempts.len(), run.tallies.len()), (9, 9, 2));
 }

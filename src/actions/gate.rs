@@ -89,6 +89,12 @@ impl Gate {
     async fn plan_run(&self, request: &Request, run: RunId) -> Result<Plan, Halt> {
         // Just after launch, a node that has not been found yet would be taken for absent.
         self.watch.until_all_read().await;
+        // And a finding that rests on a slow source would be taken for cleared.
+        if let Request::Fix { finding, .. } = request
+            && self.watch.latest().diagnosis.finding(finding).is_none()
+        {
+            self.watch.until_slow_sources_read().await;
+        }
         let nodes = request.scope(&self.watch.latest(), &self.watch.history());
         let terms = &Terms {
             run: run.clone(),

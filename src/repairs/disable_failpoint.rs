@@ -37,8 +37,12 @@ impl Repair for DisableFailpoint {
         let name = FailpointName::from(job.item());
         job.target.require(&Source::Pulse)?;
         let mut remedy = Remedy::new(&name, "Disable the failpoint.");
+        // A name from the server's own error cannot be misspelt.
+        let is_from_an_export = job.export().is_ok();
         for node in &job.target.nodes {
-            if node.failpoint_names().complete().ok().is_none_or(|all| all.contains(&name)) {
+            if is_from_an_export
+                || node.failpoint_names().complete().ok().is_none_or(|all| all.contains(&name))
+            {
                 remedy.steps.push(Step::new(
                     &node.id,
                     Statement::DisableFailpoint(name.clone()),

@@ -143,6 +143,22 @@ impl Watch {
         let _ = self.histories.clone().wait_for(is_all_read).await;
     }
 
+    /// Until every source has answered once, also those that a first verdict does not wait for.
+    pub async fn until_slow_sources_read(&self) {
+        let has_everything = |history: &History| {
+            let up = || history.nodes().filter(|node| node.is_up());
+            let has_answered = |source: Source| match source.terms().scope {
+                Scope::EveryNode => up().all(|node| node.has_answered(&source)),
+                Scope::OneNode => {
+                    up().next().is_none() || up().any(|node| node.has_answered(&source))
+                }
+                Scope::Detail | Scope::Supplied => true,
+            };
+            is_all_read(history) && Source::plain().all(has_answered)
+        };
+        let _ = self.histories.clone().wait_for(has_everything).await;
+    }
+
     pub async fn judge(&self, history: History) -> Snapshot {
         judge_apart(history, self.stuck_after).await
     }
@@ -174,20 +190,7 @@ impl Watch {
     /// Watches for `span`, then judges. Every node has been found and read by then, or has failed.
     /// With any span at all, a fault that is too new to be sure of has to last to be reported.
     pub async fn observe(&self, span: Duration) -> Snapshot {
-        let mut histories = self.histories.clone();
-        let has_everything = |history: &History| {
-            let up = || history.nodes().filter(|node| node.is_up());
-            let has_answered = |source: Source| match source.terms().scope {
-                Scope::EveryNode => up().all(|node| node.has_answered(&source)),
-                Scope::OneNode => {
-                    up().next().is_none() || up().any(|node| node.has_answered(&source))
-                }
-                Scope::Detail | Scope::Supplied => true,
-            };
-            is_all_read(history) && Source::plain().all(has_answered)
-        };
-        let (_, _) =
-            tokio::join!(sleep(span), async { histories.wait_for(has_everything).await.map(drop) });
+        tokio::join!(sleep(span), self.until_slow_sources_read());
         let mut snapshot = self.examine_all().await;
         for _ in 0..MOST_FURTHER_LOOKS {
             if span.is_zero() || !snapshot.diagnosis.is_unsure {

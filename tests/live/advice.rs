@@ -117,9 +117,9 @@ async fn what_an_error_code_advises_mends_the_statement() {
         (20, "INSERT INTO app.t SELECT 1", "Name the columns", "INSERT INTO app.t (id) SELECT 1"),
         (
             27,
-            "INSERT INTO app.t (id) FORMAT CSV 1x\n2",
+            "INSERT INTO app.t (id) FORMAT TSV 1x\n2",
             "input_format_allow_errors_num",
-            "INSERT INTO app.t (id) SETTINGS input_format_allow_errors_num = 1 FORMAT CSV 1x\n2",
+            "INSERT INTO app.t (id) SETTINGS input_format_allow_errors_num = 1 FORMAT TSV 1x\n2",
         ),
         (41, basic, "'best_effort'", &basic.replace("basic", "best_effort")),
         (153, "SELECT intDiv(1, 0)", "intDivOrZero", "SELECT intDivOrZero(1, 0)"),

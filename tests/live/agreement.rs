@@ -198,3 +198,33 @@ async fn a_replica_that_serves_a_part_which_keeper_does_not_list_has_diverged() 
     second.until("SELECT count() = 100 FROM app.t").await.unwrap();
     lab.sees(&[]).await;
 }
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_table_with_too_many_broken_parts_attaches_once_keeper_has_the_flag() {
+    const KIND: &str = "table-missing";
+    let config = "<allow_zookeeper_write>true</allow_zookeeper_write>".into();
+    let lab = Lab::start(Layout { config, ..Layout::new(1, 2) }).await;
+    lab.create("t", "PARTITION BY id SETTINGS max_suspicious_broken_parts = 1").await.unwrap();
+    lab.sql(0, "INSERT INTO app.t (id) VALUES (1), (2)").await;
+    lab.sql(1, "SYSTEM SYNC REPLICA app.t").await;
+    let folders = lab.sql(1, "SELECT path FROM system.parts WHERE table = 't'").await;
+    let replica = lab.sql(1, "SELECT replica_path FROM system.replicas").await;
+    lab.sql(1, "DETACH TABLE app.t SYNC").await;
+    // Its look-alike: merely detached.
+    let report = lab.sees_among_others("--observe 0s", KIND).await;
+    assert!(!report.finding(KIND).to_string().contains("force_restore_data"));
+
+    for folder in folders.lines() {
+        for file in std::fs::read_dir(lab.servers[1].data_folder().join(folder)).unwrap() {
+            std::fs::write(file.unwrap().path(), "").unwrap();
+        }
+    }
+    lab.servers[1].refuses("ATTACH TABLE app.t", 231).await.unwrap();
+    let report = lab.sees_among_others("--observe 0s", KIND).await;
+    report.mentions(KIND, &["code 231", "flags/force_restore_data"]);
+    let flag = format!("('force_restore_data', '{replica}/flags', '')");
+    lab.sql(0, &format!("INSERT INTO system.zookeeper (name, path, value) VALUES {flag}")).await;
+    lab.sql(1, &report.advised(KIND, "ATTACH TABLE")).await;
+    lab.servers[1].until("SELECT count() = 2 FROM app.t").await.unwrap();
+}

@@ -291,7 +291,7 @@ async fn the_timeout_and_the_settings_come_from_whichever_node_has_them() {
 
     // Only Antalya writes a manifest to Keeper, so reads of Keeper are led to this table.
     lab.sql(1, r#"CREATE TABLE default.keeper_1 ENGINE = Memory AS SELECT '/tables/1/events/exports/all.app.lake' AS path,
-        'metadata.json' AS name, '{"transaction_id":"tx1","task_timeout_seconds":18000,"parquet_compression_method":"gzip","iceberg_partition_timezone":"Asia/Tokyo"}' AS value"#).await;
+        'metadata.json' AS name, '{"transaction_id":"tx1","task_timeout_seconds":18000,"parquet_compression_method":"gzip","parquet_row_group_size":123}' AS value"#).await;
     let proxy =
         front(&lab.servers[1], |sql| Ok(sql.replace("system.zookeeper", "default.keeper_1"))).await;
     let report = lab.home.run(&format!("check --format json --url {proxy}")).await.report();
@@ -305,7 +305,7 @@ async fn the_timeout_and_the_settings_come_from_whichever_node_has_them() {
         lab.home.run(&format!("check --format json --observe 0s --url {proxy}")).await.report();
     report.mentions(
         "export-failed",
-        &["compression_method = 'gzip'", "timezone = 'Asia/Tokyo'", "page_size = '7'"],
+        &["compression_method = 'gzip'", "row_group_size = '123'", "page_size = '7'"],
     );
 }
 

@@ -76,7 +76,8 @@ async fn a_hung_drop_leads_to_the_select_that_holds_its_table() {
     report.mentions(KIND, &["DROP TABLE", "dashboard"]);
     assert_eq!(report.remedies(KIND)[0], "kill-query");
     assert!(!dropping.as_ref().unwrap().is_finished());
-    lab.fix(&report.id(KIND), "").await.exits(0).says("KILL QUERY").says("sleepEachRow");
+    lab.fix(&report.id(KIND), "").await.needs_force().says("DROP TABLE");
+    lab.fix(&report.id(KIND), "--force").await.exits(0).says("KILL QUERY").says("sleepEachRow");
     returns(dropping).await;
     lab.sees(&[]).await;
 }

@@ -13,7 +13,10 @@ use crate::{
         kind::Activity,
     },
     history::{NodeHistory, Replica},
-    model::{Engine, NodeId, TableName, text::list},
+    model::{
+        Engine, NodeId, ServerError, TableName, code,
+        text::{brief, list},
+    },
     sources::{Source, presence::Presence},
     sql::quote,
 };
@@ -170,8 +173,18 @@ impl Wording for Missing {
         let attach = if is_dictionary { "ATTACH DICTIONARY" } else { "ATTACH TABLE" };
         let advise = |(node, presence): (&NodeId, _)| match presence {
             Some(Presence::Defined) => {
+                let warning = match refusal_to_load(finding, node) {
+                    Some(error) => format!(
+                        " It has refused to load a table, with code {}: \"{}\" If that was this one, \
+                         it will again. Have it set the broken parts aside, by creating the Keeper node \
+                         <replica_path>/flags/force_restore_data, and then attach it.",
+                        error.code,
+                        brief(&error.message, 120)
+                    ),
+                    None => String::new(),
+                };
                 format!(
-                    "{node} still has its definition. Run there: {attach} {}",
+                    "{node} still has its definition.{warning} Run there: {attach} {}",
                     quote::table(name)
                 )
             }
@@ -200,4 +213,13 @@ fn lacking(finding: &Finding) -> impl Iterator<Item = (&NodeId, Option<Presence>
     let presence =
         |id| finding.history().node(id)?.presence(finding.table.clone()?).fresh().copied();
     finding.nodes.iter().map(move |id| (id, presence(id)))
+}
+
+/// The error names no table. Its kin about unexpected parts is left out: the flag would serve those.
+fn refusal_to_load<'a>(finding: &'a Finding, node: &NodeId) -> Option<&'a ServerError> {
+    let mut errors =
+        finding.history().node(node)?.errors().fresh_rows().iter().map(|row| &row.error);
+    errors.find(|error| {
+        error.code == code::TOO_MANY_UNEXPECTED_DATA_PARTS && error.message.contains("broken parts")
+    })
 }
