@@ -38,7 +38,8 @@ impl Repair for DisableFailpoint {
         job.target.require(&Source::Pulse)?;
         let mut remedy = Remedy::new(&name, "Disable the failpoint.");
         // A name from the server's own error cannot be misspelt.
-        let is_from_an_export = job.export().is_ok();
+        let holding = Some(Problem::HeldByFailpoint(name.clone()));
+        let is_from_an_export = job.exports.iter().any(|export| export.problem == holding);
         for node in &job.target.nodes {
             if is_from_an_export
                 || node.failpoint_names().complete().ok().is_none_or(|all| all.contains(&name))

@@ -79,7 +79,8 @@ async fn a_hung_drop_leads_to_the_select_that_holds_its_table() {
     lab.fix(&report.id(KIND), "").await.needs_force().says("DROP TABLE");
     lab.fix(&report.id(KIND), "--force").await.exits(0).says("KILL QUERY").says("sleepEachRow");
     returns(dropping).await;
-    lab.sees(&[]).await;
+    // The DROP was sent to one replica only.
+    lab.sees(&["table-missing"]).await;
 }
 
 #[tokio::test]

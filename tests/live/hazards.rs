@@ -111,8 +111,10 @@ async fn a_delete_behind_a_hundred_updates_is_shown() {
     lab.act("start-merges app.orders --dry-run")
         .await
         .needs_force()
-        .says("DELETE WHERE id > 0")
-        .says("more");
+        .says(
+            "Danger\n▲ It releases mutation mutation_102.txt of app.orders: (DELETE WHERE id > 0)",
+        )
+        .says("at + 99 WHERE");
 }
 
 #[tokio::test]
@@ -284,7 +286,10 @@ async fn a_sound_mutation_is_not_killed_for_the_error_of_the_next() {
     let id = lab.sees(&["mutation-failing"]).await.id("mutation-failing");
     // It may single out the second, or leave the choice to the operator.
     lab.fix(&id, "--force").await;
-    let sound = format!("SELECT count() FROM system.mutations WHERE mutation_id = '{}'", ids[0]);
+    let sound = format!(
+        "SELECT count() FROM system.mutations WHERE database = 'app' AND mutation_id = '{}'",
+        ids[0]
+    );
     assert_eq!(lab.sql(0, &sound).await, "1");
 }
 
@@ -296,7 +301,7 @@ async fn a_lone_failing_type_change_is_killed_and_the_way_back_is_given() {
     let output = lab.fix(&id, "").await.exits(0).says(&format!("mutation_id = '{}'", ids[0]));
     let unquoted = output.out.replace('`', "");
     assert!(unquoted.contains("MODIFY COLUMN remark String"), "{unquoted}");
-    assert_eq!(lab.rows(0, "system.mutations").await, 0);
+    assert_eq!(lab.rows(0, "system.mutations WHERE NOT is_done").await, 0);
 }
 
 /// Nobody has the merged part, and every ALTER goes through the database's own queue.

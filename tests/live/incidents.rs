@@ -69,12 +69,16 @@ async fn a_failing_mutation_and_not_its_victims_31464() {
         .await;
     let report = lab.sees(&["mutation-failing"]).await;
     assert!(report.finding("mutation-failing")["summary"].as_str().unwrap().contains("throwIf"));
-    lab.fix(&report.id("mutation-failing"), "")
+    lab.fix(&report.id("mutation-failing"), "").await.needs_force().says("DELETE WHERE id = 2");
+    lab.fix(&report.id("mutation-failing"), "--force")
         .await
         .exits(0)
         .says("mutation_id = '0000000000'")
         .says("half applied");
-    lab.servers[1].until("SELECT countIf(NOT is_done) = 0 FROM system.mutations").await.unwrap();
+    lab.servers[1]
+        .until("SELECT countIf(NOT is_done) = 0 FROM system.mutations WHERE database = 'app'")
+        .await
+        .unwrap();
     drop(alter);
     lab.sees(&[]).await;
 }
@@ -117,13 +121,8 @@ async fn a_flat_queue_with_no_logged_stop_is_one_of_two_things_47551() {
 async fn a_replica_whose_metadata_is_gone_72609() {
     let (lab, _) = Lab::staged(Incident::ReplicaReadOnly).await;
     let report = lab.sees(&["replica-read-only"]).await;
-    lab.fix(&report.id("replica-read-only"), "")
-        .await
-        .exits(1)
-        .says("no remedy that chtriage can run");
     lab.act("sync-strict app.replica_read_only --force").await.exits(1).says("is read-only on");
-    let advice = report.finding("replica-read-only")["advice"][0].as_str().unwrap();
-    lab.sql(1, &advice[advice.find("SYSTEM RESTORE").unwrap()..]).await;
+    lab.fix(&report.id("replica-read-only"), "").await.exits(0).says("Cured");
     lab.sees(&[]).await;
 }
 

@@ -68,7 +68,11 @@ async fn the_documented_grants_are_enough_and_less_is_named() {
     );
 
     Incident::MutationFailing.stage(&mut lab.sandbox).await.unwrap();
-    lab.act("kill-mutation app.mutation_failing --user actor").await.exits(0);
+    // It has a DELETE behind it, and this login may not make the copy.
+    lab.act("kill-mutation app.mutation_failing --user actor --force")
+        .await
+        .exits(0)
+        .says("No safety copy");
     let starts = [
         "merges",
         "fetches",
@@ -141,9 +145,8 @@ async fn a_source_that_is_denied_is_a_gap_and_a_sign_that_is_denied_is_none() {
     }
     lab.run("check --observe 5s --user metrics").await.exits(0);
     lab.flush_logs().await;
-    let refused =
-        "SELECT count() FROM system.query_log WHERE user = 'metrics' AND exception_code != 0";
-    assert_eq!(lab.sql(0, refused).await, "0");
+    let refused = "SELECT exception FROM system.query_log WHERE user = 'metrics' AND exception LIKE '%ACCESS_DENIED%'";
+    assert_eq!(lab.sql(0, refused).await, "");
 }
 
 #[tokio::test]

@@ -162,7 +162,7 @@ fn too_large_for_an_idle_pool_means_a_full_disk() {
     });
     assert_eq!(
         sole(&diagnosis, Kind::DiskFull).evidence()[0],
-        "disk default has 2 GiB unreserved, of 1.0 TiB"
+        "disk default has 2.0 GiB unreserved, of 1.0 TiB"
     );
 }
 
