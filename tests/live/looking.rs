@@ -52,7 +52,7 @@ async fn a_table_that_cannot_load_hides_only_its_own_database() {
     lab.servers[0].insert("crowded", 1..=3).await.unwrap();
     lab.servers[0].insert("replicated", [1]).await.unwrap();
     lab.sql(0, "ALTER TABLE app.replicated DELETE WHERE throwIf(id = 1)").await;
-    let both = ["mutation-failing", "too-many-parts"];
+    let both = ["merge-limit", "mutation-failing"];
     lab.sees(&both).await;
 
     // Older servers visit every table for the last four, whatever the condition.
@@ -66,7 +66,7 @@ async fn a_table_that_cannot_load_hides_only_its_own_database() {
         "mutations",
         "distribution_queue",
     ];
-    for (filtering, alarms) in [(8, &both[..]), (4, &both[1..])] {
+    for (filtering, alarms) in [(8, &both[..]), (4, &both[..1])] {
         let url = front(&lab.servers[0], move |sql| {
             for (index, table) in all.into_iter().enumerate() {
                 for after in sql.split(&format!("FROM system.{table}")).skip(1) {
