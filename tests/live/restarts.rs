@@ -177,6 +177,8 @@ async fn the_rolling_restart_of_the_manual_loses_no_row_under_brisk_inserts() {
         lab.servers[1 - index].until(is_quiet).await.unwrap();
         lab.sandbox.kill(index);
         lab.home.write(&format!("killed-{id}"), "");
+        // The clients may have eased off, and a file has to wait for the node.
+        lab.servers[1 - index].insert("all", [u64::MAX - index as u64]).await.unwrap();
         // The loop's `wait` runs meanwhile, and has to outlast this fault.
         let failing = "SELECT max(error_count) >= 4 FROM system.distribution_queue";
         lab.servers[1 - index].until(failing).await.unwrap();

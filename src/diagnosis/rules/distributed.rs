@@ -77,8 +77,10 @@ impl Rule for SendsFailing {
                 last: queue.exception_time,
                 ..ServerError::default()
             };
-            let is_recent =
-                queue.exception_time.is_set() && node.age(queue.exception_time) <= STILL_FAILING;
+            // A send that succeeds clears the exception, and leaves its count and time.
+            let is_recent = !queue.exception.is_empty()
+                && queue.exception_time.is_set()
+                && node.age(queue.exception_time) <= STILL_FAILING;
             let trend = node.trend(distribution::files(queue));
             let is_draining =
                 trend.and_then(|trend| trend.rate(RATE_WINDOW)).is_some_and(|rate| rate < 0.0);
