@@ -85,7 +85,7 @@ fn cost(usual: Replica<'_>, other: Replica<'_>) -> Option<&'static str> {
             |front: Replica<'_>| front.table.forwards_to.as_deref() == Some(other.name());
         other.table.engine == Engine::Plain && other.node.user_tables().any(forwards)
     };
-    if other.table.target().is_some() || other.table.trigger().is_some() {
+    if other.table.target().is_some() || &*other.table.family == "MaterializedView" {
         Some("what becomes of a row depends on the node that takes it")
     } else if is_shard_of_distributed() && usual.node.shard == other.node.shard {
         Some("an answer depends on the node that gives it")
