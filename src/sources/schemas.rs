@@ -40,7 +40,7 @@ pub struct Schemas {
     pub mismatches: Vec<Mismatch>,
 }
 
-/// A column in which a Distributed table differs from its target on the same node.
+/// A column in which a Distributed table or a materialized view differs from its target on the same node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mismatch {
     pub table: TableName,
@@ -48,6 +48,8 @@ pub struct Mismatch {
     /// Its type in each of the two. Empty where there is no such column.
     pub own_type: String,
     pub target_type: String,
+    #[serde(default)]
+    pub target_has_default: bool,
 }
 
 #[derive(Deserialize)]
@@ -60,10 +62,10 @@ struct Row {
 pub async fn read(server: &Server<'_>) -> Read<Output> {
     let known = tables::known(server).await?;
     let has_engine = |engine| move |table: &Table| table.engine == engine;
-    let targets: BTreeSet<_> =
-        known.iter().filter_map(|table| table.forwards_to.as_deref()).collect();
+    let targets: BTreeSet<_> = known.iter().filter_map(compared_with).collect();
     let is_hashed = |table: &Table| {
         matches!(table.engine, Engine::Replicated | Engine::Distributed)
+            || table.trigger().is_some()
             || (table.engine == Engine::Plain && targets.contains(&table.name))
     };
     let plain_targets =
@@ -77,7 +79,7 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
             "SELECT database, table, toUInt32(sum(cityHash64(name, type))) AS value FROM system.columns
             WHERE {databases} AND (database, table) IN (
                 SELECT database, name FROM system.tables WHERE {databases}
-                    AND (engine LIKE 'Replicated%' OR engine = 'Distributed' OR name IN ({plain_targets}))
+                    AND (engine LIKE 'Replicated%' OR engine IN ('Distributed', 'MaterializedView') OR name IN ({plain_targets}))
             ) GROUP BY database, table"
         )
     };
@@ -112,6 +114,15 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     })
 }
 
+/// The table whose columns this one's have to fit.
+fn compared_with(table: &Table) -> Option<&TableName> {
+    if table.engine == Engine::Distributed || table.trigger().is_some() {
+        table.target()
+    } else {
+        None
+    }
+}
+
 async fn mismatches(
     server: &Server<'_>,
     known: &[Table],
@@ -122,19 +133,26 @@ async fn mismatches(
         #[serde(flatten)]
         table: TableName,
         types: BTreeMap<String, String>,
+        with_default: Vec<String>,
     }
     let differs = |table: &'_ Table| -> Option<bool> {
-        Some(hashes.get(&table.name)? != hashes.get(table.forwards_to.as_deref()?)?)
+        Some(hashes.get(&table.name)? != hashes.get(compared_with(table)?)?)
     };
-    let differing = known.iter().filter(|table| differs(table) == Some(true)).take(MOST_COMPARED);
+    // Views often differ from their targets on purpose, so they must not use up the cap.
+    let (fronts, views): (Vec<_>, Vec<_>) = known
+        .iter()
+        .filter(|table| differs(table) == Some(true))
+        .partition(|table| table.engine == Engine::Distributed);
+    let differing = [fronts, views].into_iter().flat_map(|all| all.into_iter().take(MOST_COMPARED));
     let pairs: Vec<_> =
         differing.filter_map(|table| Some([&table.name, table.target()?])).collect();
     if pairs.is_empty() {
         return Ok(Vec::new());
     }
     let sql = format!(
-        "SELECT database, table, mapFromArrays(groupArray(name), groupArray(type)) AS types FROM system.columns
-        WHERE database IN ({}) AND table IN ({}) GROUP BY database, table",
+        "SELECT database, table, mapFromArrays(groupArray(name), groupArray(type)) AS types,
+            groupArrayIf(name, default_kind != '') AS with_default
+        FROM system.columns WHERE database IN ({}) AND table IN ({}) GROUP BY database, table",
         quote::literals(pairs.iter().flatten().map(|name| &*name.database)),
         quote::literals(pairs.iter().flatten().map(|name| &*name.table)),
     );
@@ -154,6 +172,7 @@ async fn mismatches(
                     column: column.clone(),
                     own_type,
                     target_type,
+                    target_has_default: target.with_default.contains(column),
                 });
             }
         }

@@ -170,3 +170,33 @@ async fn a_view_that_loses_rows_in_silence_is_named_59091_72380() {
     let report = lab.sees_on_tables(&["feed-stalled renamed", "feed-stalled untold"]).await;
     report.about(KIND, "untold").mentions(KIND, &["materialized_views_ignore_errors"]);
 }
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_view_that_drops_a_renamed_column_is_named_74481() {
+    const KIND: &str = "view-mismatch";
+    let lab = Lab::start(Layout::new(1, 1)).await;
+    let server = &lab.servers[0];
+    server.create_plain("source", "id UInt64", "").await.unwrap();
+    let columns = "id UInt64, twice UInt64, extra UInt64, stamp UInt64 DEFAULT 7";
+    for name in ["renamed", "trimmed"] {
+        server.create_plain(name, columns, "").await.unwrap();
+        let select = "SELECT id, id * 2 AS twice, id AS extra FROM app.source";
+        lab.sql(0, &format!("CREATE MATERIALIZED VIEW app.to_{name} TO app.{name} AS {select}"))
+            .await;
+    }
+    lab.sees(&[]).await;
+
+    lab.sql(0, "ALTER TABLE app.renamed RENAME COLUMN twice TO doubled").await;
+    lab.sql(0, "ALTER TABLE app.trimmed DROP COLUMN extra").await;
+    lab.sql(0, "INSERT INTO app.source VALUES (1)").await;
+    assert_eq!(lab.sql(0, "SELECT doubled FROM app.renamed").await, "0");
+    let report = lab.sees_on_tables(&["view-mismatch to_renamed"]).await;
+    report.about(KIND, "to_renamed").mentions(KIND, &["it selects twice", "leaves doubled"]);
+    assert_eq!(report.about(KIND, "to_trimmed").finding(KIND)["severity"], "info");
+
+    lab.sql(0, "ALTER TABLE app.renamed RENAME COLUMN doubled TO twice").await;
+    lab.sql(0, "INSERT INTO app.source VALUES (2)").await;
+    assert_eq!(lab.sql(0, "SELECT twice FROM app.renamed WHERE id = 2").await, "4");
+    lab.sees(&[]).await;
+}

@@ -1,6 +1,6 @@
 //! Faults that show only in an error or a difference, each after its harmless look-alike.
 
-use crate::*;
+use crate::{front::front, *};
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
@@ -175,6 +175,43 @@ async fn a_dictionary_that_cannot_reload_is_named_70712() {
     lab.sql(0, "ALTER TABLE app.t RENAME COLUMN name TO title").await;
     assert!(lab.servers[0].sql(RELOAD).await.is_err());
     lab.sees(&[KIND]).await.mentions(KIND, &["UNKNOWN_IDENTIFIER"]);
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
+async fn a_dictionary_whose_loads_have_stopped_is_named_103183() {
+    const KIND: &str = "dictionary-failing";
+    let lab = Lab::start(Layout::new(1, 1)).await;
+    let server = &lab.servers[0];
+    server.create_plain("t", "id UInt64", "").await.unwrap();
+    let port = lab.sql(0, "SELECT tcpPort()").await;
+    let create = async |name: &str, more: &str, layout: &str| {
+        let source =
+            format!("CLICKHOUSE(HOST '{}' PORT {port} DB 'app' TABLE 't' {more})", server.host);
+        lab.sql(0, &format!("CREATE DICTIONARY app.{name} (id UInt64) PRIMARY KEY id SOURCE({source}) LAYOUT({layout}) LIFETIME(1)")).await;
+        lab.sql(0, &format!("SYSTEM RELOAD DICTIONARY app.{name}")).await;
+    };
+    create("stale", "", "HASHED()").await;
+    create("unchanged", "INVALIDATE_QUERY 'SELECT 1'", "HASHED()").await;
+    create("cached", "", "CACHE(SIZE_IN_CELLS 10)").await;
+    // One thread schedules every load. An embedded engine does not even start it.
+    let hang =
+        "INVALIDATE_QUERY 'SELECT sum(sleep(1)) FROM numbers(600) SETTINGS max_block_size = 1'";
+    create("hanging", hang, "HASHED()").await;
+    server
+        .until("SELECT min(last_successful_update_time < now() - 15) FROM system.dictionaries")
+        .await
+        .unwrap();
+    lab.sees(&[]).await;
+
+    // In place of waiting for ten minutes.
+    let url = front(server, |sql| Ok(sql.replace("lifetime_max + 600", "lifetime_max + 10"))).await;
+    let report =
+        lab.home.run(&format!("check --observe 0s --format json --url {url}")).await.report();
+    assert_eq!(report.alarms_on_tables(), ["dictionary-failing stale"]);
+    report.mentions(KIND, &["LIFETIME is over"]);
+    lab.sql(0, "INSERT INTO app.t VALUES (1)").await;
+    lab.act("reload-dictionary app.stale").await.exits(0).says("it has 1 row, and had 0");
 }
 
 #[tokio::test]

@@ -54,7 +54,7 @@ with_promises! {
         QueueStopped { scope: Table, least: Info, ends: Start(Lock::Queues),
             breaks: NodesAgree, blocks: [Alters, Queue, Merges], explains: [TooManyParts, AlterPending] }
 
-        /// STOP PULLING REPLICATION LOG; the queue and the delay show nothing. A warning.
+        /// STOP PULLING REPLICATION LOG; the queue and the delay show nothing.
         /// Evidence: "Log pulling is cancelled", confirmed by Keeper or `query_log`.
         /// What to do: `start-pulling-replication-log`.
         LogPullingStopped { scope: Table, least: Info, ends: Start(Lock::LogPulling),
@@ -294,7 +294,7 @@ with_promises! {
         ViewRefreshFailing { scope: Table, least: Warning, ends: Mended,
             breaks: WritesLand, blocks: [], explains: [] }
 
-        /// A dictionary's latest load failed, so it is stale or missing.
+        /// A dictionary's latest load failed, or its next is ten minutes late.
         /// Evidence: `system.dictionaries`.
         /// What to do: fix the error, then `reload-dictionary`.
         DictionaryFailing { scope: Table, least: Warning, ends: Mended,
@@ -348,8 +348,8 @@ with_promises! {
         ReplicasUnlinked { scope: Table, least: Warning, ends: Mended,
             breaks: NodesAgree, blocks: [], explains: [] }
 
-        /// The row counts of a plain table differ by over a tenth within a shard. Info, or a
-        /// warning if a Distributed table reads it, or its database is `Replicated`.
+        /// The row counts of a plain table differ by over a tenth within a shard. A warning
+        /// if a Distributed table reads it, or its database is `Replicated`.
         /// Evidence: `total_rows`.
         /// What to do: replicate the table.
         RowsDiffer { scope: Table, least: Info, ends: Mended,

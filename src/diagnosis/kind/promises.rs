@@ -17,6 +17,13 @@ macro_rules! with_promises { ($($others:tt)*) => { kinds! {
         ViewStopped { scope: Table, least: Info, ends: Mended,
             breaks: WritesLand, blocks: [], explains: [] }
 
+        /// A materialized view selects a column that its target lacks, so its values are dropped. A
+        /// warning if the target has a column of that type that gets no value and has no default.
+        /// Evidence: `system.columns`.
+        /// What to do: give the column one name in both.
+        ViewMismatch { scope: Table, least: Info, ends: Mended,
+            breaks: WritesLand, blocks: [], explains: [] }
+
         /// An INSERT returned Ok and wrote nothing: it repeats a block from before a DELETE. A
         /// plain retry does not count.
         /// Evidence: error 389 in `part_log`, and `system.mutations`.

@@ -114,46 +114,6 @@ impl Wording for RefreshFailing {
     }
 }
 
-pub struct DictionaryFailing;
-
-impl Rule for DictionaryFailing {
-    fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
-        file_each(Kind::DictionaryFailing, inquiry, docket, |node| {
-            node.dictionaries().fresh_rows()
-        });
-    }
-}
-
-impl Wording for DictionaryFailing {
-    fn summary(&self, finding: &Finding) -> String {
-        let why = finding.failure().map(|(_, error)| error_codes::meaning(error));
-        format!("its latest load failed: {}", why.unwrap_or_default())
-    }
-
-    fn evidence(&self, finding: &Finding) -> Vec<String> {
-        let mut lines = Vec::new();
-        for (node, detail) in finding.sites() {
-            let Detail::Error(_, error) = detail else { continue };
-            lines.push(format!("its load failed on {}: {}", node.id, brief(&error.message, 600)));
-            if error.first.is_set() {
-                lines.push(format!(
-                    "{} last loaded it at {}",
-                    node.id,
-                    error.first.date_and_time()
-                ));
-            }
-        }
-        lines
-    }
-
-    fn advice(&self, finding: &Finding) -> Vec<String> {
-        vec![format!(
-            "{} It keeps whatever it loaded last. Then reload-dictionary sends SYSTEM RELOAD DICTIONARY.",
-            finding.next_step()
-        )]
-    }
-}
-
 pub struct LoadFailed;
 
 impl Rule for LoadFailed {

@@ -48,6 +48,9 @@ impl Rule for Misfit {
             }
             for mismatch in node.schemas().fresh().into_iter().flat_map(|all| &all.mismatches) {
                 let Some(front) = node.replica(&mismatch.table) else { continue };
+                if front.table.engine != Engine::Distributed {
+                    continue;
+                }
                 let names_column = |error: &ServerError| {
                     let mut words = error.message.split(|c: char| !c.is_alphanumeric() && c != '_');
                     NO_SUCH_COLUMN.contains(&error.code)

@@ -9,6 +9,7 @@ mod damaged_part;
 mod ddl;
 mod deadlock;
 mod definitions;
+mod dictionary;
 mod dirty_ledger;
 mod disk;
 mod distributed;
@@ -39,6 +40,7 @@ mod stopped;
 mod stopped_view;
 mod unfinished;
 mod unreadable_column;
+mod view_columns;
 
 use self::rule::Rule;
 use crate::{
@@ -69,7 +71,7 @@ pub const RULES: &[&dyn Rule] = &[
     &lost_rows::RowsLost,
     &stopped_view::ViewStopped,
     &background::LoadFailed,
-    &background::DictionaryFailing,
+    &dictionary::Failing,
     &background::RefreshFailing,
     &background::BackupFailed,
     &keeper_history::SessionsExpiring,
@@ -83,6 +85,7 @@ pub const RULES: &[&dyn Rule] = &[
     &divergence::Unlinked,
     &divergence::RowsDiffer,
     &forwarding::Misfit,
+    &view_columns::Misfit,
     &diverged::Diverged,
     &overdue_rows::Overdue,
     &dropped_inserts::Deduplicated,
@@ -136,7 +139,7 @@ pub fn wording(kind: Kind) -> &'static dyn Wording {
         Kind::ServerOverloaded => &overload::Overloaded,
         Kind::BrokenParts => &broken_parts::Broken,
         Kind::TableLoadFailed => &background::LoadFailed,
-        Kind::DictionaryFailing => &background::DictionaryFailing,
+        Kind::DictionaryFailing => &dictionary::Failing,
         Kind::ViewRefreshFailing => &background::RefreshFailing,
         Kind::BackupFailed => &background::BackupFailed,
         Kind::StatementBlocked => &blocked::Blocked,
@@ -152,6 +155,7 @@ pub fn wording(kind: Kind) -> &'static dyn Wording {
         Kind::ReadsFailing => &failing_reads::ReadsFailing,
         Kind::InsertDeduplicated => &dropped_inserts::Deduplicated,
         Kind::DistributedMismatch => &forwarding::Misfit,
+        Kind::ViewMismatch => &view_columns::Misfit,
         Kind::ReplicaDiverged => &diverged::Diverged,
         Kind::ChangeRefused => &lasting_refusal::ChangeRefused,
         Kind::MigrationDirty => &dirty_ledger::Dirty,
