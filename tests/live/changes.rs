@@ -137,6 +137,10 @@ async fn a_task_is_followed_to_the_mutation_that_it_waits_for() {
         report.0.to_string().contains("waits for mutation 0000000000 (MATERIALIZE TTL)")
     };
     let report = lab.checks_until("--observe 0s --stuck-after 1s", KIND, names_it).await;
+    let mut terminal = common::terminal::Terminal::open(&lab.home, &lab.at(""), (200, 50));
+    terminal.shows("1/1 up").await;
+    terminal.press(":ddl\r");
+    terminal.shows("waits for mutation 0000000000 (MATERIALIZE TTL)").await;
     let advice = report.advised(KIND, "kill-mutation");
     lab.act(&format!("{} --force", advice.split_once(". ").unwrap().0)).await.exits(0);
     lab.servers[0].until("EXISTS DATABASE later").await.unwrap();

@@ -5,7 +5,7 @@ use crate::{
     diagnosis::{Finding, Kind},
     history::NodeHistory,
     model::{
-        NodeId, Severity,
+        Mutation, NodeId, QueryKind, Severity,
         text::{brief, list, span},
     },
     report::{Doc, Role},
@@ -42,7 +42,8 @@ fn tasks(node: &NodeHistory) -> &[DdlTask] {
 enum Progress<'a> {
     Finished,
     Failed,
-    Running,
+    /// With the mutation that an ALTER waits for.
+    Running(Option<&'a Mutation>),
     /// It has finished a later task, and will never run this one.
     Skipped,
     Down,
@@ -110,7 +111,7 @@ impl Pane for DdlQueue {
             _ if open.clone().all(|(_, own)| matches!(own, Progress::Skipped)) => {
                 Cell::severe(Severity::Info, "skipped")
             }
-            _ if open.clone().any(|(_, own)| matches!(own, Progress::Running)) => {
+            _ if open.clone().any(|(_, own)| matches!(own, Progress::Running(_))) => {
                 Cell::muted("· running")
             }
             _ => Cell::severe(Severity::Info, "waits"),
@@ -195,7 +196,7 @@ fn address(host: &TaskHost) -> String {
 
 /// `all` has the latest task first.
 fn progress<'a>(
-    scene: &Scene,
+    scene: &'a Scene,
     all: &'a [DdlTask],
     task: &DdlTask,
     host: &TaskHost,
@@ -214,7 +215,7 @@ fn progress<'a>(
     let head = to_run.by_ref().filter(|other| has_finished(other).is_some()).last();
     match head {
         _ if is_down(scene, host) => Progress::Down,
-        _ if host.status == "Active" => Progress::Running,
+        _ if host.status == "Active" => Progress::Running(awaited(scene, task, host)),
         Some(head) if head.name == task.name => Progress::NotStarted,
         Some(head) if head.name < task.name => Progress::Behind(head),
         _ => Progress::Skipped,
@@ -222,13 +223,22 @@ fn progress<'a>(
 }
 
 /// A node that has never answered has not told its port, and may be any on its host.
+fn may_be(node: &NodeHistory, host: &TaskHost) -> bool {
+    let port = node.clusters().last_rows().first().map(|cluster| cluster.native_port);
+    node.id.host() == host.host && port.is_none_or(|port| port == host.port)
+}
+
 fn is_down(scene: &Scene, host: &TaskHost) -> bool {
-    let may_be_it = |node: &&NodeHistory| {
-        let port = node.clusters().last_rows().first().map(|cluster| cluster.native_port);
-        node.id.host() == host.host && port.is_none_or(|port| port == host.port)
-    };
-    let mut nodes = scene.history.nodes().filter(may_be_it).peekable();
+    let mut nodes = scene.history.nodes().filter(|node| may_be(node, host)).peekable();
     nodes.peek().is_some() && nodes.all(|node| node.is_down())
+}
+
+fn awaited<'a>(scene: &'a Scene, task: &DdlTask, host: &TaskHost) -> Option<&'a Mutation> {
+    if task.query.kind != QueryKind::Alter {
+        return None;
+    }
+    let node = scene.history.nodes().find(|node| may_be(node, host))?;
+    node.replica(task.query.table.as_ref()?)?.mutations().fresh_rows().first()
 }
 
 impl Progress<'_> {
@@ -236,7 +246,10 @@ impl Progress<'_> {
         match self {
             Self::Finished => "has finished it".into(),
             Self::Failed => format!("failed: {}", host.error),
-            Self::Running => "is running it".into(),
+            Self::Running(None) => "is running it".into(),
+            Self::Running(Some(Mutation { id, command, .. })) => {
+                format!("waits for mutation {id} {}", brief(command, 60))
+            }
             Self::Skipped => "has passed it by, and will not run it".into(),
             Self::Down => "is down".into(),
             Self::Behind(head) => format!("has {} to finish first", head.name),
