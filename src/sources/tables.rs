@@ -24,10 +24,16 @@ pub type Output = Vec<Table>;
 pub const SOURCE: Declaration<Output> =
     Declaration::list("system.tables").stretched(|node| by_tables(node, 60, 16));
 
+macro_rules! is_local_database {
+    () => {
+        "name NOT IN ('INFORMATION_SCHEMA', 'information_schema', 'chtriage_safety')
+        AND match(engine, '^(Atomic$|Ordinary$|Replicated$|Shared$|Overlay$|Memory$|Materialized)')"
+    };
+}
+
 /// Naming the databases keeps the system tables from calling out to external catalogs.
-pub const LOCAL_DATABASES: &str = "database IN (SELECT name FROM system.databases
-    WHERE name NOT IN ('INFORMATION_SCHEMA', 'information_schema', 'chtriage_safety')
-        AND match(engine, '^(Atomic$|Ordinary$|Replicated$|Shared$|Overlay$|Memory$|Materialized)'))";
+pub const LOCAL_DATABASES: &str =
+    concat!("database IN (SELECT name FROM system.databases WHERE ", is_local_database!(), ")");
 
 /// The server parses a table's file for `engine_full`, which costs far more than its date.
 const MARK: &str = "toUInt32(cityHash64(database, name, uuid, metadata_modification_time))";
@@ -53,6 +59,8 @@ struct Known {
     /// When every table was last read.
     listed: Option<Instant>,
     marks: HashMap<TableName, u64>,
+    /// The last read found a change, so the next one goes straight to each table's mark.
+    is_changing: bool,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +79,13 @@ struct Row {
 }
 
 #[derive(Deserialize)]
+struct Database {
+    name: String,
+    engine: String,
+    is_listed: bool,
+}
+
+#[derive(Deserialize)]
 struct Replica {
     #[serde(flatten)]
     name: TableName,
@@ -80,9 +95,10 @@ struct Replica {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    server
-        .unless_unchanged(&format!("SELECT toFloat64(sum({MARK})) AS value {}", listed()))
-        .await?;
+    if !server.remembered(|known: &mut Known| known.is_changing) {
+        let sum = format!("SELECT toFloat64(sum({MARK})) AS value {}", listed());
+        server.unless_unchanged(&sum).await?;
+    }
     let Listing { tables, marks } = match renew_what_changed(server).await? {
         Some(listing) => listing,
         None => {
@@ -93,7 +109,10 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     };
     let is_settled = marks.len() == tables.len();
     server.mark_kept(if is_settled { Some(marks.values().sum()) } else { None });
-    server.remembered(|known: &mut Known| known.marks = marks);
+    server.remembered(|known: &mut Known| {
+        known.is_changing = !known.marks.is_empty() && known.marks != marks;
+        known.marks = marks;
+    });
     Ok(tables)
 }
 
@@ -169,8 +188,10 @@ async fn list(server: &Server<'_>, only: Option<&[TableName]>) -> Read<Listing> 
             let pair = |name: &TableName| {
                 format!("({})", quote::literals([&*name.database, &*name.table]))
             };
+            // Only a condition on a single column spares the server the other tables.
             format!(
-                "(database, {column}) IN ({})",
+                "{column} IN ({}) AND (database, {column}) IN ({})",
+                quote::literals(names.iter().map(|name| &*name.table)),
                 Vec::from_iter(names.iter().map(pair)).join(", ")
             )
         }
@@ -205,19 +226,22 @@ async fn list(server: &Server<'_>, only: Option<&[TableName]>) -> Read<Listing> 
             None => server.select::<Replica>(replicas).await,
         }
     };
-    let unlisted = format!(
-        "SELECT database AS value FROM (SELECT name AS database FROM system.databases) WHERE NOT ({LOCAL_DATABASES})"
+    let databases = concat!(
+        "SELECT name, engine, toBool(",
+        is_local_database!(),
+        ") AS is_listed FROM system.databases"
     );
-    let (rows, replicas, unlisted, replicated_databases, _) = tokio::try_join!(
+    let (rows, replicas, databases, _) = tokio::try_join!(
         server.select::<Row>(&tables),
         replicas,
-        server.values::<String>(&unlisted),
-        server.values::<String>(
-            "SELECT name AS value FROM system.databases WHERE engine = 'Replicated'"
-        ),
+        server.select::<Database>(databases),
         // The slow sources ask this next, and here it takes no request of its own.
         server.offers("query_log"),
     )?;
+    let unlisted: Vec<_> =
+        databases.iter().filter(|own| !own.is_listed).map(|own| own.name.clone()).collect();
+    let replicated: HashSet<_> =
+        databases.iter().filter(|own| own.engine == "Replicated").map(|own| &*own.name).collect();
     let mut registrations: HashMap<_, _> =
         replicas.into_iter().map(Replica::into_registration).collect();
     // A replica that was restarting may be in one listing and not in the other.
@@ -246,9 +270,7 @@ async fn list(server: &Server<'_>, only: Option<&[TableName]>) -> Read<Listing> 
         Table {
             forwards_to: distributed_target(definition, &row.name.database).map(Box::new),
             registration: registrations.remove(&row.name),
-            in_replicated_database: replicated_databases
-                .iter()
-                .any(|name| *name == *row.name.database),
+            in_replicated_database: replicated.contains(&*row.name.database),
             overrides: table_settings(definition),
             expires: engine.is_merge_tree()
                 && ttl_rules(&format!("ENGINE {definition}")).removes_rows,

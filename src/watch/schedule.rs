@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use crate::sources::{Answer, Depth, Lane, Readings, Scope, Source};
 
 /// How many sources share a request.
-const MOST_TOGETHER: usize = 16;
+const MOST_TOGETHER: usize = 24;
 /// How long a detail is kept after the last time that something wanted it.
 const DETAIL_KEPT: Duration = Duration::from_secs(10);
 const SUPPLIED_KEPT: Duration = Duration::from_secs(120);

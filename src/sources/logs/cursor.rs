@@ -67,6 +67,8 @@ pub struct Stretch {
     pub counted: Option<Microseconds>,
     /// For each of the digest's signs, whether a row has it.
     pub signs: Vec<bool>,
+    /// The time of its newest row.
+    pub end: ServerTime,
     pub now: ServerTime,
 }
 
@@ -174,6 +176,7 @@ async fn pass<D: Digest>(
             rows: format!("{rows} AND {ROW_TIME} <= {}", newest.0),
             counted: place.map(|place| place.newest),
             signs: signs.into_iter().map(|sign| sign != 0).collect(),
+            end: newest.time(),
             now,
         };
         D::absorb(server, &stretch).await?;

@@ -86,18 +86,20 @@ impl Digest for Queries {
         let (is_blank, sql) = server.remembered(|known: &mut Self| {
             let is_needed =
                 has_failures || !known.failures.is_empty() || !known.followed.is_empty();
-            (
-                known.orders.is_blank && stretch.counted.is_some(),
-                is_needed.then(|| known.sql(stretch)),
-            )
+            (known.orders.is_blank, is_needed.then(|| known.sql(stretch)))
         });
+        let is_first = stretch.counted.is_none();
         let orders = async {
             // A CREATE or RENAME matters only after a STOP.
-            let may_matter = match is_blank {
-                true => has_system && server.may_have(&[&orders::sign(&stretch.rows)]).await?,
-                false => has_orders,
+            let may_matter = if is_blank || is_first {
+                has_system && server.may_have(&[&orders::sign(&stretch.rows)]).await?
+            } else {
+                has_orders
             };
-            if may_matter { orders::among(server, &stretch.rows).await } else { Ok(Vec::new()) }
+            if !may_matter {
+                return Ok(None);
+            }
+            orders::among(server, &stretch.rows).await.map(Some)
         };
         let groups = async {
             match &sql {
@@ -107,10 +109,15 @@ impl Digest for Queries {
         };
         let (orders, groups) = try_join!(orders, groups)?;
         server.remembered(|known: &mut Self| {
-            if stretch.counted.is_none() {
+            if is_first {
                 *known = Self::default();
             }
-            known.orders.extend(orders);
+            match orders {
+                Some(orders) => known.orders.extend(orders),
+                // The past may have a STOP, so whoever reads it has to begin at this stretch's end.
+                None if is_first => known.orders.reach = Some(stretch.end),
+                None => {}
+            }
             known.add(groups, stretch.now);
         });
         Ok(())
