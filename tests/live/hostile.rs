@@ -40,6 +40,9 @@ async fn awkward_names_reach_sql_as_names_and_escapes_never_reach_the_terminal()
         .exits(0)
         .says("the mutation is gone")
         .never_says("\x1b");
+    for server in &lab.servers {
+        server.until("SELECT count() = 0 FROM system.replication_queue").await.unwrap();
+    }
     lab.sql(1, &format!("ALTER TABLE {table} MODIFY SETTING always_fetch_merged_part = 1")).await;
     lab.act(&format!("reset-settings {} --force", table.replace(' ', "␣")))
         .await

@@ -145,8 +145,10 @@ async fn a_source_that_is_denied_is_a_gap_and_a_sign_that_is_denied_is_none() {
     }
     lab.run("check --observe 5s --user metrics").await.exits(0);
     lab.flush_logs().await;
-    let refused = "SELECT exception FROM system.query_log WHERE user = 'metrics' AND exception LIKE '%ACCESS_DENIED%'";
-    assert_eq!(lab.sql(0, refused).await, "");
+    // With SHOW COLUMNS, a denied table looks readable until it is tried.
+    let refused =
+        "SELECT count() FROM system.query_log WHERE user = 'metrics' AND exception_code = 497";
+    assert!(lab.sql(0, refused).await.parse::<u32>().unwrap() <= 1);
 }
 
 #[tokio::test]
