@@ -39,4 +39,6 @@ pub use promises::{Account, PromiseState, promises};
 pub use snapshot::diagnose;
 pub use snapshot::{DEFAULT_STUCK_AFTER, Diagnosis, Snapshot};
 pub use timeline::{DEBOUNCE, Timeline};
-pub use trace::{EntryReport, MutationReport, Verdict, WaitReport, culprit, start_errors};
+pub use trace::{
+    EntryReport, MutationReport, Verdict, WaitReport, culprit, mutation_behind, start_errors,
+};

@@ -77,7 +77,7 @@ impl Wording for PartWorkFailing {
 }
 
 /// For a source in which every row is a fault of the table that it names.
-fn file_each<'a>(
+pub(super) fn file_each<'a>(
     kind: Kind,
     inquiry: &Inquiry<'a>,
     docket: &mut Docket<'a>,

@@ -1,14 +1,9 @@
 //! A dictionary that is not kept up to date.
 
-use super::{Wording, rule::Rule};
+use super::{Wording, background::file_each, rule::Rule};
 use crate::{
     diagnosis::{
-        Kind,
-        docket::{Cause, Docket},
-        error_codes,
-        facts::Detail,
-        finding::Finding,
-        inquiry::Inquiry,
+        Kind, docket::Docket, error_codes, facts::Detail, finding::Finding, inquiry::Inquiry,
     },
     model::text::brief,
     sources::dictionaries::OVERDUE,
@@ -18,16 +13,9 @@ pub struct Failing;
 
 impl Rule for Failing {
     fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
-        for node in inquiry.history.nodes() {
-            for failure in node.dictionaries().fresh_rows() {
-                docket.file(&Cause::of_name(
-                    Kind::DictionaryFailing,
-                    node,
-                    &failure.table,
-                    failure,
-                ));
-            }
-        }
+        file_each(Kind::DictionaryFailing, inquiry, docket, |node| {
+            node.dictionaries().fresh_rows()
+        });
     }
 }
 

@@ -162,7 +162,7 @@ fn misplaced_copies(inquiry: &Inquiry<'_>, front: &Table) -> Option<(&'static st
 
 impl Wording for Misfit {
     fn summary(&self, finding: &Finding) -> String {
-        if finding.is_alarm() { finding.because(finding.detail()) } else { finding.detail() }
+        finding.because(finding.detail())
     }
 
     fn advice(&self, _: &Finding) -> Vec<String> {

@@ -47,7 +47,7 @@ impl Rule for Misfit {
 
 impl Wording for Misfit {
     fn summary(&self, finding: &Finding) -> String {
-        if finding.is_alarm() { finding.because(finding.detail()) } else { finding.detail() }
+        finding.because(finding.detail())
     }
 
     fn advice(&self, _: &Finding) -> Vec<String> {

@@ -21,7 +21,7 @@ pub use causes::{
 pub use holder::has_nothing_under_way;
 pub use mutation::MutationReport;
 pub use statement::WaitReport;
-pub use task::awaited_mutation;
+pub use task::{awaited_mutation, mutation_behind};
 pub use waiter::statement_hop;
 
 use super::{

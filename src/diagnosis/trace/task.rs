@@ -16,7 +16,7 @@ use crate::{
     },
     history::{NodeHistory, Replica},
     model::{
-        DdlHead, Hop, Mutation, QueryKind, Work,
+        DdlHead, Hop, Mutation, Query, QueryKind, Work,
         text::{count, span},
     },
     sources::Source,
@@ -107,9 +107,17 @@ pub fn awaited_mutation<'a>(
     worker: &'a NodeHistory,
     head: &DdlHead,
 ) -> Option<(Replica<'a>, &'a Mutation)> {
-    if !head.started || head.query.kind != QueryKind::Alter {
+    if head.started { mutation_behind(worker, &head.query) } else { None }
+}
+
+/// The mutation that a statement waits for while this node runs it.
+pub fn mutation_behind<'a>(
+    worker: &'a NodeHistory,
+    query: &Query,
+) -> Option<(Replica<'a>, &'a Mutation)> {
+    if query.kind != QueryKind::Alter {
         return None;
     }
-    let replica = worker.replica(head.query.table.as_ref()?)?;
+    let replica = worker.replica(query.table.as_ref()?)?;
     Some((replica, replica.mutations().fresh_rows().first()?))
 }

@@ -2,10 +2,10 @@
 
 use super::pane::{Item, Pane, Row};
 use crate::{
-    diagnosis::{Finding, Kind},
+    diagnosis::{Finding, Kind, mutation_behind},
     history::NodeHistory,
     model::{
-        Mutation, NodeId, QueryKind, Severity,
+        Mutation, NodeId, Severity,
         text::{brief, list, span},
     },
     report::{Doc, Role},
@@ -234,11 +234,8 @@ fn is_down(scene: &Scene, host: &TaskHost) -> bool {
 }
 
 fn awaited<'a>(scene: &'a Scene, task: &DdlTask, host: &TaskHost) -> Option<&'a Mutation> {
-    if task.query.kind != QueryKind::Alter {
-        return None;
-    }
     let node = scene.history.nodes().find(|node| may_be(node, host))?;
-    node.replica(task.query.table.as_ref()?)?.mutations().fresh_rows().first()
+    mutation_behind(node, &task.query).map(|(_, mutation)| mutation)
 }
 
 impl Progress<'_> {
