@@ -11,7 +11,12 @@ use self::{
 use crate::*;
 
 /// `CHTRIAGE_SWEEP` names the cases to run by a part of their names, or with `all`, every one.
-const IN_CI: [&str; 3] = ["nothing", "alter latest on one node", "detach intake on every node"];
+const IN_CI: [&str; 4] = [
+    "nothing",
+    "drop to_totals on one node",
+    "alter latest on one node",
+    "detach intake on every node",
+];
 
 /// Done on every node, these raise no error and leave the nodes alike. `check` misses them.
 const LOOK_MEANT: [&str; 10] = [
