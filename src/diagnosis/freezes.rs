@@ -1,5 +1,6 @@
 //! Which tables have their merges held back, on which replicas, and by what.
 
+use itertools::Either;
 use strum::IntoEnumIterator;
 
 use super::locks::stop_on;
@@ -70,11 +71,14 @@ fn held_by_settings(node: &NodeHistory) -> impl Iterator<Item = Replica<'_>> {
             setting.halts(value, Engine::Replicated) || setting.halts(value, Engine::Shared)
         })
     });
-    node.all_tables().filter(move |replica| {
-        let overrides = &replica.table.overrides;
-        (config_halts || !overrides.is_empty())
-            && (Setting::FREEZE.iter().any(|setting| overrides.contains_key(setting))
-                || Setting::iter().any(|setting| replica.is_halted_by(setting)))
+    let suspects = if config_halts {
+        Either::Left(node.all_tables())
+    } else {
+        Either::Right(node.tables_at(&node.outline().with_settings))
+    };
+    suspects.filter(|replica| {
+        Setting::FREEZE.iter().any(|setting| replica.table.overrides.contains_key(setting))
+            || Setting::iter().any(|setting| replica.is_halted_by(setting))
     })
 }
 

@@ -26,7 +26,13 @@ impl<'a> Inventory<'a> {
         // Servers that no cluster joins need have nothing in common.
         if history.topology.cluster.is_some() {
             for pair in nodes.windows(2) {
-                compare(pair[0].tables().last_rows(), pair[1].tables().last_rows(), &mut uneven);
+                if pair[0].outline().definitions != pair[1].outline().definitions {
+                    compare(
+                        pair[0].tables().last_rows(),
+                        pair[1].tables().last_rows(),
+                        &mut uneven,
+                    );
+                }
             }
         }
         uneven.retain(|name| !is_local(name));

@@ -3,6 +3,8 @@
 mod event;
 mod keeper_paths;
 mod node;
+mod outline;
+mod queue_text;
 mod replica;
 
 use std::{

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use super::replica::Replica;
+use super::{outline::Outline, queue_text::QueueText, replica::Replica};
 use crate::{
     model::{
         Engine, ExportTask, Failpoint, Moment, NodeId, ReplicaName, Seen, ServerTime, Step, Table,
@@ -23,7 +23,17 @@ pub struct NodeHistory {
     pub position: usize,
     readings: Readings,
     /// Made when it is first needed, and again after the readings change.
-    index: OnceLock<Arc<[Rows]>>,
+    index: OnceLock<Arc<Index>>,
+    /// Likewise, after the tables change.
+    outline: Arc<OnceLock<Outline>>,
+}
+
+#[derive(Debug)]
+struct Index {
+    /// For each table.
+    rows: Vec<Rows>,
+    load: Load,
+    queue_text: QueueText,
 }
 
 /// Where one table's rows are, in the lists that are sorted by table.
@@ -65,11 +75,7 @@ impl NodeHistory {
 
     /// All of its replicas, summed up.
     pub fn load(&self) -> Seen<'_, Load> {
-        self.replicas().map(|states| Load {
-            queue_size: states.iter().map(|state| u64::from(state.queue_size)).sum(),
-            delay: states.iter().map(|state| state.delay).max().unwrap_or(0),
-            read_only: states.iter().filter(|state| state.read_only).count(),
-        })
+        self.replicas().map(|_| self.index().load)
     }
 
     /// The enabled failpoints, from whichever way of listing them has worked.
@@ -136,6 +142,20 @@ impl NodeHistory {
         self.all_tables().filter(move |replica| !own.contains(&replica.index))
     }
 
+    pub fn outline(&self) -> &Outline {
+        self.outline.get_or_init(|| Outline::of(self.tables().last_rows()))
+    }
+
+    /// The tables of one of the outline's lists.
+    pub fn tables_at<'a>(&'a self, positions: &'a [usize]) -> impl Iterator<Item = Replica<'a>> {
+        positions.iter().filter_map(|&position| self.replica_at(position))
+    }
+
+    /// Its views, Buffer tables and Distributed tables.
+    pub fn linked_tables(&self) -> impl Iterator<Item = Replica<'_>> {
+        self.tables_at(&self.outline().linked)
+    }
+
     /// The replicas that were last seen with a queue, in the order of their names.
     pub fn queued_replicas(&self) -> impl Iterator<Item = Replica<'_>> {
         let may_have_one = |replica: &Replica<'_>| {
@@ -148,13 +168,23 @@ impl NodeHistory {
     }
 
     #[inline]
+    pub fn queue_text(&self) -> &QueueText {
+        &self.index().queue_text
+    }
+
+    #[inline]
     pub(super) fn rows_of(&self, table: usize) -> &Rows {
         const NONE: &Rows =
             &Rows { states: 0..0, queue: 0..0, mutations: 0..0, has_own_list: false };
-        self.index.get_or_init(|| self.make_index()).get(table).unwrap_or(NONE)
+        self.index().rows.get(table).unwrap_or(NONE)
     }
 
-    fn make_index(&self) -> Arc<[Rows]> {
+    #[inline]
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| self.make_index().into())
+    }
+
+    fn make_index(&self) -> Index {
         let tables = self.tables().last_rows();
         let mut index = vec![Rows::default(); tables.len()];
         let (states, groups) = (self.replicas().last_rows(), self.queue().last_rows());
@@ -167,16 +197,25 @@ impl NodeHistory {
         {
             index[replica.index].has_own_list = true;
         }
-        index.into()
+        let load = Load {
+            queue_size: states.iter().map(|state| u64::from(state.queue_size)).sum(),
+            delay: states.iter().map(|state| state.delay).max().unwrap_or(0),
+            read_only: states.iter().filter(|state| state.read_only).count(),
+        };
+        Index { rows: index, load, queue_text: QueueText::of(groups) }
     }
 
     pub(super) fn note(&mut self, at: Moment, source: &Source, answer: &Answer, with_trends: bool) {
         self.readings.note(at, source, answer, with_trends);
+        if matches!(answer, Answer::Same | Answer::Failed(_)) {
+            return;
+        }
+        if *source == Source::Tables {
+            self.outline = Arc::default();
+        }
         let is_indexed =
             [Source::Tables, Source::Replicas, Source::Queue, Source::Mutations].contains(source);
-        if (is_indexed || own_list_of(source).is_some())
-            && !matches!(answer, Answer::Same | Answer::Failed(_))
-        {
+        if is_indexed || own_list_of(source).is_some() {
             self.index = OnceLock::new();
         }
     }

@@ -8,6 +8,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use super::{
     interned::{self, intern},
@@ -15,11 +16,11 @@ use super::{
 };
 
 macro_rules! names {
-    ($($(#[$doc:meta])* $name:ident),+ $(,)?) => {$(
+    ($text:ty; $($(#[$doc:meta])* $name:ident),+ $(,)?) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(transparent)]
-        pub struct $name(Arc<str>);
+        pub struct $name($text);
 
         impl std::ops::Deref for $name {
             type Target = str;
@@ -49,7 +50,17 @@ macro_rules! names {
     )+};
 }
 
+// These are many and short. Held in place, they take no allocation, and a search follows no pointer.
 names! {
+    SmolStr;
+    /// A queue entry's Keeper node, such as `queue-0000010131`.
+    EntryName,
+    /// A data part, such as `202606_0_153_4`.
+    PartName,
+}
+
+names! {
+    Arc<str>;
     /// A node's host, as `system.clusters` has it, and its HTTP port.
     NodeId,
     /// What `serverUUID()` answers. It survives restarts and tells apart nodes on one host.
@@ -58,10 +69,6 @@ names! {
     KeeperPath,
     /// A replica's name under its Keeper path.
     ReplicaName,
-    /// A queue entry's Keeper node, such as `queue-0000010131`.
-    EntryName,
-    /// A data part, such as `202606_0_153_4`.
-    PartName,
     PartitionId,
     MutationId,
     /// An `ON CLUSTER` task, such as `query-0000000042`.
@@ -73,8 +80,9 @@ names! {
     FindingId,
     /// One execution of a remedy, as the journal knows it.
     RunId,
-/// A table in the database of safety copies.
-CopyName, }
+    /// A table in the database of safety copies.
+    CopyName,
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TableName {
@@ -146,6 +154,13 @@ impl NodeId {
     /// As `system.clusters` has it.
     pub fn host(&self) -> &str {
         self.rsplit_once(':').map_or(&**self, |(host, _)| host).trim_matches(['[', ']'])
+    }
+}
+
+impl KeeperPath {
+    /// The one copy that all of a table's replicas use.
+    pub fn interned(&self) -> Self {
+        Self(intern(self))
     }
 }
 

@@ -35,12 +35,12 @@ pub enum EntryType {
     ReplaceRange,
     AlterMetadata,
     #[strum(default)]
-    Other(String),
+    Other(Box<str>),
 }
 
 impl From<String> for EntryType {
     fn from(name: String) -> Self {
-        name.parse().unwrap_or(Self::Other(name))
+        name.parse().unwrap_or(Self::Other(name.into()))
     }
 }
 
@@ -73,14 +73,14 @@ pub struct Entry {
     pub name: EntryName,
     pub kind: EntryType,
     pub part: PartName,
-    pub source_parts: Vec<PartName>,
+    pub source_parts: Box<[PartName]>,
     pub source_replica: ReplicaName,
     pub is_ttl: bool,
     pub executing: bool,
     pub created: ServerTime,
     pub tries: u32,
     pub attempted: ServerTime,
-    pub exception: String,
+    pub exception: Box<str>,
     pub postponements: u32,
     pub postponed: ServerTime,
     pub reason: ReasonText,
@@ -93,6 +93,11 @@ impl Entry {
         let newer = self.postponed > self.attempted
             || (self.postponed == self.attempted && self.exception.is_empty());
         self.reason.family().filter(|_| newer && !self.executing)
+    }
+
+    /// What a filter searches.
+    pub fn texts(&self) -> [&str; 4] {
+        [self.kind.name(), &self.part, &self.name, &self.exception]
     }
 
     /// The entry's place in line.

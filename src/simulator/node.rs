@@ -96,7 +96,7 @@ impl Store {
                 entry.exception = format!(
                     "Code: 234. No active replica has part {} or covering part. (NO_REPLICA_HAS_PART)",
                     entry.part
-                );
+                ).into();
             }
         }
     }

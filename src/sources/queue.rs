@@ -7,7 +7,7 @@ use super::{
     support::{
         declaration::{Declaration, Gauge, by_tables},
         readings::Readings,
-        server::{Read, Server, exception_of, tidy},
+        server::{Read, Server, exception_of, tidied},
     },
 };
 use crate::{
@@ -135,6 +135,8 @@ pub fn entry_tuple() -> String {
 }
 
 pub fn prepare(entries: &mut [Entry]) {
-    entries.iter_mut().for_each(|entry| tidy(&mut entry.exception));
+    for entry in entries.iter_mut() {
+        entry.exception = tidied(&entry.exception).into();
+    }
     entries.sort_by_key(Entry::sequence);
 }

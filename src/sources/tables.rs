@@ -27,7 +27,7 @@ pub const SOURCE: Declaration<Output> =
 macro_rules! is_local_database {
     () => {
         "name NOT IN ('INFORMATION_SCHEMA', 'information_schema', 'chtriage_safety')
-        AND match(engine, '^(Atomic$|Ordinary$|Replicated$|Shared$|Overlay$|Memory$|Materialized)')"
+        AND engine IN ('Atomic', 'Ordinary', 'Replicated', 'Shared', 'Overlay', 'Memory', 'MaterializedPostgreSQL', 'MaterializedMySQL')"
     };
 }
 
@@ -185,14 +185,11 @@ fn listed() -> String {
 async fn list(server: &Server<'_>, only: Option<&[TableName]>) -> Read<Listing> {
     let among = |column: &str| match only {
         Some(names) => {
-            let pair = |name: &TableName| {
-                format!("({})", quote::literals([&*name.database, &*name.table]))
-            };
             // Only a condition on a single column spares the server the other tables.
             format!(
                 "{column} IN ({}) AND (database, {column}) IN ({})",
                 quote::literals(names.iter().map(|name| &*name.table)),
-                Vec::from_iter(names.iter().map(pair)).join(", ")
+                quote::table_pairs(names)
             )
         }
         None => "1".into(),
@@ -295,13 +292,14 @@ impl Replica {
     }
 }
 
-/// Sorts the tables, and keeps one copy of the replica name that they repeat.
+/// Sorts the tables, and keeps one copy of the paths and the replica name that are repeated.
 pub fn sorted(mut tables: Vec<Table>) -> Vec<Table> {
     tables.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     let mut last = ReplicaName::default();
-    for Registration { replica, .. } in
+    for Registration { path, replica } in
         tables.iter_mut().filter_map(|table| table.registration.as_mut())
     {
+        *path = path.interned();
         if *replica == last { replica.clone_from(&last) } else { last.clone_from(replica) }
     }
     tables.shrink_to_fit();

@@ -43,3 +43,9 @@ fn enclose(text: &str, mark: char) -> String {
     quoted.push(mark);
     quoted
 }
+
+/// What `(database, table) IN` may be followed by, less the brackets around it.
+pub fn table_pairs<'a>(names: impl IntoIterator<Item = &'a TableName>) -> String {
+    let pair = |name: &TableName| format!("({})", literals([&*name.database, &*name.table]));
+    Vec::from_iter(names.into_iter().map(pair)).join(", ")
+}

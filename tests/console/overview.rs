@@ -49,6 +49,24 @@ async fn twenty_findings_on_forty_nodes() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_filter_reaches_every_text_of_a_long_queue() {
+    let mut desk = Desk::watching(Fleet::new([40, 50, 1600, 40])).await;
+    for (filter, words) in [
+        ("ch-039", "1 of 40"),
+        ("S.EVENTS_00039", "1 of 40"),
+        ("get_part", "GET_PART"),
+        ("pool is full", "GET_PART"),
+        ("_0_0_1", "MERGE_PARTS"),
+        ("queue-0000000000", "MERGE_PARTS"),
+    ] {
+        desk.press(&format!("2/{filter}\n")).await;
+        desk.shows(&[words]).press("\x1b").await;
+    }
+    desk.press("2/events_00040\n").await;
+    desk.lacks("MERGE_PARTS").lacks("GET_PART");
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_matrix_shows_every_node_or_counts_them_all() {
     let mut desk = Desk::new(Scenario::MergeFreezeDeadlock).await;
     desk.press("3").await;

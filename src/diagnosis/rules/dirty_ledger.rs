@@ -2,8 +2,6 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use strum::IntoEnumIterator;
-
 use super::{Wording, rule::Rule};
 use crate::{
     diagnosis::{
@@ -16,7 +14,7 @@ use crate::{
     },
     history::{NodeHistory, Replica},
     model::{
-        Ledger, Process, QueryKind, Runner, ServerTime,
+        Ledger, Process, QueryKind, ServerTime,
         text::{brief, list},
     },
     sources::{Source, failed_queries::FailedQuery, failures_around::REACH},
@@ -61,11 +59,9 @@ impl Rule for Dirty {
 
 /// The tables that have a ledger's usual name. One replica speaks for its peers.
 fn ledgers<'a>(inquiry: &Inquiry<'a>) -> Vec<Replica<'a>> {
-    let names: Vec<_> = Runner::iter().map(Runner::ledger_name).collect();
     let (mut all, mut paths) = (Vec::new(), HashSet::new());
     for node in inquiry.history.nodes().filter(|node| node.is_up()) {
-        let named = node.user_tables().filter(|own| names.contains(&&*own.name().table));
-        for own in named.take(MOST_LEDGERS) {
+        for own in node.tables_at(&node.outline().ledgers).take(MOST_LEDGERS) {
             let path = own.table.registration.as_ref().map(|registration| &registration.path);
             if path.is_none() || paths.insert(path) {
                 all.push(own);

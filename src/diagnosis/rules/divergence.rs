@@ -130,6 +130,9 @@ impl Rule for Unlinked {
             .collect();
         let path = |replica: Replica<'a>| replica.table.registration.as_ref().map(|own| &own.path);
         for pair in nodes.windows(2).filter(|pair| pair[0].shard == pair[1].shard) {
+            if pair[0].outline().keeper_paths == pair[1].outline().keeper_paths {
+                continue;
+            }
             // Two nodes mostly list the same tables, which saves a search for each.
             let differing = pair[0].all_tables().filter(|&own| {
                 path(own).is_some() && pair[1].replica_at(own.index).and_then(path) != path(own)

@@ -28,7 +28,7 @@ pub struct Stalled;
 impl Rule for Stalled {
     fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
         for &node in &inquiry.inventory.nodes {
-            for feed in node.user_tables().filter(|own| own.table.links.is_some()) {
+            for feed in node.linked_tables() {
                 if let Some(why) = broken_link(inquiry, feed) {
                     docket.file(&Cause::of_table(Kind::FeedStalled, feed, why));
                 }

@@ -23,7 +23,8 @@ impl Rule for Misfit {
     fn detect<'a>(&self, inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) {
         let mut layouts = BTreeMap::new();
         for &node in &inquiry.inventory.nodes {
-            for front in node.user_tables().filter(|own| own.table.engine == Engine::Distributed) {
+            for front in node.linked_tables().filter(|own| own.table.engine == Engine::Distributed)
+            {
                 let Some(target) = front.table.target() else { continue };
                 let Some(cluster) =
                     front.table.links.as_ref().and_then(|links| links.cluster.as_ref())

@@ -248,3 +248,22 @@ fn where_the_error_names_no_mutation_none_is_offered_for_killing() {
             && crate::repairs::recommended(finding).is_none()
     );
 }
+
+#[test]
+fn a_report_leads_to_its_entry_in_the_nodes_list_or_in_the_tables_own() {
+    let merge = |number, part| entry(number, MergeParts, part).postponed_for(STOPPED);
+    let group = |entry: Entry| QueueGroup {
+        table: table(),
+        count: 1,
+        last_attempt: entry.attempted,
+        last_postponement: entry.postponed,
+        entries: vec![entry],
+    };
+    let own = [merge(3, "all_3_3_1"), merge(4, "all_4_4_1")].map(group).into();
+    let more = vec![(Source::TableQueue(table()), Reading::TableQueue(own))];
+    let rows = [queued([merge(1, "all_1_1_1")]), Rows { more, ..queued([merge(2, "all_2_2_1")]) }];
+    let history = watched(|_| rows.clone());
+    let reports = diagnose(&history, Duration::from_secs(300)).entries;
+    let parts = reports.iter().map(|report| &*report.resolve(&history).unwrap().1.part);
+    assert_eq!(Vec::from_iter(parts), ["all_1_1_1", "all_3_3_1", "all_4_4_1"]);
+}

@@ -102,7 +102,7 @@ fn a_mutation_that_runs_on_with_a_killed_ones_error() {
 #[test]
 fn an_old_code_234_on_a_replica_that_may_merge_again() {
     let merge = Entry {
-        source_parts: vec!["all_0_0_0".into()],
+        source_parts: ["all_0_0_0".into()].into(),
         ..entry(1, MergeParts, "all_0_9_1").failing_with("Code: 234. No active replica has part")
     };
     let parts = Reading::Parts(vec![Part {

@@ -183,8 +183,12 @@ impl Rows {
     }
 }
 
-/// Diagnoses two replicas, r1 and r2, after three looks at them.
 fn judge(rows_at: impl Fn(u64) -> [Rows; 2]) -> Diagnosis {
+    diagnose(&watched(rows_at), Duration::from_secs(300))
+}
+
+/// Two replicas, r1 and r2, after three looks at them.
+fn watched(rows_at: impl Fn(u64) -> [Rows; 2]) -> History {
     let (mut history, names) = (History::default(), ["r1", "r2"]);
     let id = |name: &str| NodeId::from(format!("{name}:8123"));
     let members = names.map(|name| Member { id: id(name), shard: 1, route: Route::Direct }).into();
@@ -204,7 +208,7 @@ fn judge(rows_at: impl Fn(u64) -> [Rows; 2]) -> Diagnosis {
             }
         }
     }
-    diagnose(&history, Duration::from_secs(300))
+    history
 }
 
 fn judge_r2(rows: Rows) -> Diagnosis {

@@ -135,8 +135,11 @@ impl<'a> Trace<'a> {
 
 #[derive(Clone, Debug)]
 pub struct EntryReport {
-    /// The positions of its node, its table, its group and itself.
-    positions: [u32; 4],
+    /// The positions of its node, its table and its group.
+    positions: [u32; 3],
+    /// Its group is in a list of its table's own, and not in the node's.
+    is_in_own_list: bool,
+    position_in_group: u16,
     /// More than 1 for the last listed entry of a longer group.
     pub stands_for: u64,
     pub verdict: Verdict,
@@ -152,9 +155,21 @@ impl EntryReport {
 
     /// Like `replica`, with the entry.
     pub fn resolve<'a>(&self, history: &'a History) -> Option<(Replica<'a>, &'a Entry)> {
-        let [.., group, entry] = self.positions.map(|position| position as usize);
         let replica = self.replica(history)?;
-        Some((replica, replica.queue().last_rows().get(group)?.entries.get(entry)?))
+        let groups = if self.is_in_own_list {
+            replica.queue().last_rows()
+        } else {
+            replica.node.queue().last_rows()
+        };
+        let group = groups.get(self.positions[2] as usize)?;
+        Some((replica, group.entries.get(usize::from(self.position_in_group))?))
+    }
+
+    /// Its node, and a text with the lines of its table and its entry among others, if that is at hand.
+    #[inline]
+    pub fn to_search<'a>(&self, history: &'a History) -> Option<(&'a NodeId, &'a str)> {
+        let node = history.node_at(self.positions[0] as usize).filter(|_| !self.is_in_own_list)?;
+        Some((&node.id, node.queue_text().of_group(self.positions[2] as usize)?))
     }
 }
 
@@ -201,11 +216,13 @@ pub fn everything<'a>(inquiry: &Inquiry<'a>, docket: &mut Docket<'a>) -> Traced 
     for replica in inquiry.history.nodes().flat_map(NodeHistory::queued_replicas) {
         let (keeps_blockers, queue) = (waited_on.contains(replica.name()), replica.queue());
         for (group_index, group) in queue.last_rows().iter().enumerate() {
-            for (index, (entry, stands_for)) in group.weighted().enumerate() {
-                let positions = [replica.node.position, replica.index, group_index, index]
-                    .map(|position| position as u32);
+            let on_node = replica.node.queue().last_rows().element_offset(group);
+            let positions = [replica.node.position, replica.index, on_node.unwrap_or(group_index)];
+            for ((entry, stands_for), position_in_group) in group.weighted().zip(0..=u16::MAX) {
                 let mut report = EntryReport {
-                    positions,
+                    positions: positions.map(|position| position as u32),
+                    is_in_own_list: on_node.is_none(),
+                    position_in_group,
                     stands_for,
                     verdict: Verdict::Unknown,
                     why: "it cannot be read now".into(),

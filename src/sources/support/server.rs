@@ -313,7 +313,9 @@ pub fn exception_of(column: &str) -> String {
 
 /// Makes an exception text fit to keep.
 pub fn tidy(exception: &mut String) {
-    if !exception.is_empty() {
-        *exception = text::exception(&mask_secrets(exception));
-    }
+    *exception = tidied(exception);
+}
+
+pub fn tidied(exception: &str) -> String {
+    if exception.is_empty() { String::new() } else { text::exception(&mask_secrets(exception)) }
 }

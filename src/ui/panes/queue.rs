@@ -81,22 +81,25 @@ impl Pane for Queue {
 
     /// There may be a great many, so they are matched without making their cells.
     fn matching(&self, scene: &Scene, about: &About, filter: &str) -> Vec<Item> {
-        let (mut search, mut found) = (Search::new(filter), Vec::new());
-        for item in self.items(scene, about) {
-            let Some((report, replica, entry)) = find(scene, item) else { continue };
-            let shared = [report.verdict.word(), replica.id(), entry.kind.name(), &report.why];
-            let own = [&*entry.part, &entry.name, &entry.exception];
-            if shared.into_iter().any(|text| search.finds_in(text))
-                || search.finds_table(replica.name())
-                || own.into_iter().any(|text| mentions(text, filter))
+        let mut search = Search::new(filter);
+        let matches = |&item: &Item| {
+            let Some(report) = scene.diagnosis.entries.get(item.index()) else { return false };
+            if search.finds_in(report.verdict.word()) || search.finds_in(&report.why) {
+                return true;
+            }
+            if let Some((node, text)) = report.to_search(&scene.history)
+                && !search.finds_in(node)
+                && !mentions(text, filter)
             {
-                found.push(item);
+                return false;
             }
-            if found.len() > MOST_ROWS {
-                break;
-            }
-        }
-        found
+            report.resolve(&scene.history).is_some_and(|(replica, entry)| {
+                search.finds_in(replica.id())
+                    || search.finds_table(replica.name())
+                    || entry.texts().into_iter().any(|text| mentions(text, filter))
+            })
+        };
+        self.items(scene, about).into_iter().filter(matches).take(MOST_ROWS + 1).collect()
     }
 
     fn row(&self, scene: &Scene, item: Item) -> Option<Row> {
@@ -118,7 +121,7 @@ impl Pane for Queue {
             Cell::number(entry.tries.into()),
             Cell::age(node.age(entry.created)),
             with_pace(&report.why, report.verdict).into(),
-            Cell::muted(&entry.exception),
+            Cell::muted(&*entry.exception),
         ];
         let finding = report.finding.clone();
         Some(Row::new(
