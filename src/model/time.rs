@@ -60,6 +60,10 @@ impl ServerTime {
         Duration::from_secs(self.0.saturating_sub(earlier.0).into())
     }
 
+    pub fn plus(self, span: Duration) -> Self {
+        Self(self.0.saturating_add(span.as_secs().try_into().unwrap_or(u32::MAX)))
+    }
+
     pub fn minus(self, span: Duration) -> Self {
         Self(self.0.saturating_sub(span.as_secs().try_into().unwrap_or(u32::MAX)))
     }

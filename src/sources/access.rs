@@ -1,7 +1,5 @@
 //! What the login may do.
 
-use serde::Deserialize;
-
 use super::{
     missing_grant,
     support::{
@@ -16,18 +14,12 @@ pub const SOURCE: Declaration<Output> =
     Declaration::value("the login's grants").every(60).lane(Lane::Slow);
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    #[derive(Deserialize)]
-    struct Row {
-        user: String,
-        sees_databases: bool,
-    }
-    let sql = "SELECT currentUser() AS user, \
-        toBool(max(name NOT IN ('system', 'information_schema', 'INFORMATION_SCHEMA'))) AS sees_databases \
-        FROM system.databases";
-    let (row, granted, shows_all) = tokio::try_join!(
-        server.select_one::<Row>(sql),
-        missing_grant::is_granted(server, "SHOW TABLES ON *.*"),
-        missing_grant::is_granted(server, "SHOW COLUMNS, SHOW DICTIONARIES ON *.*"),
+    let own_databases =
+        "system.databases WHERE name NOT IN ('system', 'information_schema', 'INFORMATION_SCHEMA')";
+    let (mut users, sees_databases, shows_all) = tokio::try_join!(
+        server.values::<String>("SELECT currentUser() AS value"),
+        server.has_row(own_databases),
+        missing_grant::is_granted(server, "SHOW TABLES, SHOW COLUMNS, SHOW DICTIONARIES ON *.*"),
     )?;
     let lacks = async |grant| match shows_all {
         Some(false) => {
@@ -35,11 +27,14 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
         }
         Some(true) | None => Ok(false),
     };
+    // A server that cannot check a list of privileges may still check one.
+    let shows_tables = shows_all == Some(true)
+        || missing_grant::is_granted(server, "SHOW TABLES ON *.*").await? != Some(false);
     let readonly = server.request(Request::Readonly).await?.pop().unwrap_or(1);
     Ok(Access {
-        user: row.user,
+        user: users.pop().unwrap_or_default(),
         readonly,
-        sees_all_tables: granted.unwrap_or(true) && row.sees_databases,
+        sees_all_tables: shows_tables && sees_databases,
         hides_columns: lacks("SHOW COLUMNS ON *.*").await?,
         hides_dictionaries: lacks("SHOW DICTIONARIES ON *.*").await?,
     })

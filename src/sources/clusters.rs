@@ -29,9 +29,10 @@ pub struct Listed {
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    let sql = "SELECT cluster AS name, arraySort(groupArrayIf((shard_num, host_name, port), is_local)) AS own,
+    let sql = "SELECT cluster AS name, groupArrayIf((shard_num, host_name, port), is_local) AS own,
             tcpPort() AS native_port
-        FROM (SELECT cluster, shard_num, host_name, port, is_local FROM system.clusters)
-        GROUP BY cluster ORDER BY cluster";
-    Ok(server.select_at_most(2000, sql).await?)
+        FROM system.clusters GROUP BY cluster";
+    let mut clusters = server.select_at_most::<Cluster>(2000, sql).await?;
+    clusters.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(clusters)
 }

@@ -1,12 +1,15 @@
 //! The tables in which some part holds a column in another type than the table declares.
 
+use std::{cmp::Reverse, collections::HashMap};
+
 use super::{
     Lane, Server,
+    schemas::{of_stores, stores},
     support::{declaration::Declaration, server::Read},
-    tables::LOCAL_DATABASES,
+    tables,
 };
 use crate::{
-    model::{CopyName, TableName},
+    model::{ServerTime, TableName},
     sql::quote,
 };
 
@@ -21,17 +24,7 @@ const MOST_ALTERED: usize = 20;
 const SAME_BYTES: &str = "Enum|DateTime|JSON|AggregateFunction";
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
-    let altered = format!(
-        "SELECT database, table FROM (
-            SELECT database, table, min(modification_time) AS oldest FROM system.parts
-            WHERE active AND database NOT IN ('system', '{}') GROUP BY database, table
-        ) AS written JOIN (
-            SELECT database, name AS table, metadata_modification_time AS changed FROM system.tables WHERE {LOCAL_DATABASES}
-        ) AS defined USING (database, table)
-        WHERE oldest <= changed ORDER BY changed DESC LIMIT {MOST_ALTERED}",
-        CopyName::DATABASE
-    );
-    let tables = server.select::<TableName>(&altered).await?;
+    let tables = altered(server).await?;
     if tables.is_empty() {
         return Ok(tables);
     }
@@ -52,4 +45,28 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
         ORDER BY database, table"
     );
     Ok(server.select(&sql).await?)
+}
+
+async fn altered(server: &Server<'_>) -> Read<Vec<TableName>> {
+    let known = tables::known(server).await?;
+    let oldest_parts = |databases: &str| {
+        format!(
+            "SELECT database, table, toUInt32(min(modification_time)) AS value FROM system.parts
+            WHERE active AND {databases} GROUP BY database, table"
+        )
+    };
+    // Joined here, which costs the server a third as much.
+    let (stores, oldest_parts) = tokio::try_join!(
+        stores(server, &known),
+        of_stores::<ServerTime>(server, &known, oldest_parts),
+    )?;
+    let oldest_parts = HashMap::<_, _>::from_iter(oldest_parts);
+    let mut altered: Vec<_> = stores
+        .into_iter()
+        .filter(|(name, store)| {
+            oldest_parts.get(name).is_some_and(|&oldest| oldest <= store.defined)
+        })
+        .collect();
+    altered.sort_by_key(|(_, store)| Reverse(store.defined));
+    Ok(altered.into_iter().take(MOST_ALTERED).map(|(name, _)| name).collect())
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{
     logs::{
-        cursor::{Covered, SHORTENING, admit_reach, advance, is_too_much, rows_since},
+        cursor::{CLOCK_SLACK, Covered, SHORTENING, admit_reach, advance, is_too_much, rows_since},
         orders::{self, FAILED_SYNCS_FOR, MOST_ROWS},
         queries::{PERIOD_SECONDS, Queries, stretch},
     },
@@ -30,9 +30,18 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
     // No lock outlives a restart, so nothing before one matters but the failed syncs.
     let started = pulse::recent(server).await?.started();
     let oldest = started.min(now.minus(FAILED_SYNCS_FOR)).max(now.minus(LONGEST_LOOK_BACK));
-    let mut reach = server.remembered(|known: &mut Queries| known.orders.reach).unwrap_or(start);
+    let reach = server.remembered(|known: &mut Queries| known.orders.reach);
+    let mut reach = reach.unwrap_or(now.plus(CLOCK_SLACK));
     if reach > oldest {
         reach = reach_further(server, reach, oldest).await?;
+    }
+    // However long the past takes, what the cursor could cover is not left for a later read.
+    if reach > start {
+        match gather(server, &rows_between(start, reach)).await {
+            Ok(()) => reach = start,
+            Err(error) if is_too_much(&error) => {}
+            Err(error) => return Err(error.into()),
+        }
     }
     let (logged, overflowed) = server.remembered(|Queries { orders, .. }: &mut Queries| {
         let logged = orders.distil(now);
@@ -57,19 +66,16 @@ async fn reach_further(
     loop {
         let window = server.remembered(|known: &mut Queries| known.orders.window);
         let from = window.map_or(oldest, |window| reach.minus(window).max(oldest));
-        let rows = format!("{} AND event_time <= {}", rows_since("query_log", from), reach.0);
+        let rows = rows_between(from, reach);
         let found = async {
             // A CREATE or RENAME matters only after a STOP, which may yet be found further back.
             if from == oldest && !server.may_have(&[&orders::sign(&rows)]).await? {
-                return Ok(Vec::new());
+                return Ok(());
             }
-            orders::among(server, &rows).await
+            gather(server, &rows).await
         };
         match found.await {
-            Ok(found) => {
-                server.remembered(|known: &mut Queries| known.orders.extend(found));
-                return Ok(from);
-            }
+            Ok(()) => return Ok(from),
             Err(error) if is_too_much(&error) => {
                 let shorter = (reach.since(from) / SHORTENING).max(SHORTEST_WINDOW);
                 server.remembered(|known: &mut Queries| known.orders.window = Some(shorter));
@@ -80,4 +86,14 @@ async fn reach_further(
             Err(error) => return Err(error),
         }
     }
+}
+
+async fn gather(server: &Server<'_>, rows: &str) -> Result<(), RequestError> {
+    let found = orders::among(server, rows).await?;
+    server.remembered(|known: &mut Queries| known.orders.extend(found));
+    Ok(())
+}
+
+fn rows_between(from: ServerTime, to: ServerTime) -> String {
+    format!("{} AND event_time <= {}", rows_since("query_log", from), to.0)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
     support::{
@@ -12,7 +12,7 @@ use super::{
     tables,
 };
 use crate::{
-    model::{Engine, Table, TableName, short_hash},
+    model::{Engine, ServerTime, Table, TableName, short_hash},
     sql::quote,
 };
 
@@ -23,8 +23,9 @@ pub const SOURCE: Declaration<Output> = Declaration {
     ..Declaration::value("system.columns").every(120).lane(Lane::Slow)
 };
 
-/// More databases than this would make the query too long.
-const MOST_NAMED: usize = 500;
+/// More than these would make a query too long.
+const MOST_DATABASES_NAMED: usize = 500;
+const MOST_TABLES_NAMED: usize = 1000;
 const MOST_COMPARED: usize = 100;
 
 /// The lists are sorted by table.
@@ -52,11 +53,12 @@ pub struct Mismatch {
     pub target_has_default: bool,
 }
 
+/// A MergeTree table.
 #[derive(Deserialize)]
-struct Row {
-    #[serde(flatten)]
-    table: TableName,
-    value: u64,
+pub struct Store {
+    rows: u64,
+    /// When its definition last changed.
+    pub defined: ServerTime,
 }
 
 pub async fn read(server: &Server<'_>) -> Read<Output> {
@@ -68,36 +70,10 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
             || table.trigger().is_some()
             || (table.engine == Engine::Plain && targets.contains(&table.name))
     };
-    let plain_targets =
-        known.iter().filter(|table| table.engine == Engine::Plain && is_hashed(table));
-    let plain_targets = quote::literals(
-        plain_targets.map(|table| &*table.name.table).take(4 * MOST_NAMED).chain([""]),
-    );
-    // The server locks each table whose columns it lists, and any other table's lock may be awaited.
-    let hashes = |databases: &str| {
-        format!(
-            "SELECT database, table, toUInt32(sum(cityHash64(name, type))) AS value FROM system.columns
-            WHERE {databases} AND (database, table) IN (
-                SELECT database, name FROM system.tables WHERE {databases}
-                    AND (engine LIKE 'Replicated%' OR engine IN ('Distributed', 'MaterializedView') OR name IN ({plain_targets}))
-            ) GROUP BY database, table"
-        )
-    };
-    let counts = |databases: &str| {
-        format!(
-            "SELECT database, name AS table, toFloat64(ifNull(total_rows, 0)) AS value FROM system.tables
-            WHERE {databases} AND endsWith(engine, 'MergeTree')"
-        )
-    };
-    let (hashes, counts) = tokio::try_join!(
-        of_tables(server, &known, is_hashed, hashes),
-        of_tables(
-            server,
-            &known,
-            |table| matches!(table.engine, Engine::Plain | Engine::Replicated),
-            counts
-        ),
-    )?;
+    let hashed = known.iter().filter(|table| is_hashed(table) && !table.name.is_system());
+    let hashed: Vec<_> = hashed.map(|table| &table.name).collect();
+    let (hashes, stores) = tokio::try_join!(hashes(server, &hashed), stores(server, &known))?;
+    let counts: Vec<_> = stores.into_iter().map(|(name, store)| (name, store.rows)).collect();
     let of_engine = |pairs: &[(TableName, u64)], engine| {
         let table =
             |name| known.binary_search_by(|table| table.name.cmp(name)).map(|at| &known[at]);
@@ -112,6 +88,33 @@ pub async fn read(server: &Server<'_>) -> Read<Output> {
         replicated_rows: of_engine(&counts, Engine::Replicated),
         mismatches: mismatches(server, &known, hashes.into_iter().collect()).await?,
     })
+}
+
+/// The server locks each table whose columns it lists, and any other table's lock may be awaited.
+async fn hashes(server: &Server<'_>, names: &[&TableName]) -> Read<Vec<(TableName, u64)>> {
+    let mut all = Vec::new();
+    for names in names.chunks(MOST_TABLES_NAMED) {
+        let databases = BTreeSet::from_iter(names.iter().map(|name| &*name.database));
+        let sql = format!(
+            "SELECT database, table, toUInt32(sum(cityHash64(name, type))) AS value FROM system.columns
+            WHERE database IN ({}) AND (database, table) IN ({}) GROUP BY database, table",
+            quote::literals(databases),
+            quote::table_pairs(names.iter().copied())
+        );
+        all.extend(values(server, &sql).await?);
+    }
+    Ok(all)
+}
+
+/// Sources that are read together share this query.
+pub async fn stores(server: &Server<'_>, known: &[Table]) -> Read<Vec<(TableName, Store)>> {
+    let sql = |databases: &str| {
+        format!(
+            "SELECT database, name AS table, (toFloat64(ifNull(total_rows, 0)), toUInt32(metadata_modification_time)) AS value
+            FROM system.tables WHERE {databases} AND endsWith(engine, 'MergeTree')"
+        )
+    };
+    of_stores(server, known, sql).await
 }
 
 /// The table whose columns this one's have to fit.
@@ -180,27 +183,34 @@ async fn mismatches(
     Ok(mismatches)
 }
 
-/// A value for each of the user's tables that is chosen. `sql` gets the condition on their databases.
-async fn of_tables(
+/// A value for each of the user's MergeTree tables. `sql` gets the condition on their databases.
+pub async fn of_stores<T: DeserializeOwned>(
     server: &Server<'_>,
     known: &[Table],
-    is_chosen: impl Fn(&Table) -> bool,
     sql: impl FnOnce(&str) -> String,
-) -> Read<Vec<(TableName, u64)>> {
-    let is_wanted = |table: &&Table| is_chosen(table) && !table.name.is_system();
+) -> Read<Vec<(TableName, T)>> {
+    let is_wanted = |table: &&Table| table.engine.is_merge_tree() && !table.name.is_system();
     let wanted: BTreeSet<_> = known.iter().filter(is_wanted).map(|table| &table.name).collect();
     let databases: BTreeSet<&str> = wanted.iter().map(|name| &*name.database).collect();
     let condition = match databases.len() {
         0 => return Ok(Vec::new()),
-        1..=MOST_NAMED => format!("database IN ({})", quote::literals(databases)),
+        1..=MOST_DATABASES_NAMED => format!("database IN ({})", quote::literals(databases)),
         _ => tables::LOCAL_DATABASES.into(),
     };
-    let rows = server.select::<Row>(&sql(&condition)).await?;
-    let mut pairs: Vec<_> = rows
-        .into_iter()
-        .filter(|row| wanted.contains(&row.table))
-        .map(|row| (row.table, row.value))
-        .collect();
-    pairs.sort();
+    let mut pairs = values(server, &sql(&condition)).await?;
+    pairs.retain(|(name, _)| wanted.contains(name));
     Ok(pairs)
+}
+
+/// The column `value` of each row, sorted by table.
+async fn values<T: DeserializeOwned>(server: &Server<'_>, sql: &str) -> Read<Vec<(TableName, T)>> {
+    #[derive(Deserialize)]
+    struct Row<T> {
+        #[serde(flatten)]
+        table: TableName,
+        value: T,
+    }
+    let mut rows = server.select::<Row<T>>(sql).await?;
+    rows.sort_by(|a, b| a.table.cmp(&b.table));
+    Ok(rows.into_iter().map(|row| (row.table, row.value)).collect())
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::{
     sync::{mpsc, watch},
     task::JoinHandle,
-    time::{Instant, sleep},
+    time::{Instant, sleep, timeout},
 };
 
 use super::scheduler::Command;
@@ -38,7 +38,12 @@ impl Publisher {
         let mut retired = Vec::<Arc<Snapshot>>::new();
         let mut is_launching = true;
         while self.histories.changed().await.is_ok() {
-            sleep(if is_launching { GATHER_AT_LAUNCH } else { GATHER }).await;
+            if is_launching {
+                // The last answer is not kept waiting for others.
+                let _ = timeout(GATHER_AT_LAUNCH, self.histories.wait_for(is_all_read)).await;
+            } else {
+                sleep(GATHER).await;
+            }
             retired.retain(|snapshot| Arc::strong_count(snapshot) > 1);
             let (history, began) = (self.histories.borrow_and_update().clone(), Instant::now());
             is_launching &= !is_all_read(&history);

@@ -23,7 +23,9 @@ async fn no_query_stays_behind_while_a_table_lock_is_awaited() {
     }
 
     // A read that does meet the lock gives up with its command.
-    let careless = front(server, |sql| Ok(sql.replace("engine LIKE 'Replicated%'", "1"))).await;
+    let careless =
+        front(server, |sql| Ok(sql.replace("AND (database, table) IN", "OR (database, table) IN")))
+            .await;
     lab.home
         .run(&format!("check --observe 0s --timeout 2s --url {careless}"))
         .await

@@ -20,7 +20,7 @@ use crate::{
 const DISORDER: Duration = Duration::from_secs(4);
 const WORST_DISORDER: Duration = Duration::from_secs(120);
 /// How far a row may be ahead of a clock that was read a moment ago.
-const CLOCK_SLACK: Duration = Duration::from_secs(10);
+pub const CLOCK_SLACK: Duration = Duration::from_secs(10);
 /// A stretch that is too much for the server is tried again this many times shorter.
 pub const SHORTENING: u32 = 8;
 const SHORTEST_STRETCH: Duration = Duration::from_secs(5);
@@ -49,8 +49,10 @@ pub trait Digest: Default + Send + 'static {
     const LOG: &str;
     /// How far back the first pass reads.
     const SPAN: Duration;
-    /// Conditions on narrow columns. A pass first asks which of them any new row meets.
-    const SIGNS: &[&str];
+    /// A condition on narrow columns. A first pass gathers nothing unless some row meets it.
+    const HAS_FAILED: &str;
+    /// A pass first asks which of these any new row meets.
+    const SIGNS: &[&str] = &[Self::HAS_FAILED];
 
     /// Reads what it needs of the stretch, which overlaps the last one. On an error it changes nothing.
     fn absorb(
@@ -161,15 +163,23 @@ async fn pass<D: Digest>(
         newest: Microseconds,
         signs: Vec<u8>,
     }
-    let signs: Vec<_> = D::SIGNS.iter().map(|sign| format!("countIf({sign}) > 0")).collect();
     let rows = rows_since(D::LOG, from);
+    let last = place.unwrap_or(Place { start: from, newest: from.into(), rows: 0 });
+    // A launch waits for this, and a sign costs half as much. The next pass surveys the same rows.
+    if place.is_none()
+        && server.is_skim()
+        && !server.has_row(&format!("{rows} AND {}", D::HAS_FAILED)).await?
+    {
+        server.remembered(|known: &mut D| *known = D::default());
+        return Ok(last);
+    }
+    let signs: Vec<_> = D::SIGNS.iter().map(|sign| format!("countIf({sign}) > 0")).collect();
     let survey = format!(
         "SELECT toFloat64(count()) AS total, max({ROW_TIME}) AS newest, [{}] AS signs
         FROM {rows} AND event_time <= now()",
         signs.join(", ")
     );
     let Survey { total, newest, signs } = server.select_one(&survey).await?;
-    let last = place.unwrap_or(Place { start: from, newest: from.into(), rows: 0 });
     let newest = newest.max(last.newest);
     if place.is_none() || (newest, total) != (last.newest, last.rows) {
         let stretch = Stretch {

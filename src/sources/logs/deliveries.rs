@@ -56,7 +56,7 @@ impl<Log: DeliveryLog> Digest for Deliveries<Log> {
     const LOG: &str = Log::NAME;
     /// Less than that of `query_log`, which tells whether a client was told of the failure.
     const SPAN: Duration = Duration::from_secs(270);
-    const SIGNS: &[&str] = &[Log::HAS_FAILED];
+    const HAS_FAILED: &str = Log::HAS_FAILED;
 
     async fn absorb(server: &Server<'_>, stretch: &Stretch) -> Result<(), RequestError> {
         let mut groups = Vec::new();

@@ -28,7 +28,7 @@ const MATTERS: &str = r"type != 'QueryStart' AND if(exception_code = 0,
 #[derive(Default)]
 pub struct Orders {
     rows: Vec<Row>,
-    /// How far back they were looked for, beyond what the cursor has covered.
+    /// How far back they have been read. `None` after a first pass that only asked for a sign.
     pub reach: Option<ServerTime>,
     /// How much one query may scan, once a longer one has been too much for the server.
     pub window: Option<Duration>,

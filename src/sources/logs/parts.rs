@@ -46,7 +46,7 @@ pub struct Parts(pub Failures<About>);
 impl Digest for Parts {
     const LOG: &str = "part_log";
     const SPAN: Duration = Duration::from_secs(3600);
-    const SIGNS: &[&str] = &["error != 0"];
+    const HAS_FAILED: &str = "error != 0";
 
     async fn absorb(server: &Server<'_>, stretch: &Stretch) -> Result<(), RequestError> {
         let mut groups = Vec::new();

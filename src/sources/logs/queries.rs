@@ -78,7 +78,8 @@ pub struct Queries {
 impl Digest for Queries {
     const LOG: &str = "query_log";
     const SPAN: Duration = Duration::from_secs(300);
-    const SIGNS: &[&str] = &["query_kind = 'System'", orders::KINDS, "exception_code != 0"];
+    const HAS_FAILED: &str = "exception_code != 0";
+    const SIGNS: &[&str] = &["query_kind = 'System'", orders::KINDS, Self::HAS_FAILED];
 
     async fn absorb(server: &Server<'_>, stretch: &Stretch) -> Result<(), RequestError> {
         let [has_system, has_orders, has_failures] =
@@ -90,16 +91,16 @@ impl Digest for Queries {
         });
         let is_first = stretch.counted.is_none();
         let orders = async {
-            // A CREATE or RENAME matters only after a STOP.
-            let may_matter = if is_blank || is_first {
+            let may_matter = if is_first {
+                // They are read with the rest of the past.
+                false
+            } else if is_blank {
+                // A CREATE or RENAME matters only after a STOP.
                 has_system && server.may_have(&[&orders::sign(&stretch.rows)]).await?
             } else {
                 has_orders
             };
-            if !may_matter {
-                return Ok(None);
-            }
-            orders::among(server, &stretch.rows).await.map(Some)
+            if may_matter { orders::among(server, &stretch.rows).await } else { Ok(Vec::new()) }
         };
         let groups = async {
             match &sql {
@@ -111,13 +112,9 @@ impl Digest for Queries {
         server.remembered(|known: &mut Self| {
             if is_first {
                 *known = Self::default();
+                known.orders.reach = Some(stretch.end);
             }
-            match orders {
-                Some(orders) => known.orders.extend(orders),
-                // The past may have a STOP, so whoever reads it has to begin at this stretch's end.
-                None if is_first => known.orders.reach = Some(stretch.end),
-                None => {}
-            }
+            known.orders.extend(orders);
             known.add(groups, stretch.now);
         });
         Ok(())

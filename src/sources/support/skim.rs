@@ -69,17 +69,20 @@ impl Server<'_> {
         if !self.is_skim() || self.remembered(is_busy) {
             return Ok(true);
         }
-        let limit =
-            if self.source.terms().lane == Lane::Remote { Limit::Long } else { Limit::Usual };
-        let ask = |&sign: &&str| self.request::<IgnoredAny>(Request::Sign(sign.into(), limit));
-        let answer = try_join_all(signs.iter().map(ask)).await;
+        let answer = try_join_all(signs.iter().map(|sign| self.has_row(sign))).await;
         let reads = match &answer {
-            Ok(rows) if rows.iter().all(Vec::is_empty) => return Ok(false),
+            Ok(shown) if !shown.contains(&true) => return Ok(false),
             Ok(_) => READS_AFTER_A_SIGN,
             Err(_) => READS_AFTER_A_FAILURE,
         };
         self.remembered(|busy: &mut Busy| busy.0.insert(self.source.clone(), reads));
         answer.map(|_| true)
+    }
+
+    pub async fn has_row(&self, sign: &str) -> Result<bool, RequestError> {
+        let limit =
+            if self.source.terms().lane == Lane::Remote { Limit::Long } else { Limit::Usual };
+        Ok(!self.request::<IgnoredAny>(Request::Sign(sign.into(), limit)).await?.is_empty())
     }
 
     /// Ends a skim with the kept reading, if `sql` selects that reading's stamp as `value`.
