@@ -21,7 +21,7 @@ use crate::{
     sources::{Answer, Depth, Source},
 };
 
-const REDISCOVER_EVERY: Duration = Duration::from_secs(20);
+const REDISCOVER_EVERY: Duration = Duration::from_secs(30);
 const SEARCH_AGAIN_EVERY: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug)]
