@@ -6,6 +6,7 @@
 mod common;
 #[path = "../../tests/common/fleet.rs"]
 mod fleet;
+mod launch;
 mod load;
 mod real;
 mod simulated;
@@ -30,10 +31,13 @@ fn main() {
             simulated::measure([nodes, tables, entries, busy].map(|number| number.parse().unwrap()))
         }
         ["simulated"] => simulated::report(),
+        ["launch"] => launch::report(None),
+        ["launch", other_build] => launch::report(Some(other_build)),
         ["load"] => load::report(),
         ["real"] => real::report(),
         _ => {
             simulated::report();
+            launch::report(None);
             real::report();
             load::report();
         }

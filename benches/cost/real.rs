@@ -5,7 +5,7 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use chtriage::harness::*;
@@ -17,57 +17,18 @@ use tokio::{
 };
 
 use crate::{
-    CPU_SECONDS, MINUTE,
+    MINUTE,
     common::{Home, rig::connect, terminal::Terminal},
-    cpu_seconds, percentile, target,
+    cpu_seconds, target,
 };
-
-const LAUNCHES: u32 = 21;
 
 #[tokio::main]
 pub async fn report() {
-    let home = Home::new();
-    launch(&Layout::new(1, 1), &home).await;
-    let sandbox = launch(&Layout::new(2, 2), &home).await;
-    idle(&sandbox, &home).await;
+    let sandbox = Sandbox::start(&Layout::new(2, 2)).await.unwrap();
+    sandbox.create("wide", "PARTITION BY id").await.unwrap();
+    idle(&sandbox, &Home::new()).await;
     drop(sandbox);
     traffic().await;
-}
-
-async fn launch(layout: &Layout, home: &Home) -> Sandbox {
-    let sandbox = Sandbox::start(layout).await.unwrap();
-    sandbox.create("wide", "PARTITION BY id").await.unwrap();
-    let nodes = sandbox.servers.len();
-    let all_up = format!("{nodes}/{nodes} up");
-    let mut times = Vec::new();
-    for _ in 0..LAUNCHES {
-        sleep(Duration::from_millis(500)).await;
-        let began = Instant::now();
-        let terminal =
-            Terminal::open(home, &format!("--url {}", sandbox.servers[0].url()), (80, 24));
-        while ![&all_up, "Nothing is stuck"].iter().all(|words| terminal.screen().contains(words)) {
-            assert!(began.elapsed() < MINUTE, "{}", terminal.screen());
-            sleep(Duration::from_millis(2)).await;
-        }
-        times.push(began.elapsed());
-    }
-    println!(
-        "launch to a verdict on {nodes} of {nodes} nodes: median {:.0} ms, worst {:.0} ms",
-        percentile(&mut times, 50),
-        percentile(&mut times, 100)
-    );
-    sandbox.flush_logs().await;
-    let ours =
-        format!("SELECT {CPU_SECONDS} FROM system.query_log WHERE query_id LIKE 'chtriage-%'");
-    let mut seconds = 0.0;
-    for server in &sandbox.servers {
-        seconds += server.sql(&ours).await.unwrap().parse::<f64>().unwrap();
-    }
-    println!(
-        "a launch takes the servers {:.0} ms of CPU together",
-        1000.0 * seconds / f64::from(LAUNCHES)
-    );
-    sandbox
 }
 
 async fn idle(sandbox: &Sandbox, home: &Home) {

@@ -18,10 +18,14 @@ pub struct Terminal {
 }
 
 impl Terminal {
-    pub fn open(home: &Home, arguments: &str, (cols, rows): (u16, u16)) -> Self {
+    pub fn open(home: &Home, arguments: &str, size: (u16, u16)) -> Self {
+        Self::of(BINARY, home, arguments, size)
+    }
+
+    pub fn of(binary: &str, home: &Home, arguments: &str, (cols, rows): (u16, u16)) -> Self {
         let pair =
             native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
-        let mut command = CommandBuilder::new(BINARY);
+        let mut command = CommandBuilder::new(binary);
         command.env_clear();
         command.args(arguments.split_whitespace());
         command.cwd(home.folder.path());
