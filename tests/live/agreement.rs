@@ -164,6 +164,29 @@ async fn a_distributed_table_is_held_against_its_target_and_its_own_cluster() {
 
 #[tokio::test]
 #[ignore = "needs a clickhouse binary"]
+async fn columns_are_compared_among_more_tables_than_one_query_names() {
+    const KIND: &str = "distributed-mismatch";
+    let lab = Lab::start(Layout::new(1, 1)).await;
+    let front = |name: &str, columns: &str| {
+        format!("CREATE TABLE app.{name} ({columns}) ENGINE = Distributed(sandbox, app, t)")
+    };
+    lab.servers[0].create_plain("t", "id UInt64", "").await.unwrap();
+    for index in 0..1000 {
+        lab.sql(0, &front(&format!("fitting_{index}"), "id UInt64")).await;
+    }
+    for name in ["alpha", "zulu"] {
+        lab.sql(0, &front(name, "id UInt64, note String")).await;
+    }
+    let is_named = |report: &Report| !report.findings().is_empty();
+    let report = lab.checks_until("--observe 0s", KIND, is_named).await;
+    assert_eq!(report.findings().len(), 2);
+    for name in ["alpha", "zulu"] {
+        report.about(KIND, name).mentions(KIND, &["note"]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a clickhouse binary"]
 async fn a_replica_that_serves_a_part_which_keeper_does_not_list_has_diverged() {
     const KIND: &str = "replica-diverged";
     let mut lab = Lab::pair().await;
